@@ -1,0 +1,28 @@
+PYTHON ?= python3
+# uv installs the locked dependencies. Where it is missing, it gets a small environment of its own.
+UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
+BIN := .venv/bin
+
+.PHONY: run test lint
+
+run: .venv/.synced
+	@$(BIN)/robotlab demo
+
+test: .venv/.synced
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.synced
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --quiet --locked --compile-bytecode --python $(PYTHON)
+	@touch $@
+
+.uv/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "RobotLab needs Python 3.11 or later. Name one: make run PYTHON=python3.11")'
+	@echo "Setting up a virtual environment (first time only)..."
+	@$(PYTHON) -m venv .uv
+	@.uv/bin/pip install --quiet --disable-pip-version-check uv

@@ -1,0 +1,104 @@
+"""Networks of LLM robots and people."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from robotlab.bus import Bus
+    from robotlab.errors import (
+        Cancelled,
+        ConfigError,
+        Interrupted,
+        Refused,
+        RobotLabError,
+        StoreError,
+        UsageError,
+    )
+    from robotlab.hooks import Hook
+    from robotlab.memory import Memory
+    from robotlab.network.approval import Approval
+    from robotlab.network.context import Context
+    from robotlab.network.network import Network
+    from robotlab.people.channel import Channel, ChannelMessage, Scripted, Terminal
+    from robotlab.people.conversation import Conversation
+    from robotlab.people.cyborg import Cyborg
+    from robotlab.people.interviewer import Interviewer
+    from robotlab.people.live import Question
+    from robotlab.people.questions import Decision
+    from robotlab.results import FlowResult, RobotResult
+    from robotlab.robots.robot import Robot
+    from robotlab.robots.tools import tool
+    from robotlab.run_config import RunConfig
+    from robotlab.runtime.bot import Bot
+    from robotlab.runtime.platform import Platform
+
+__all__ = [
+    "Approval",
+    "Bot",
+    "Bus",
+    "Cancelled",
+    "Channel",
+    "ChannelMessage",
+    "ConfigError",
+    "Context",
+    "Conversation",
+    "Cyborg",
+    "Decision",
+    "FlowResult",
+    "Hook",
+    "Interrupted",
+    "Interviewer",
+    "Memory",
+    "Network",
+    "Platform",
+    "Question",
+    "Refused",
+    "Robot",
+    "RobotLabError",
+    "RobotResult",
+    "RunConfig",
+    "Scripted",
+    "StoreError",
+    "Terminal",
+    "UsageError",
+    "tool",
+]
+
+# Each name is imported when first used, so that the command line starts quickly.
+_MODULES = {
+    "Approval": "network.approval",
+    "Bot": "runtime.bot",
+    "Bus": "bus",
+    "Cancelled": "errors",
+    "Channel": "people.channel",
+    "ChannelMessage": "people.channel",
+    "ConfigError": "errors",
+    "Context": "network.context",
+    "Conversation": "people.conversation",
+    "Cyborg": "people.cyborg",
+    "Decision": "people.questions",
+    "FlowResult": "results",
+    "Hook": "hooks",
+    "Interrupted": "errors",
+    "Interviewer": "people.interviewer",
+    "Memory": "memory",
+    "Network": "network.network",
+    "Platform": "runtime.platform",
+    "Question": "people.live",
+    "Refused": "errors",
+    "Robot": "robots.robot",
+    "RobotLabError": "errors",
+    "RobotResult": "results",
+    "RunConfig": "run_config",
+    "Scripted": "people.channel",
+    "StoreError": "errors",
+    "Terminal": "people.channel",
+    "UsageError": "errors",
+    "tool": "robots.tools",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'robotlab' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"robotlab.{_MODULES[name]}"), name)

@@ -1,0 +1,263 @@
+"""The seam between the platform and a chat or mail service.
+
+A connector translates, and decides nothing. It turns the service's events into the events
+below and hands them to `Host.accept`, and it draws `Outgoing` messages in the service's form.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+
+from robotlab.clock import Clock
+from robotlab.errors import RobotLabError
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
+
+
+@dataclass(frozen=True)
+class Place:
+    """A channel or a direct conversation, and perhaps one thread in it."""
+
+    channel: str
+    #: The id of the thread's first message.
+    thread: str | None = None
+    #: Only one person and the bot are there.
+    direct: bool = False
+
+
+@dataclass(frozen=True)
+class Sender:
+    #: As it is written in `[people]`.
+    address: str
+    #: A guest, someone from another organisation, or an unknown mail sender.
+    outsider: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Event:
+    #: The service's identity for this event. It is the same in a redelivery and in history.
+    id: str
+    sender: Sender
+    place: Place
+    #: When the service received it, in Unix seconds. None means just now.
+    at: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandEvent(_Event):
+    """A slash command. The run gets a new thread in `place`, unless that names a thread."""
+
+    kind: Literal["command"] = "command"
+    name: str
+    text: str = ""
+    #: Where the service has already split the arguments, they are here by parameter name.
+    arguments: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageEvent(_Event):
+    """Something a person wrote, as plain text, without any mention of the bot itself."""
+
+    kind: Literal["message"] = "message"
+    text: str
+    #: This message's own id, under which a thread can be started.
+    ref: str
+    #: It mentions the bot, or replies to it.
+    addressed: bool = False
+    #: It begins with a mention of another person, or replies to one.
+    for_someone_else: bool = False
+    #: The `Sent.ref` of our message that it replies to, where the service has such replies.
+    reply_to: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionEvent(_Event):
+    """A click, a selection or a submitted form."""
+
+    kind: Literal["action"] = "action"
+    question: str
+    #: The `Button.value`.
+    value: str
+    #: What was typed into the button's form.
+    text: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BounceEvent:
+    """A message that the service took turned out to be undeliverable."""
+
+    kind: Literal["bounce"] = "bounce"
+    id: str
+    #: The `Outgoing.id`.
+    delivery: str
+    reason: str
+
+
+Event = CommandEvent | MessageEvent | ActionEvent | BounceEvent
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    #: At most 20 characters, from a-z, 0-9 and "-".
+    value: str
+    style: Literal["plain", "primary", "danger"] = "plain"
+    #: If set, the button opens a form with one text field under this label.
+    prompt: str | None = None
+
+
+@dataclass(frozen=True)
+class Card:
+    """What makes a message a question. Every part is plain text."""
+
+    question: str
+    #: The short name by which a typed answer can pick this question.
+    label: str
+    #: What is being decided on. It must be shown whole and exactly.
+    detail: str
+    #: The tally, and later the outcome.
+    status: str
+    #: How to answer by typing. Empty once the question is closed, as are the buttons.
+    hint: str
+    buttons: Sequence[Button]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outgoing:
+    #: Random, and the same at every attempt to send or update this message.
+    id: str
+    #: Random, and the same for every message of one thread.
+    thread_id: str
+    #: A place with no thread: start one with this message. No place: write to `person`.
+    place: Place | None
+    person: str | None = None
+    text: str
+    #: The text may use Markdown for emphasis, code, lists and links. It never mentions anyone.
+    markdown: bool = False
+    #: The addresses of the people to notify. Nobody else may be.
+    mentions: Sequence[str] = ()
+    card: Card | None = None
+    created_at: float
+
+
+@dataclass(frozen=True)
+class Sent:
+    #: Where it landed, with the thread that later messages and replies belong to.
+    place: Place
+    #: Whatever the connector needs to update this message.
+    ref: str
+    #: When the service took it, on the same clock as the `at` of its events.
+    at: float
+    #: Mentioned people who cannot see that place. They are then asked directly.
+    unseen_by: Sequence[str] = ()
+
+
+class TryLater(RobotLabError):
+    """The service did not take the message, and may after `after` seconds.
+
+    Any other unexpected error from `send` means that it is unknown whether the message arrived.
+    """
+
+    def __init__(self, reason: str, after: float | None = None) -> None:
+        super().__init__(reason)
+        self.after = after
+
+
+class Undeliverable(RobotLabError):
+    """The service will never take this message. The text gives the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: Literal["text", "integer", "number", "boolean"]
+    required: bool
+    choices: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CommandInfo:
+    name: str
+    summary: str
+    #: The arguments as in a usage line: "<service> [staging|prod]".
+    usage: str
+    parameters: Sequence[Parameter]
+
+
+class Host(Protocol):
+    """What the platform offers a connector."""
+
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def commands(self) -> Sequence[CommandInfo]: ...
+
+    async def accept(self, event: Event) -> str | None:
+        """Commit an event. Acknowledge it to the service only once this has returned.
+
+        For a command or an action, the result is a text to show to the sender alone.
+        Raises `StoreError` if nothing was stored.
+        """
+
+    def reconnected(self) -> None:
+        """Events may have been missed: have the threads of open questions read again."""
+
+    def person(self, address: str) -> str | None:
+        """The name under which an address is listed."""
+
+    async def load(self, key: str) -> Any:
+        """A JSON value that this connector saved, or None."""
+
+    async def save(self, key: str, value: Any) -> None: ...
+
+
+class Connector(ABC):
+    """Registered under the entry point group `robotlab.connectors`."""
+
+    #: Its table in robotlab.toml, and its key in `[people]` and `[rooms]`.
+    name: ClassVar[str]
+    #: The pydantic model of that table. Its fields are the constructor's keyword arguments.
+    settings_model: ClassVar[Any]
+    correlates: ClassVar[bool] = True
+
+    @classmethod
+    def from_settings(cls, settings: Any) -> Self:
+        return cls(**dict(settings))
+
+    @classmethod
+    def normalize_address(cls, address: str) -> str:
+        """A person's address as events give it. Raises `ValueError` for an impossible one."""
+        return address
+
+    @abstractmethod
+    async def start(self, host: Host) -> None:
+        """Connect, and return when ready. Raises `ConfigError` for a bad credential."""
+
+    @abstractmethod
+    async def stop(self) -> None:
+        """Disconnect. Safe to call after a failed `start`."""
+
+    def routes(self) -> Sequence["RouteDef"]:
+        """HTTP routes for `robotlab serve`."""
+        return ()
+
+    @abstractmethod
+    async def send(self, message: Outgoing) -> Sent:
+        """Try once. Raises `TryLater` or `Undeliverable` where it is known not to have arrived."""
+
+    @abstractmethod
+    async def update(self, message: Outgoing, ref: str) -> str:
+        """Make a sent message show `message`. Gives its ref, which may change if it has grown."""
+
+    async def find(self, message: Outgoing) -> Sent | None:
+        """Look for a message that may have been sent. With None, it is sent again."""
+        return None
+
+    async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
+        """What people have written in a thread since a time, oldest first."""
+        nothing: Sequence[MessageEvent] = ()
+        for message in nothing:
+            yield message

@@ -1,0 +1,65 @@
+"""Every error of our own that a caller may catch."""
+
+
+class RobotLabError(Exception):
+    """The base of the errors below. Each message names the cause and the remedy."""
+
+
+class ConfigError(RobotLabError):
+    """A mistake in the configuration, a credential or a bot file."""
+
+
+class UsageError(RobotLabError, ValueError):
+    """A command was called wrongly, or names something that does not exist."""
+
+
+class Refused(RobotLabError):
+    """The platform understood the request and said no."""
+
+
+class StoreError(RobotLabError):
+    """The database could not be opened, read or written."""
+
+
+class NeedsPlatform(RobotLabError):
+    """This only works in a run on a `Platform`."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} needs a platform: add the network to a Bot and serve it.")
+
+
+class NotStorable(RobotLabError, TypeError):
+    """A value that has to be stored is not JSON."""
+
+
+class Interrupted(RobotLabError):
+    """The process died while this code was running, so its outcome is unknown."""
+
+
+class Unanswered(RobotLabError):
+    """A person's task ended without an answer to pass on. `status` says how."""
+
+    def __init__(self, message: str, status: str) -> None:
+        super().__init__(message, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Cancelled(BaseException):
+    """Raised at a wait when its run is cancelled or its network halts.
+
+    It is not an `Exception`, so that `except Exception` does not keep a cancelled run going.
+    """
+
+
+class Held(BaseException):
+    """The code no longer fits a stored run. The run is kept as it is until the code does."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for people. Our own messages need no class name in front."""
+    if isinstance(error, RobotLabError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

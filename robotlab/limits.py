@@ -1,0 +1,16 @@
+"""The stated limits. Each is far above real use; docs/limits.md lists them."""
+
+from robotlab.errors import UsageError
+
+TEXT_LENGTH = 100_000
+AUDIENCE_SIZE = 1_000
+CHOICES = 100
+COMMANDS_PER_MINUTE = 120
+
+
+def check_length(text: str, what: str) -> None:
+    if len(text) > TEXT_LENGTH:
+        raise UsageError(
+            f"{what} has {len(text):,} characters and the limit is {TEXT_LENGTH:,}. "
+            "Shorten it, or link to the long part."
+        )

@@ -1,0 +1,1 @@
+"""Networks: graphs of tasks, and the scheduler that runs them."""

@@ -1,0 +1,1 @@
+"""People as members: questions, presence and channels."""

@@ -1,0 +1,155 @@
+"""The ways to ask, shared by `Context`, `Cyborg`, `Approval` and gated tools.
+
+People given by name are asked through the platform. People given as a `Cyborg` with a channel
+of their own are asked over that channel.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from robotlab.calling import awaited
+from robotlab.durations import Duration, optional_seconds, seconds
+from robotlab.errors import UsageError
+from robotlab.people.questions import Ask, Decision, Form, Outcome, Priority, Step
+from robotlab.scope import current_scope
+
+if TYPE_CHECKING:
+    from robotlab.people.cyborg import Cyborg
+
+Audience: TypeAlias = "str | Cyborg | Sequence[str | Cyborg]"
+Escalation: TypeAlias = "Sequence[tuple[Duration, Audience]]"
+
+
+async def approve(
+    text: str,
+    *,
+    to: Audience,
+    detail: str = "",
+    quorum: int = 1,
+    timeout: Duration | None = None,
+    escalate: Escalation = (),
+    remind: Duration | None = None,
+    allow_requester: bool = False,
+    alternatives: Sequence[str] = (),
+    priority: Priority = "routine",
+    name: str | None = None,
+) -> Decision:
+    requester = current_scope().requester
+    steps, cyborgs = plan_steps(to, escalate)
+    ask = Ask(
+        text=text,
+        detail=detail,
+        form="approval",
+        choices=list(alternatives),
+        steps=steps,
+        quorum=quorum,
+        priority=priority,
+        requester=requester,
+        excluded=[] if allow_requester or requester is None else [requester],
+        timeout=optional_seconds(timeout),
+        remind_every=optional_seconds(remind),
+    )
+    outcome = await put(ask, cyborgs, name)
+    choice = outcome.value if isinstance(outcome.value, str) else None
+    return Decision(outcome.status, outcome.by, outcome.reason, choice)
+
+
+async def ask(
+    text: str,
+    *,
+    to: Audience,
+    form: Form = "text",
+    detail: str = "",
+    choices: Sequence[Any] | None = None,
+    default: Any = None,
+    timeout: Duration | None = None,
+    validate: Callable[[Any], Any] | None = None,
+    retries: int = 2,
+    escalate: Escalation = (),
+    remind: Duration | None = None,
+    away_timeout: Duration | None = None,
+    priority: Priority = "routine",
+    name: str | None = None,
+) -> Outcome:
+    """Ask until an answer passes `validate`. Without one, the outcome's value is the default.
+
+    `validate` gives the value to use. It refuses by returning None or raising `ValueError`.
+    """
+    if choices is not None and (isinstance(choices, str) or not choices):
+        raise UsageError(f"choices must be a list with something in it, not {choices!r}.")
+    by_label = {str(choice): choice for choice in choices or ()}
+    steps, cyborgs = plan_steps(to, escalate)
+    complaint = ""
+    for retries_left in range(retries, -1, -1):
+        question = Ask(
+            text=complaint + text,
+            detail=detail,
+            form="choice" if by_label else form,
+            choices=list(by_label),
+            default=_shown(default),
+            steps=steps,
+            priority=priority,
+            requester=current_scope().requester,
+            timeout=optional_seconds(timeout),
+            remind_every=optional_seconds(remind),
+            away_timeout=optional_seconds(away_timeout),
+            retries=retries_left,
+        )
+        outcome = await put(question, cyborgs, name)
+        if outcome.status != "answered":
+            return Outcome(outcome.status, default, reason=outcome.reason)
+        value, why = by_label.get(outcome.value, outcome.value), ""
+        if validate:
+            try:
+                value = await awaited(validate(value))
+            except ValueError as error:
+                value, why = None, f" ({error})"
+        if value is not None:
+            return Outcome("answered", value, outcome.by)
+        complaint = f'I cannot use "{str(outcome.value)[:200]}"{why}. '
+    return Outcome("expired", default, reason="no usable answer")
+
+
+def plan_steps(to: Audience, escalate: Escalation = ()) -> tuple[list[Step], dict[str, "Cyborg"]]:
+    """Turn an audience and its escalations into steps. Also gives the Cyborgs among them."""
+    try:
+        later = [(seconds(after), audience) for after, audience in escalate]
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f'escalate takes pairs of a duration and an audience, such as [("10m", "ben")]: {error}'
+        ) from None
+    stages = [(0.0, to), *sorted(later, key=lambda stage: stage[0])]
+    steps: list[Step] = []
+    cyborgs: dict[str, Cyborg] = {}
+    for index, (start, audience) in enumerate(stages):
+        members = list(audience) if isinstance(audience, Sequence) else [audience]
+        members = [audience] if isinstance(audience, str) else members
+        if not members or not all(isinstance(m, str) or hasattr(m, "is_person") for m in members):
+            raise UsageError(
+                f'{audience!r} is not an audience. Give a name, "group:NAME", "anyone", '
+                "a Cyborg, or a list of them."
+            )
+        cyborgs |= {member.name: member for member in members if not isinstance(member, str)}
+        wait = stages[index + 1][0] - start if index + 1 < len(stages) else None
+        steps.append({"to": [m if isinstance(m, str) else m.name for m in members], "wait": wait})
+    return steps, cyborgs
+
+
+async def put(question: Ask, cyborgs: dict[str, "Cyborg"], name: str | None = None) -> Outcome:
+    """Put one question to its audience and wait for its outcome."""
+    scope = current_scope()
+    if not cyborgs or (scope.on_platform and not any(c.has_channel for c in cyborgs.values())):
+        return await scope.ask(question, name)
+    from robotlab.people.live import ask_over_channels
+
+    return await scope.step(
+        f"ask {name or question.text}",
+        lambda: ask_over_channels(question, cyborgs),
+        idempotent=True,
+    )
+
+
+def _shown(default: Any) -> str | None:
+    if isinstance(default, bool):
+        return "yes" if default else "no"
+    return None if default is None else str(default)

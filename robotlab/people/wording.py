@@ -1,0 +1,88 @@
+"""How a question reads, on every channel."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from robotlab.people.questions import Ask, QuestionState
+
+
+def join_names(names: Sequence[str]) -> str:
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+
+
+def format_time(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%a %d %b %H:%M} UTC"
+
+
+def how_to_answer(ask: Ask) -> str:
+    numbered = ", ".join(f"{n}) {choice}" for n, choice in enumerate(ask.choices, 1))
+    alternatives = "".join(f' Or "{choice.lower()}: your text".' for choice in ask.choices)
+    hint = {
+        "text": "Reply with your answer.",
+        "choice": f"Reply with one of: {numbered}.",
+        "confirm": 'Reply "yes" or "no".',
+        "integer": "Reply with a whole number.",
+        "approval": f'Reply "approve", or "reject" and a reason.{alternatives}',
+        "acknowledgement": 'Reply "ack" once you have read this.',
+        "notice": "",
+    }[ask.form]
+    return hint if ask.default is None else f"{hint} The default is {ask.default}."
+
+
+def status_line(question: QuestionState) -> str:
+    """The tally while a question is open, and then its outcome."""
+    if question.status == "open":
+        return _tally(question)
+    outcome = question.outcome
+    names = join_names(outcome.by)
+    because = f": {question.reason}" if question.reason else "."
+    match question.status, question.form:
+        case "answered", "notice":
+            return ""
+        case _, "acknowledgement":
+            ended = "" if question.status == "answered" else f"{question.status.capitalize()}. "
+            return ended + _acknowledgements(question)
+        case "answered", "confirm":
+            return f"Answered by {names}: {'yes' if outcome.value else 'no'}"
+        case "answered", _:
+            value = str(outcome.value)
+            return f"Answered by {names}: {value if len(value) <= 200 else value[:200] + '…'}"
+        case "approved", _:
+            return f"Approved by {names}."
+        case "rejected", _:
+            verb = "Rejected" if outcome.value is False else f"Not approved ({outcome.value})"
+            return f"{verb} by {names}{because}"
+        case "expired", _ if not question.reason:
+            return f"Expired with only {names} approving." if names else "Expired with no answer."
+    return question.status.capitalize() + because
+
+
+def _tally(question: QuestionState) -> str:
+    if question.form == "notice":
+        return ""
+    if question.form == "acknowledgement":
+        line = _acknowledgements(question)
+    else:
+        line = f"Waiting for {join_names(_missing(question)) or 'anyone'}."
+        if question.quorum > 1:
+            names = f" ({join_names(question.voters)})" if question.votes else ""
+            line = f"{len(question.votes)} of {question.quorum} approvals{names}. {line}"
+    if question.deadline is not None:
+        line += f" Open until {format_time(question.deadline)}."
+    return line
+
+
+def _acknowledgements(question: QuestionState) -> str:
+    line = f"{len(question.votes)} of {len(question.people)} acknowledged."
+    missing = _missing(question)
+    return f"{line} Missing: {join_names(missing)}." if missing else line
+
+
+def _missing(question: QuestionState) -> list[str]:
+    notes = {"offline": " (offline)", "unreachable": " (unreachable)", "deferred": " (quiet hours)"}
+    voters = set(question.voters)
+    return [
+        person + notes.get(standing, "")
+        for person, standing in question.people.items()
+        if person not in voters and standing != "handed over"
+    ]

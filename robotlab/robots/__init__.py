@@ -1,0 +1,1 @@
+"""Robots: members whose answers come from a language model."""

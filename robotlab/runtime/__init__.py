@@ -1,0 +1,1 @@
+"""The durable platform: bots, the journal, the inbox, the outbox and timers."""

@@ -1,0 +1,180 @@
+"""The rows that a platform stores, besides `QuestionState`. Times are Unix seconds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from robotlab.people.presence import PresenceState
+from robotlab.people.questions import Priority
+
+RunStatus = Literal["running", "waiting", "held", "done", "failed", "cancelled"]
+OPEN_RUN_STATUSES = ("running", "waiting", "held")
+
+
+@dataclass(kw_only=True)
+class Run:
+    id: str
+    command: str
+    #: The command line as it may be shown: secrets are masked.
+    title: str
+    message: str
+    params: dict[str, Any]
+    requester: str | None
+    #: The threads for `ctx.say` and for `ctx.reply`.
+    room: str | None
+    origin: str | None
+    status: RunStatus = "running"
+    #: Why it is held, failed or cancelled.
+    reason: str = ""
+    #: Counts the times it was taken up. Writes from an earlier attempt are refused.
+    attempt: int = 0
+    #: Counts the waits that ended, so that one ending while the run parks is not missed.
+    wakes: int = 0
+    cancel_requested: bool = False
+    memory: dict[str, Any] = field(default_factory=dict)
+    #: Signals that no `wait_for_signal` has taken yet.
+    signals: list[Any] = field(default_factory=list)
+    result: Any = None
+    created_at: float
+    finished_at: float | None = None
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """One line of a run's journal: a task, a `ctx` call, a model turn, a tool call or a wait."""
+
+    run: str
+    path: str
+    #: `parked` is a step that unwound; its value lists the waits that will resume it.
+    status: Literal["running", "parked", "waiting", "done", "failed", "cancelled"]
+    value: Any = None
+    #: What a wait is waiting for, such as a question's id.
+    topic: str | None = None
+    at: float
+
+
+@dataclass(kw_only=True)
+class Thread:
+    """One conversation on one service. Its messages go out in order."""
+
+    id: str
+    connector: str
+    #: The person's address, for a direct thread that we start.
+    address: str | None = None
+    #: Where it is. The first message sent fills in what is missing.
+    channel: str | None = None
+    ref: str | None = None
+    direct: bool = False
+    #: The robot that each person is talking to here.
+    partners: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Delivery:
+    """A message in the outbox. A copy of a question is drawn afresh whenever it is sent."""
+
+    id: str
+    thread: str
+    connector: str
+    run: str | None = None
+    #: Set when this is a copy of a question.
+    question: str | None = None
+    #: The people it is meant to reach.
+    people: list[str] = field(default_factory=list)
+    text: str = ""
+    markdown: bool = False
+    priority: Priority = "routine"
+    #: `sending` means that it may have arrived. `pending` with a `ref` is an update.
+    status: Literal["pending", "sending", "sent", "failed", "dropped"] = "pending"
+    #: Counts changes, so that one made during a send is sent too.
+    revision: int = 0
+    attempts: int = 0
+    retry_at: float | None = None
+    error: str = ""
+    ref: str | None = None
+    created_at: float
+    sent_at: float | None = None
+
+
+@dataclass(kw_only=True)
+class Recipient:
+    """Finds a person's questions, and says how far each has got."""
+
+    question: str
+    person: str
+    state: Literal["queued", "sent", "failed"] = "queued"
+    open: bool = True
+    #: The connectors over which this person was written to directly, in order.
+    tried: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class InboxItem:
+    """An event that arrived. Only one that is `pending` or `set aside` keeps its payload."""
+
+    id: str
+    source: str
+    status: Literal["pending", "done", "refused", "set aside"]
+    payload: Any = None
+    #: What the sender was told, or the error that set it aside.
+    reply: str = ""
+    received_at: float
+
+
+@dataclass(kw_only=True)
+class Timer:
+    """A question's next due time (the id is the question's), or the end of a run's wait."""
+
+    id: str
+    due: float
+    run: str | None = None
+    path: str | None = None
+
+
+@dataclass(kw_only=True)
+class StoredPresence:
+    person: str
+    state: PresenceState = "online"
+    until: float | None = None
+    stand_in: str | None = None
+    #: "22:00-07:00" in the person's time zone; "" for none; None to follow the config.
+    quiet_hours: str | None = None
+
+
+@dataclass(kw_only=True)
+class Broadcast:
+    """To people (then `question` holds the text and the tally), to a network, or to both."""
+
+    id: str
+    by: str | None
+    question: str | None = None
+    network: str | None = None
+    payload: Any = None
+    created_at: float
+
+
+@dataclass(kw_only=True)
+class Claim:
+    key: str
+    run: str
+
+
+@dataclass(kw_only=True)
+class Document:
+    """A JSON value kept for a robot (its history), a connector or a bot."""
+
+    owner: str
+    key: str
+    value: Any
+
+
+@dataclass(kw_only=True)
+class AuditEvent:
+    id: str
+    at: float
+    action: str
+    by: str | None = None
+    #: A connector's name, "cli" or "api".
+    via: str | None = None
+    run: str | None = None
+    question: str | None = None
+    detail: str = ""

@@ -1,0 +1,98 @@
+"""What the platform needs from a database. A store keeps rows and decides nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from robotlab.errors import StoreError
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import records
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+#: Every kind of row, with the fields that identify one.
+KEYS: dict[type, tuple[str, ...]] = {
+    records.Run: ("id",),
+    records.Entry: ("run", "path"),
+    QuestionState: ("id",),
+    records.Recipient: ("question", "person"),
+    records.Thread: ("id",),
+    records.Delivery: ("id",),
+    records.InboxItem: ("id",),
+    records.Timer: ("id",),
+    records.StoredPresence: ("person",),
+    records.Broadcast: ("id",),
+    records.Claim: ("key",),
+    records.Document: ("owner", "key"),
+    records.AuditEvent: ("id",),
+}
+
+
+@dataclass(frozen=True)
+class Between:
+    """A condition for `find`: low <= value <= high. NULL never matches."""
+
+    low: Any
+    high: Any
+
+
+class StoreBusy(StoreError):
+    """Another process holds the right to run tasks on this database."""
+
+
+class Transaction(Protocol):
+    """Reads see earlier writes. A changed row is stored only if it is `put`.
+
+    Within one transaction, a row is the same object each time it is read or after it is put.
+    """
+
+    def get(self, kind: type[R], *key: str) -> R | None: ...
+
+    def find(
+        self,
+        kind: type[R],
+        *,
+        order_by: Sequence[str] = (),
+        after: Sequence[Any] | None = None,
+        newest_first: bool = False,
+        limit: int | None = None,
+        **conditions: Any,
+    ) -> list[R]:
+        """The rows whose fields match: a value, None, a tuple of values, or a `Between`.
+
+        They come in the order they were first stored, unless `order_by` names fields.
+        `after` gives those fields' values in the last row of the page before.
+        """
+
+    def put(self, row: Any) -> None:
+        """Insert, or replace the row with the same key."""
+
+    def delete(self, kind: type, *key: str) -> None: ...
+
+
+class Store(Protocol):
+    """Registered under the entry point group `robotlab.stores`, by its URL's scheme."""
+
+    def __init__(self, url: str, base: Path) -> None:
+        """A relative path in `url` is taken from `base`."""
+
+    async def open(self, *, exclusive: bool) -> None:
+        """Connect, and bring the schema up to date if nobody else is using it.
+
+        `exclusive` takes the right to run tasks until `close`, or raises `StoreBusy`.
+        """
+
+    async def close(self) -> None: ...
+
+    async def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` atomically, as if alone, and return once it is on disk.
+
+        It runs in another thread, perhaps more than once, so it must change nothing else.
+        Calls run in the order they were made, and finish even if their caller is cancelled.
+        Raises what `work` raised, or `StoreError`; then nothing was stored.
+        """
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        """Like `transact`, for work that only reads."""

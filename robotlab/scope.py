@@ -1,0 +1,120 @@
+"""Where code is running: in the plain library, or in a run on a platform.
+
+Members do everything that must survive a crash through the current `Scope`. This class is the
+library's version, which just does the work. A platform's scopes record it in the journal, so
+that a replay gets the same result without doing it again.
+"""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from robotlab.cancellation import unless_cancelled
+from robotlab.clock import Clock
+from robotlab.errors import NeedsPlatform
+
+if TYPE_CHECKING:
+    from robotlab.memory import Memory
+    from robotlab.people.presence import Presence
+    from robotlab.people.questions import Ask, Outcome
+
+T = TypeVar("T")
+log = logging.getLogger("robotlab")
+
+
+class Histories(Protocol):
+    """Robots' chat histories, by a key that names the robot and the conversation."""
+
+    async def load(self, key: str) -> list[dict[str, Any]]: ...
+
+    async def save(self, key: str, messages: list[dict[str, Any]]) -> None: ...
+
+
+class Scope:
+    clock = Clock()
+    on_platform = False
+    #: Who started the run.
+    requester: str | None = None
+    #: The thread that the run lives in, or else the run itself.
+    conversation: str | None = None
+    #: Where a platform keeps chat history. In the library each robot keeps its own.
+    histories: Histories | None = None
+
+    @property
+    def outside_run(self) -> "Scope":
+        """The scope for background work, which may outlive the run that started it."""
+        return self
+
+    async def step(
+        self, name: str, work: Callable[[], Awaitable[T]], *, idempotent: bool = False
+    ) -> T:
+        """Do work once. Its result or failure is recorded under its name and occurrence.
+
+        `work` runs in a scope of its own and may itself hold steps and waits. If the process
+        dies meanwhile, idempotent work starts again and other work raises `Interrupted`.
+        """
+        return await work()
+
+    def note(self, name: str, compute: Callable[[], T]) -> T:
+        """Like `step`, for something instant that a replay must see unchanged, such as the time."""
+        return compute()
+
+    def amend(self, name: str, value: Any) -> None:
+        """Replace the result of the latest step with this name, to drop a secret from it."""
+
+    def has_begun(self, name: str) -> bool:
+        """Whether an earlier pass through this scope reached the step."""
+        return False
+
+    def memory(self, shared: "Memory", name: str) -> "Memory":
+        """The memory that a run uses in place of `shared`. On a platform it is a stored copy."""
+        return shared
+
+    async def sleep(self, seconds: float) -> None:
+        await unless_cancelled(self.clock.sleep(seconds))
+
+    async def say(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
+        log.info("%s", text)
+
+    async def reply(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
+        log.info("%s", text)
+
+    async def ask(self, ask: "Ask", name: str | None = None) -> "Outcome":
+        raise NeedsPlatform("Asking a person by name, rather than as a Cyborg,")
+
+    async def announce(self, ask: "Ask", name: str | None = None) -> str:
+        raise NeedsPlatform("A broadcast to people")
+
+    async def presence(self, person: str) -> "Presence":
+        raise NeedsPlatform("Stored presence")
+
+    async def set_presence(self, person: str, presence: "Presence") -> None:
+        raise NeedsPlatform("Stored presence")
+
+    async def publish(self, envelope: dict[str, Any]) -> bool:
+        """Store a network's broadcast. False where there is nowhere to store it."""
+        return False
+
+    async def claim(self, key: str) -> dict[str, Any] | None:
+        """Take a key for this run. Gives None, or the facts about the run that holds it."""
+        raise NeedsPlatform("ctx.claim")
+
+    async def wait_for_signal(self, timeout: float | None) -> Any:
+        raise NeedsPlatform("ctx.wait_for_signal")
+
+
+_LIBRARY = Scope()
+scope_var: contextvars.ContextVar[Scope] = contextvars.ContextVar("scope", default=_LIBRARY)
+
+
+def current_scope() -> Scope:
+    return scope_var.get()
+
+
+def spawn(work: Coroutine[Any, Any, T], scope: Scope | None = None) -> asyncio.Task[T]:
+    """Start background work that belongs to no run. The caller keeps the task."""
+    context = contextvars.Context()
+    context.run(scope_var.set, (scope or current_scope()).outside_run)
+    return asyncio.create_task(work, context=context)
