@@ -1,9 +1,11 @@
 """What robots and people have in common: they are tasks, bus peers and users of memory."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from robotlab.assignment import current_assignment
+from robotlab.memory import Memory
 from robotlab.results import FlowResult, RobotResult
 
 
@@ -11,8 +13,12 @@ class Member(ABC):
     #: People take no `max_concurrent_robots` slot, and a task's timeout is their deadline.
     is_person = False
 
-    def __init__(self, name: str) -> None:
+    def __init__(
+        self, name: str, *, bus: Any = None, memory: Memory | Mapping[str, Any] | None = None
+    ) -> None:
         self.name = name
+        self.bus = bus
+        self.memory = memory if isinstance(memory, Memory) else Memory(memory)
 
     @abstractmethod
     async def run(self, message: str, **context: Any) -> RobotResult:
