@@ -1,0 +1,5 @@
+"""The platform's rows in an SQL database."""
+
+from robotlab_sql.sqlite import SqliteStore
+
+__all__ = ["SqliteStore"]

@@ -67,7 +67,7 @@ class Transaction(Protocol):
         """
 
     def put(self, row: Any) -> None:
-        """Insert, or replace the row with the same key."""
+        """Insert the row as it is now, or replace the one with the same key."""
 
     def delete(self, kind: type, *key: str) -> None: ...
 
@@ -78,10 +78,11 @@ class Store(Protocol):
     def __init__(self, url: str, base: Path) -> None:
         """A relative path in `url` is taken from `base`."""
 
-    async def open(self, *, exclusive: bool) -> None:
+    async def open(self, *, exclusive: bool, wait: bool = True) -> None:
         """Connect, and bring the schema up to date if nobody else is using it.
 
         `exclusive` takes the right to run tasks until `close`, or raises `StoreBusy`.
+        A command may hold that right for a moment, so it is waited for briefly, if `wait`.
         """
 
     async def close(self) -> None: ...

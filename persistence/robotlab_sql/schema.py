@@ -1,0 +1,26 @@
+"""Tells whose a database is and how old, without changing it and without Alembic."""
+
+from sqlalchemy import Connection, column, inspect, select, table
+
+from robotlab.errors import StoreError
+from robotlab_migrations import REVISIONS, VERSION_TABLE
+
+
+def is_current(connection: Connection, name: str) -> bool:
+    """False if it is empty or older than the code. Raises if migrating it would do harm."""
+    inspector = inspect(connection)
+    tables = inspector.get_table_names() + inspector.get_view_names()
+    if not tables:
+        return False
+    if VERSION_TABLE not in tables:
+        raise StoreError(
+            f"The database {name} is not RobotLab's: it has tables such as {tables[0]!r}. "
+            "It was left as it is. Set `database` to one that RobotLab has to itself."
+        )
+    revision = connection.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))
+    if revision not in REVISIONS:
+        raise StoreError(
+            f"The database {name} was written by a newer RobotLab: its schema is {revision}, and "
+            f"this version knows up to {REVISIONS[-1]}. It was left as it is. Upgrade RobotLab."
+        )
+    return bool(revision == REVISIONS[-1])

@@ -1,0 +1,232 @@
+"""The tables, for every database. Their columns mirror the fields of the rows they hold.
+
+A change here needs a revision in `robotlab_migrations`.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import records
+from robotlab.runtime.store import KEYS
+
+metadata = MetaData()
+TABLES: dict[type, Table] = {}
+
+# JSON is kept as text: the databases' own JSON types round big numbers or refuse NUL.
+_TYPES: dict[str, Any] = {
+    "text": Text,
+    "json": Text,
+    "integer": BigInteger,
+    "float": Double,
+    "boolean": Boolean,
+}
+
+
+def _define(kind: type, name: str, *indexes: tuple[str, ...], **columns: str) -> None:
+    """An index lists its columns. A column says what it holds, with "?" if that may be NULL."""
+    TABLES[kind] = Table(
+        name,
+        metadata,
+        # The order in which rows were first stored. SQLite only counts up a plain INTEGER.
+        Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        *(_column(field, holds) for field, holds in columns.items()),
+        Index(f"{name}_key", *KEYS[kind], unique=True),
+        *(Index(f"{name}_by_{'_'.join(fields)}", *fields) for fields in indexes),
+    )
+
+
+def _column(name: str, spec: str) -> Column[Any]:
+    holds = spec.removesuffix("?")
+    return Column(name, _TYPES[holds], nullable=spec.endswith("?"), info={"holds": holds})
+
+
+_define(
+    records.Run,
+    "runs",
+    ("status",),
+    id="text",
+    command="text",
+    title="text",
+    message="text",
+    params="json",
+    requester="text?",
+    room="text?",
+    origin="text?",
+    status="text",
+    reason="text",
+    attempt="integer",
+    wakes="integer",
+    cancel_requested="boolean",
+    memory="json",
+    signals="json",
+    result="json",
+    created_at="float",
+    finished_at="float?",
+)
+_define(
+    records.Entry,
+    "journal",
+    ("topic", "status"),
+    run="text",
+    path="text",
+    status="text",
+    value="json",
+    topic="text?",
+    at="float",
+)
+_define(
+    QuestionState,
+    "questions",
+    ("run", "status"),
+    ("status",),
+    ("status", "deadline", "id"),
+    id="text",
+    text="text",
+    detail="text",
+    form="text",
+    choices="json",
+    default="text?",
+    steps="json",
+    repeats="integer",
+    quorum="integer",
+    priority="text",
+    requester="text?",
+    excluded="json",
+    timeout="float?",
+    remind_every="float?",
+    away_timeout="float?",
+    retries="integer?",
+    created_at="float",
+    status="text",
+    steps_begun="integer",
+    people="json",
+    deferred="json",
+    votes="json",
+    reminders="integer",
+    reason="text",
+    deadline="float?",
+    next_step_at="float?",
+    next_reminder_at="float?",
+    closed_at="float?",
+    run="text?",
+    path="text?",
+    room="text?",
+)
+_define(
+    records.Recipient,
+    "recipients",
+    ("person", "open"),
+    question="text",
+    person="text",
+    state="text",
+    open="boolean",
+    tried="json",
+)
+_define(
+    records.Thread,
+    "threads",
+    ("connector", "channel", "ref"),
+    id="text",
+    connector="text",
+    address="text?",
+    channel="text?",
+    ref="text?",
+    direct="boolean",
+    partners="json",
+)
+_define(
+    records.Delivery,
+    "outbox",
+    ("thread", "status"),
+    ("question",),
+    ("run",),
+    ("status", "connector"),
+    ("ref", "connector"),
+    id="text",
+    thread="text",
+    connector="text",
+    run="text?",
+    question="text?",
+    people="json",
+    text="text",
+    markdown="boolean",
+    priority="text",
+    status="text",
+    revision="integer",
+    attempts="integer",
+    retry_at="float?",
+    error="text",
+    ref="text?",
+    created_at="float",
+    sent_at="float?",
+)
+_define(
+    records.InboxItem,
+    "inbox",
+    ("status",),
+    id="text",
+    source="text",
+    status="text",
+    payload="json",
+    reply="text",
+    received_at="float",
+)
+_define(
+    records.Timer,
+    "timers",
+    ("due", "id"),
+    ("run",),
+    id="text",
+    due="float",
+    run="text?",
+    path="text?",
+)
+_define(
+    records.StoredPresence,
+    "presence",
+    person="text",
+    state="text",
+    until="float?",
+    stand_in="text?",
+    quiet_hours="text?",
+)
+_define(
+    records.Broadcast,
+    "broadcasts",
+    ("network",),
+    ("question",),
+    id="text",
+    by="text?",
+    question="text?",
+    network="text?",
+    payload="json",
+    created_at="float",
+)
+_define(records.Claim, "claims", ("run",), key="text", run="text")
+_define(records.Document, "documents", owner="text", key="text", value="json")
+_define(
+    records.AuditEvent,
+    "audit",
+    ("run",),
+    ("question",),
+    id="text",
+    at="float",
+    action="text",
+    by="text?",
+    via="text?",
+    run="text?",
+    question="text?",
+    detail="text",
+)

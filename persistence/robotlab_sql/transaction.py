@@ -1,0 +1,134 @@
+"""One caller's transaction, inside the database transaction that it shares with others."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+from sqlalchemy.engine.interfaces import DBAPICursor
+
+from robotlab.errors import StoreError
+from robotlab_sql.codec import CODECS, Key, Values
+from robotlab_sql.statements import Statements
+
+R = TypeVar("R")
+
+#: A row's new values, or None to delete it.
+Change = tuple[Key, Values | None]
+
+
+class Batch:
+    """An open database transaction. Writes wait here, to go in one `executemany` per table."""
+
+    def __init__(
+        self,
+        cursor: DBAPICursor,
+        statements: Statements,
+        explain: Callable[[Exception], StoreError],
+    ) -> None:
+        self.statements = statements
+        self._cursor = cursor
+        self._explain = explain
+        self._puts: dict[type, dict[Key, Values]] = defaultdict(dict)
+        self._deletes: dict[type, set[Key]] = defaultdict(set)
+        self._failure: StoreError | None = None
+
+    def add(self, kind: type, changes: list[Change]) -> None:
+        puts = self._puts[kind]
+        for key, values in changes:
+            if values is None:
+                puts.pop(key, None)
+                self._deletes[kind].add(key)
+            else:
+                puts[key] = values
+
+    def get(self, kind: type, key: Key) -> Any:
+        codec = CODECS[kind]
+        if values := self._puts[kind].get(key):
+            return codec.decode(values.values())
+        if key in self._deletes[kind]:
+            return None
+        found = self.execute(self.statements.get(kind), codec.encode_key(key))
+        return codec.decode(found[0]) if found else None
+
+    def flush(self, kind: type) -> None:
+        # Deletes go first: a row that is in both was put after it was deleted.
+        if keys := self._deletes.pop(kind, None):
+            self.execute(
+                self.statements.delete(kind), [CODECS[kind].encode_key(key) for key in keys]
+            )
+        if puts := self._puts.pop(kind, None):
+            self.execute(self.statements.put(kind), list(puts.values()))
+
+    def commit(self) -> None:
+        for kind in list(self._puts):
+            self.flush(kind)
+        self.execute("COMMIT", {})
+
+    def execute(self, sql: str, parameters: Values | list[Values]) -> Sequence[Any]:
+        # A failure may have ended the transaction. If the work caught it and went on, each
+        # later statement would be committed by itself.
+        if self._failure:
+            raise self._failure
+        try:
+            if isinstance(parameters, list):
+                self._cursor.executemany(sql, parameters)
+            else:
+                self._cursor.execute(sql, parameters)
+            return self._cursor.fetchall() if self._cursor.description else ()
+        except Exception as error:
+            self._failure = self._explain(error)
+            raise self._failure from error
+
+
+class SqlTransaction:
+    """Its row objects are its own. Only values copied by `put` ever reach the batch."""
+
+    def __init__(self, batch: Batch, *, writes: bool) -> None:
+        self._batch = batch
+        self._writes = writes
+        self._rows: dict[tuple[type, Key], Any] = {}
+        self._changes: dict[type, list[Change]] = defaultdict(list)
+        #: Whether a `find` made it hand changes to the batch, from where they can't be taken back.
+        self.wrote_early = False
+
+    def get(self, kind: type[R], *key: str) -> R | None:
+        if (kind, key) not in self._rows:
+            self._rows[kind, key] = self._batch.get(kind, key)
+        return cast("R | None", self._rows[kind, key])
+
+    def find(
+        self,
+        kind: type[R],
+        *,
+        order_by: Sequence[str] = (),
+        after: Sequence[Any] | None = None,
+        newest_first: bool = False,
+        limit: int | None = None,
+        **conditions: Any,
+    ) -> list[R]:
+        batch, codec = self._batch, CODECS[kind]
+        query = batch.statements.find(kind, conditions, order_by, after, newest_first, limit)
+        if changes := self._changes.pop(kind, None):
+            self.wrote_early = True
+            batch.add(kind, changes)
+        batch.flush(kind)
+        rows = map(codec.decode, batch.execute(*query))
+        return [self._rows.setdefault((kind, codec.key(row)), row) for row in rows]
+
+    def put(self, row: Any) -> None:
+        codec = CODECS[type(row)]
+        self._change(type(row), codec.key(row), row, codec.encode(row))
+
+    def delete(self, kind: type, *key: str) -> None:
+        CODECS[kind].encode_key(key)  # A bad key fails now, and not when the batch is written.
+        self._change(kind, key, None, None)
+
+    def finish(self) -> None:
+        for kind, changes in self._changes.items():
+            self._batch.add(kind, changes)
+
+    def _change(self, kind: type, key: Key, row: Any, values: Values | None) -> None:
+        if not self._writes:
+            raise TypeError("Work given to `read` can't write. Give it to `transact`.")
+        self._rows[kind, key] = row
+        self._changes[kind].append((key, values))

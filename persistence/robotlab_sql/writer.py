@@ -1,0 +1,118 @@
+"""The one thread that talks to the database. It commits whatever has queued up together."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any, TypeVar, cast
+
+from sqlalchemy.engine.interfaces import DBAPIConnection
+
+from robotlab.errors import StoreError
+from robotlab.runtime.store import Transaction
+from robotlab_sql.statements import Statements
+from robotlab_sql.transaction import Batch, SqlTransaction
+
+T = TypeVar("T")
+
+# Bounds how long the first caller waits, and another process that wants to write.
+_LARGEST_GROUP = 500
+
+
+@dataclass(slots=True)
+class _Call:
+    work: Callable[[Transaction], Any]
+    writes: bool
+    done: asyncio.Future[None]
+    result: Any = None
+    error: BaseException | None = None
+
+
+class Writer:
+    def __init__(
+        self,
+        connection: DBAPIConnection,
+        statements: Statements,
+        begin_writing: str,
+        explain: Callable[[Exception], StoreError],
+    ) -> None:
+        """Takes over a connection on which the driver starts no transactions of its own."""
+        self._connection = connection
+        self._statements = statements
+        self._begin_writing = begin_writing
+        self._explain = explain
+        self._loop = asyncio.get_running_loop()
+        self._queue: SimpleQueue[_Call | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="robotlab-store", daemon=True)
+        self._thread.start()
+
+    async def call(self, work: Callable[[Transaction], T], *, writes: bool) -> T:
+        if asyncio.get_running_loop() is not self._loop:
+            raise RuntimeError("A store must be used on the event loop that opened it.")
+        call = _Call(work, writes, self._loop.create_future())
+        self._queue.put(call)
+        await call.done
+        if call.error is not None:
+            raise call.error
+        return cast("T", call.result)
+
+    def stop(self) -> None:
+        """Finish what is queued and close the connection. This blocks."""
+        self._queue.put(None)
+        self._thread.join()
+        self._connection.close()
+
+    def _serve(self) -> None:
+        while True:
+            taken = [self._queue.get()]
+            while len(taken) < _LARGEST_GROUP and not self._queue.empty():
+                taken.append(self._queue.get())
+            if group := [call for call in taken if call]:
+                self._run(group)
+                with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+                    self._loop.call_soon_threadsafe(_wake, group)
+            if None in taken:
+                return
+
+    def _run(self, group: list[_Call]) -> None:
+        """Give every call its result or its error."""
+        began = False
+        try:
+            batch = Batch(self._connection.cursor(), self._statements, self._explain)
+            batch.execute(
+                self._begin_writing if any(call.writes for call in group) else "BEGIN", {}
+            )
+            began = True
+            for call in group:
+                _apply(call, batch)
+            batch.commit()
+        except BaseException as error:
+            with suppress(Exception):  # If it is still broken, the next BEGIN says so.
+                self._connection.rollback()
+            for call in group:
+                # Alone, only the call at fault fails. But writers that could not even begin
+                # would each wait for the same lock again.
+                if len(group) > 1 and (began or not call.writes):
+                    self._run([call])
+                else:
+                    call.error = error
+
+
+def _apply(call: _Call, batch: Batch) -> None:
+    transaction = SqlTransaction(batch, writes=call.writes)
+    try:
+        call.result, call.error = call.work(transaction), None
+    except BaseException as error:  # It is the caller's, and is raised again there.
+        if transaction.wrote_early:
+            raise
+        call.error = error
+    else:
+        transaction.finish()
+
+
+def _wake(group: list[_Call]) -> None:
+    for call in group:
+        if not call.done.cancelled():
+            call.done.set_result(None)

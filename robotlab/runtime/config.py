@@ -1,0 +1,181 @@
+"""robotlab.toml, checked. Each mistake is a `ConfigError` that names the file and the key."""
+
+import difflib
+import ipaddress
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from robotlab.names import suggest
+from robotlab.runtime import plugins
+from robotlab.runtime.config_checker import TOP_LEVEL_VALUES, Checker, Model
+from robotlab.runtime.config_files import load_env, read_toml
+from robotlab.runtime.config_people import Person, parse_admins, parse_groups, parse_people
+from robotlab.runtime.quiet_hours import parse_quiet_hours
+
+__all__ = ["Config", "Person", "load_config", "parse_config", "parse_quiet_hours"]
+
+_OWN_KEYS = (*TOP_LEVEL_VALUES, "http", "rooms", "people", "groups")
+_DEFAULT_DATABASE = "sqlite:///robotlab.db"
+_DEFAULT_LISTEN = ("127.0.0.1", 8080)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    #: The file, as messages name it.
+    source: str
+    #: The folder that relative paths start from.
+    base: Path
+    database: str = field(repr=False)
+    bots: list[str]
+    listen: tuple[str, int]
+    #: Each room's connector and channel.
+    rooms: dict[str, tuple[str, str]]
+    people: dict[str, Person]
+    groups: dict[str, list[str]]
+    #: An audience: names and "group:NAME".
+    admins: list[str]
+    #: The installed connectors that have a table.
+    connectors: list[str]
+    #: The tables of connectors and bots, as written. A command that doesn't ask for one
+    #: doesn't need its variables to be set.
+    _tables: dict[str, dict[str, Any]] = field(repr=False)
+
+    def table(self, name: str, model: type[Model]) -> Model:
+        """A connector's or a bot's table, with its variables read. An absent one is empty."""
+        table = self._tables.get(name, {})
+        return Checker(self.source).validate(name, table, model, {"base": self.base})
+
+    def check_tables(self, known_bot_tables: Iterable[str]) -> None:
+        """Refuse the tables that belong to no installed connector and to none of these bots."""
+        check = Checker(self.source)
+        known = {*_OWN_KEYS, *plugins.connector_names(), *known_bot_tables}
+        for name in self._tables:
+            if name not in known:
+                check.add(
+                    (name,),
+                    "unknown table: no installed connector and no bot in `bots` reads it. "
+                    + suggest(name, known),
+                )
+        check.finish()
+
+
+def load_config(path: str | Path) -> Config:
+    """Read the file. A .env beside it is added to the environment, for bots and models too."""
+    path = Path(path)
+    data = read_toml(path)
+    load_env(path.parent / ".env")
+    return parse_config(data, path.parent, source=str(path))
+
+
+def parse_config(data: dict[str, Any], base: Path, *, source: str = "robotlab.toml") -> Config:
+    check = Checker(source)
+    own, tables = {}, {}
+    for name, value in data.items():
+        if name in _OWN_KEYS:
+            own[name] = check.expand((name,), value)
+        elif isinstance(value, dict):
+            tables[name] = value
+        elif name in plugins.connector_names():
+            check.expect((name,), value, dict, f"a table, [{name}]")
+        elif name == "listen":
+            check.add((name,), "unknown key here. Move it under [http].")
+        else:
+            check.unknown((name,), _OWN_KEYS)
+    connectors = [name for name in tables if name in plugins.connector_names()]
+    people = parse_people(check, own.get("people", {}))
+    groups = parse_groups(check, own.get("groups", {}), people)
+    config = Config(
+        source=source,
+        base=base.absolute(),
+        database=_database(check, own.get("database", _DEFAULT_DATABASE)),
+        bots=_bots(check, own.get("bots", [])),
+        listen=_listen(check, own.get("http", {})),
+        rooms=_rooms(check, own.get("rooms", {}), connectors),
+        people=people,
+        groups=groups,
+        admins=parse_admins(check, own.get("admins", []), people, groups),
+        connectors=connectors,
+        _tables=tables,
+    )
+    if check.mistakes:
+        _point_out_misspelt_tables(check, tables)
+    check.finish()
+    return config
+
+
+def _point_out_misspelt_tables(check: Checker, tables: Iterable[str]) -> None:
+    """[peple] may be a bot's table, but is the likelier cause of "ana is not in [people]"."""
+    known = [*_OWN_KEYS, *plugins.connector_names()]
+    for name in tables:
+        if name not in known and difflib.get_close_matches(name.casefold(), known, cutoff=0.8):
+            check.add((name,), f"unknown table, unless it is a bot's. {suggest(name, known)}")
+
+
+def _database(check: Checker, value: Any) -> str:
+    expected = f'a URL like "{_DEFAULT_DATABASE}"'
+    url = check.expect(("database",), value, str, expected)
+    if url is not None and not re.match(r"[A-Za-z][\w+.-]*://", url.strip()):
+        check.add(("database",), f"expected {expected}.")
+    return (url or "").strip()
+
+
+def _bots(check: Checker, value: Any) -> list[str]:
+    bots = []
+    for key, bot in check.texts(("bots",), value, 'a list of files or modules, like ["mybot.py"]'):
+        if not bot.strip():
+            check.add(key, 'expected a file or a module, like "mybot.py", not empty text.')
+        bots.append(bot.strip())
+    return list(dict.fromkeys(bots))
+
+
+def _listen(check: Checker, value: Any) -> tuple[str, int]:
+    http = check.expect(("http",), value, dict, "a table, [http]") or {}
+    for name in http:
+        if name != "listen":
+            check.unknown(("http", name), ["listen"])
+    key, expected = (
+        ("http", "listen"),
+        'a host and a port up to 65535, like "127.0.0.1:8080" or "[::1]:8080"',
+    )
+    if "listen" not in http or (text := check.expect(key, http["listen"], str, expected)) is None:
+        return _DEFAULT_LISTEN
+    match = re.fullmatch(r"(?:\[(.+)\]|([\w.-]+)):([0-9]{1,5})", text.strip())
+    if match and int(match[3]) <= 65535:
+        host = match[1] or match[2]
+        with suppress(ValueError):
+            if match[1] or re.fullmatch(r"[\d.]+", host):
+                ipaddress.ip_address(host)
+            return host, int(match[3])
+    check.add(key, f"expected {expected}, not {text!r}.")
+    return _DEFAULT_LISTEN
+
+
+def _rooms(check: Checker, value: Any, connectors: list[str]) -> dict[str, tuple[str, str]]:
+    expected = 'a connector and a channel, like "slack:C0456"'
+    rooms = {}
+    for name, place in (check.expect(("rooms",), value, dict, "a table, [rooms]") or {}).items():
+        key = ("rooms", name)
+        if check.expect(key, place, str, expected) is None:
+            continue
+        written, _, channel = (part.strip() for part in place.partition(":"))
+        connector = written.lower()
+        if not connector or not channel:
+            check.add(key, f"expected {expected}, not {place!r}.")
+        elif connector in connectors:
+            rooms[name] = (connector, channel)
+        elif connector in plugins.connector_names():
+            check.add(
+                key,
+                f"{connector} is not configured. Add a [{connector}] table, or remove the room.",
+            )
+        else:
+            check.add(
+                key,
+                f"no connector named {written!r} is installed. "
+                + suggest(written, plugins.connector_names()),
+            )
+    return rooms
