@@ -148,7 +148,7 @@ def _checked(name: str, value: Any) -> Any:
         return seconds(value)
     if name in _NUMBERS:
         kind, least = _NUMBERS[name]
-        if isinstance(value, bool) or not isinstance(value, int | kind) or not value >= least:
+        if type(value) not in (int, kind) or not value >= least:
             number = "a whole number" if kind is int else "a number"
             raise UsageError(f"{name} must be {number}, {least} or more, not {value!r}.")
         return value

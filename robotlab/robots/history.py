@@ -1,0 +1,86 @@
+"""What a robot remembers of a conversation: its latest exchanges, each kept whole."""
+
+import asyncio
+import itertools
+import json
+from collections import OrderedDict
+from weakref import WeakValueDictionary
+
+from robotlab.robots.model import Message
+from robotlab.scope import Histories
+
+#: How many conversations a robot keeps in the library. The least recently used goes first.
+CONVERSATIONS = 1_000
+#: The most that one conversation keeps, in characters of JSON.
+SIZE = 400_000
+
+_locks: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
+
+
+class MemoryHistories:
+    def __init__(self) -> None:
+        self._by_key: OrderedDict[str, list[Message]] = OrderedDict()
+
+    async def load(self, key: str) -> list[Message]:
+        return self._by_key.get(key, [])
+
+    async def save(self, key: str, messages: list[Message]) -> None:
+        self._by_key[key] = messages
+        self._by_key.move_to_end(key)
+        if len(self._by_key) > CONVERSATIONS:
+            self._by_key.popitem(last=False)
+
+
+class History:
+    """One robot's side of one conversation. A stored message carries its exchange's id."""
+
+    def __init__(self, store: Histories, robot: str, conversation: str) -> None:
+        self._store = store
+        self._key = json.dumps([robot, conversation], ensure_ascii=False)
+
+    async def exchanges(self) -> list[list[Message]]:
+        return [
+            [{k: v for k, v in message.items() if k != "exchange"} for message in exchange]
+            for exchange in _split(await self._store.load(self._key))
+        ]
+
+    async def add(self, exchange_id: str, messages: list[Message], limit: int) -> None:
+        """Append to what is stored now, which other runs may have added to. Safe to repeat."""
+        if not _fits(len(messages), _size(messages), limit):
+            messages = [messages[0], messages[-1]]  # the question and the answer
+        async with self._lock():
+            stored = await self._store.load(self._key)
+            if any(message.get("exchange") == exchange_id for message in stored):
+                return
+            new = [{**message, "exchange": exchange_id} for message in messages]
+            await self._store.save(self._key, _latest([*_split(stored), new], limit))
+
+    async def clear(self) -> None:
+        async with self._lock():
+            await self._store.save(self._key, [])
+
+    def _lock(self) -> asyncio.Lock:
+        return _locks.setdefault((id(asyncio.get_running_loop()), self._key), asyncio.Lock())
+
+
+def _split(messages: list[Message]) -> list[list[Message]]:
+    return [list(group) for _, group in itertools.groupby(messages, lambda m: m.get("exchange"))]
+
+
+def _latest(exchanges: list[list[Message]], limit: int) -> list[Message]:
+    kept: list[list[Message]] = []
+    count = size = 0
+    for exchange in reversed(exchanges):
+        count, size = count + len(exchange), size + _size(exchange)
+        if not _fits(count, size, limit):
+            break
+        kept.append(exchange)
+    return [message for exchange in reversed(kept) for message in exchange]
+
+
+def _fits(count: int, size: int, limit: int) -> bool:
+    return count <= limit and size <= SIZE
+
+
+def _size(messages: list[Message]) -> int:
+    return len(json.dumps(messages, ensure_ascii=False))
