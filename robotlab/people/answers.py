@@ -39,26 +39,28 @@ _LONGEST_WHOLE_ANSWER = 200
 _NOISE = re.compile("[\u200b-\u200f\u2060\ufe0f\ufeff\U0001f3fb-\U0001f3ff]|:skin-tone-\\d:")
 # Emphasis, quotes and closing punctuation. Not "~", which strikes out, nor "?", which doubts.
 _WRAPPING = " *_`\"'“”‘’.!"
+# "no idea" and "rejected requests are up" are talk, so those words need a mark before the reason.
 _REJECTION = re.compile(
-    r"[*_]*(?:(?:reject(?:ed)?|den(?:y|ied)|veto)[*_]*(?:[\s:,.!—–-]+)"
-    r"|(?:no|nope)[*_]*(?:\s*[:,.!—–]\s*|\s+-+\s+|\s+(?=because\b)))(.+)",
+    r"[*_]*(?:(?:reject|deny|veto)[*_]*[\s:,.!—–][\s:,.!—–-]*"
+    r"|(?:no|nope|rejected|denied)[*_]*(?:\s*[:,.!—–]\s*|\s+-+\s+|\s+(?=because\b)))(.+)",
     re.IGNORECASE | re.DOTALL,
 )
 _INTEGER = re.compile(r"[+-]?(?:\d{1,30}|[1-9]\d{0,2}(?:([, _'])\d{3})(?:\1\d{3}){0,8})")
+# A leading point makes a fraction, which tidying would turn into a whole number.
+_FRACTION = re.compile(r"\W*\.\d")
 _POSITION = re.compile(r"(?:option |number |#|\()?(\d{1,3})\)?(?:[.:)]? (.+))?")
 
 
 def read(ask: Ask, text: str) -> Reading | None:
     """The meaning of `text` as an answer to `ask`, or None if it is not clearly one."""
-    text = text.strip()
+    text = text.removeprefix("\ufeff").strip()
     if ask.form == "text":
         return Reading(text) if text else None
     if ask.form == "choice":
         return _choice(ask.choices, text)
     if ask.form == "integer":
         tidy = _tidy(text).replace("−", "-")
-        # A leading point is a fraction, which tidying would turn into a whole number.
-        whole = _INTEGER.fullmatch(tidy) and not re.match(r"\W*\.\d", text)
+        whole = _INTEGER.fullmatch(tidy) and not _FRACTION.match(text)
         return Reading(int(re.sub(r"[, _']", "", tidy))) if whole else None
     if ask.form == "acknowledgement":
         return Reading(True) if _says_only(_ACKNOWLEDGED, text) else None
@@ -131,8 +133,10 @@ def _objection(alternatives: list[str], text: str) -> Reading | None:
 def _choice(choices: list[str], text: str) -> Reading | None:
     if text in choices:
         return Reading(text)
+    if _FRACTION.match(text):
+        return None
     tidy = _tidy(text)
-    named = [choice for choice in choices if _tidy(choice) == tidy]
+    named = [choice for choice in choices if tidy and _tidy(choice) == tidy]
     if named:
         return Reading(named[0]) if len(named) == 1 else None
     if match := _POSITION.fullmatch(tidy):

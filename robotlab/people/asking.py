@@ -4,12 +4,15 @@ People given by name are asked through the platform. People given as a `Cyborg` 
 of their own are asked over that channel.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from robotlab.calling import awaited
 from robotlab.durations import Duration, optional_seconds, seconds
 from robotlab.errors import UsageError
+from robotlab.people import answers
 from robotlab.people.questions import Ask, Decision, Form, Outcome, Priority, Step
 from robotlab.scope import current_scope
 
@@ -75,22 +78,22 @@ async def ask(
 
     `validate` gives the value to use. It refuses by returning None or raising `ValueError`.
     """
-    if choices is not None and (isinstance(choices, str) or not choices):
-        raise UsageError(f"choices must be a list with something in it, not {choices!r}.")
+    if retries < 0:
+        raise UsageError(f"retries={retries} would never ask. Use 0 or more.")
+    first = compose(text, to, choices=choices, default=default, timeout=timeout)
+    if form in ("confirm", "integer") and isinstance(default, str):
+        default = _typed(default, replace(first, form=form))
     by_label = {str(choice): choice for choice in choices or ()}
     steps, cyborgs = plan_steps(to, escalate)
     complaint = ""
     for retries_left in range(retries, -1, -1):
-        question = Ask(
+        question = replace(
+            first,
             text=complaint + text,
             detail=detail,
             form="choice" if by_label else form,
-            choices=list(by_label),
-            default=_shown(default),
             steps=steps,
             priority=priority,
-            requester=current_scope().requester,
-            timeout=optional_seconds(timeout),
             remind_every=optional_seconds(remind),
             away_timeout=optional_seconds(away_timeout),
             retries=retries_left,
@@ -110,6 +113,30 @@ async def ask(
     return Outcome("expired", default, reason="no usable answer")
 
 
+def compose(
+    text: str,
+    to: Audience,
+    *,
+    choices: Sequence[Any] | None = None,
+    default: Any = None,
+    timeout: Duration | None = None,
+) -> Ask:
+    """A question that wants some text, or one of `choices`."""
+    if not isinstance(text, str):
+        raise UsageError(f"A question is text, not {type(text).__name__}. Use str() on it.")
+    if choices is not None and (isinstance(choices, str) or not choices):
+        raise UsageError(f"choices must be a list with something in it, not {choices!r}.")
+    return Ask(
+        text=text,
+        form="choice" if choices else "text",
+        choices=list(dict.fromkeys(str(choice) for choice in choices or ())),
+        default=_shown(default),
+        steps=plan_steps(to)[0],
+        requester=current_scope().requester,
+        timeout=optional_seconds(timeout),
+    )
+
+
 def plan_steps(to: Audience, escalate: Escalation = ()) -> tuple[list[Step], dict[str, "Cyborg"]]:
     """Turn an audience and its escalations into steps. Also gives the Cyborgs among them."""
     try:
@@ -122,9 +149,9 @@ def plan_steps(to: Audience, escalate: Escalation = ()) -> tuple[list[Step], dic
     steps: list[Step] = []
     cyborgs: dict[str, Cyborg] = {}
     for index, (start, audience) in enumerate(stages):
-        members = list(audience) if isinstance(audience, Sequence) else [audience]
-        members = [audience] if isinstance(audience, str) else members
-        if not members or not all(isinstance(m, str) or hasattr(m, "is_person") for m in members):
+        several = isinstance(audience, Sequence) and not isinstance(audience, str)
+        members = cast("Sequence[str | Cyborg]", audience if several else [audience])
+        if not members or not all(isinstance(m, str) or hasattr(m, "has_channel") for m in members):
             raise UsageError(
                 f'{audience!r} is not an audience. Give a name, "group:NAME", "anyone", '
                 "a Cyborg, or a list of them."
@@ -142,11 +169,20 @@ async def put(question: Ask, cyborgs: dict[str, "Cyborg"], name: str | None = No
         return await scope.ask(question, name)
     from robotlab.people.live import ask_over_channels
 
-    return await scope.step(
-        f"ask {name or question.text}",
-        lambda: ask_over_channels(question, cyborgs),
-        idempotent=True,
-    )
+    step = f"ask {name or question.text}"
+    if question.form == "approval":
+        # An approval covers what was shown, so a replay that would show anything else asks anew.
+        terms = (question.text, question.detail, question.steps, question.quorum)
+        step += f" ({hashlib.sha256(ascii(terms).encode()).hexdigest()[:16]})"
+    return await scope.step(step, lambda: ask_over_channels(question, cyborgs), idempotent=True)
+
+
+def _typed(default: str, question: Ask) -> Any:
+    """A default of "no" has to come back as False: the text itself would be true."""
+    if reading := answers.read(question, default):
+        return reading.value
+    wanted = "True or False" if question.form == "confirm" else "a whole number"
+    raise UsageError(f"The default {default!r} does not answer this question. Give {wanted}.")
 
 
 def _shown(default: Any) -> str | None:

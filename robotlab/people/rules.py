@@ -11,7 +11,7 @@ from typing import Literal
 from robotlab import limits
 from robotlab.errors import UsageError
 from robotlab.people.answers import Reading
-from robotlab.people.questions import ANYONE, Ask, Directory, QuestionState, Status
+from robotlab.people.questions import ANYONE, Ask, Directory, QuestionState, Status, Step
 from robotlab.people.wording import how_to_answer, join_names, status_line
 
 #: When everyone asked is away, the next step comes this soon at the latest.
@@ -53,6 +53,8 @@ def check(ask: Ask, possible: Collection[str]) -> None:
             f"There are {len(ask.choices)} choices and the limit is {limits.CHOICES}. "
             "Ask for text and validate it."
         )
+    if not ask.steps:
+        raise UsageError("The question has no audience. Give it at least one step.")
     if ask.quorum < 1:
         raise UsageError(f"A quorum of {ask.quorum} would need nobody. Use 1 or more.")
     if ask.remind_every == 0:
@@ -115,6 +117,8 @@ def answer(
             _close(question, "approved" if question.form == "approval" else "answered", at, effects)
         else:
             _route(question, now, directory, effects)
+            if "unreachable" in question.people.values():
+                _close_if_nobody_is_left(question, now, effects)
     return effects
 
 
@@ -184,6 +188,10 @@ def presence_changed(
     told = [person] if standing == "asked" else []
     if people := [one for one in _ask(question, [person], now, directory) if one not in told]:
         effects.notifications.append(Notification(people, "asked"))
+    if question.away_timeout is not None and _enough_are_present(question, now, directory):
+        # They are back, so the shorter wait for people who are away no longer applies.
+        timeout = question.timeout
+        question.deadline = None if timeout is None else question.created_at + timeout
     _route(question, now, directory, effects)
     _finish_notice(question, now, effects)
     return effects
@@ -197,9 +205,7 @@ def unreachable(question: QuestionState, person: str, now: float, directory: Dir
     question.people[person] = "unreachable"
     if question.status == "open":
         _route(question, now, directory, effects)
-        waiting = _awaited(question) or "offline" in question.people.values()
-        if not waiting and not _open_to_anyone(question):
-            _close(question, "undeliverable", now, effects, _why_nobody(question))
+        _close_if_nobody_is_left(question, now, effects)
     return effects
 
 
@@ -254,24 +260,27 @@ def _ask_again(question: QuestionState, by: str, now: float, effects: Effects) -
 def _begin_step(
     question: QuestionState, due: float, now: float, directory: Directory, effects: Effects
 ) -> None:
-    step = question.steps[question.steps_begun % len(question.steps)]
-    question.steps_begun += 1
-    late = now - due > LATE_AFTER
-    # After downtime, pages keep their spacing instead of going out in a burst.
-    start = now if late and question.priority == "page" else due
-    question.next_step_at = None if step["wait"] is None else start + step["wait"]
-    audience = directory.resolve(step["to"], now)
-    people = _ask(question, audience, now, directory)
-    if question.steps_begun == 1:
-        effects.notifications.append(Notification(people, "asked"))
-    else:
-        effects.notifications.append(Notification(people, "escalated", late))
-        effects.log.append(("escalated", None, f"to {join_names(people) or 'nobody'}"))
-    empty = (
-        not people and ANYONE not in step["to"] and question.deferred.keys().isdisjoint(audience)
-    )
-    if empty and _has_next_step(question):
-        _begin_step(question, now, now, directory, effects)
+    """Begin the next step, and skip past it at once if it has nobody to ask."""
+    while True:
+        question.steps_begun += 1
+        step = _current_step(question)
+        late = now - due > LATE_AFTER
+        # After downtime, pages keep their spacing instead of going out in a burst.
+        start = now if late and question.priority == "page" else due
+        question.next_step_at = None if step["wait"] is None else start + step["wait"]
+        audience = directory.resolve(step["to"], now)
+        people = _ask(question, audience, now, directory)
+        if question.steps_begun == 1:
+            effects.notifications.append(Notification(people, "asked"))
+        else:
+            effects.notifications.append(Notification(people, "escalated", late))
+            effects.log.append(("escalated", None, f"to {join_names(people) or 'nobody'}"))
+        if people or ANYONE in step["to"] or not question.deferred.keys().isdisjoint(audience):
+            return
+        if not _has_next_step(question):
+            if step["wait"] is not None:
+                question.next_step_at = now
+            return
 
 
 def _ask(question: QuestionState, people: list[str], now: float, directory: Directory) -> list[str]:
@@ -311,16 +320,14 @@ def _route(question: QuestionState, now: float, directory: Directory, effects: E
     if _is_broadcast(question):
         return
     while not _open_to_anyone(question):
-        awaited, needed = _awaited(question), _still_needed(question)
-        if len(awaited) < needed and _has_next_step(question):
+        if len(_awaited(question)) < _still_needed(question) and _has_next_step(question):
             _begin_step(question, now, now, directory, effects)
             continue
-        present = [person for person in awaited if _is_present(question, person, now, directory)]
-        if len(present) >= needed:
-            return
+        enough = _enough_are_present(question, now, directory)
         if _has_next_step(question):
-            question.next_step_at = _earlier(question.next_step_at, now + AWAY_STEP_WAIT)
-        elif question.away_timeout is not None:
+            if not enough or _current_step_is_absent(question, now, directory):
+                question.next_step_at = _earlier(question.next_step_at, now + AWAY_STEP_WAIT)
+        elif not enough and question.away_timeout is not None:
             question.deadline = _earlier(question.deadline, now + question.away_timeout)
         return
 
@@ -339,6 +346,16 @@ def _remind(question: QuestionState, now: float, directory: Directory, effects: 
         question.reminders += 1
         effects.notifications.append(Notification(missing, "reminded"))
         effects.log.append(("reminded", None, join_names(missing)))
+
+
+def _close_if_nobody_is_left(question: QuestionState, now: float, effects: Effects) -> None:
+    if _awaited(question) or "offline" in question.people.values() or _open_to_anyone(question):
+        return
+    # The same outcome whether the last delivery fails before the last acknowledgement or after.
+    if question.form == "acknowledgement" and question.votes:
+        _close(question, "answered", now, effects)
+    else:
+        _close(question, "undeliverable", now, effects, _why_nobody(question))
 
 
 def _finish_notice(question: QuestionState, now: float, effects: Effects) -> None:
@@ -371,6 +388,24 @@ def _is_present(question: QuestionState, person: str, now: float, directory: Dir
     return person not in question.deferred and directory.presence(person, now).at(now) == "online"
 
 
+def _enough_are_present(question: QuestionState, now: float, directory: Directory) -> bool:
+    present = sum(_is_present(question, person, now, directory) for person in _awaited(question))
+    return present >= _still_needed(question)
+
+
+def _current_step_is_absent(question: QuestionState, now: float, directory: Directory) -> bool:
+    """The people of earlier steps may be at their desks, but they have had their time."""
+    audience = directory.resolve(_current_step(question)["to"], now)
+    if any(question.people.get(person) in (None, "handed over") for person in audience):
+        return False  # someone else has it now, by a handover or a change of shift
+    stand_ins = {directory.presence(person, now).stand_in for person in audience}
+    asked = stand_ins.union(audience)
+    return not any(
+        person in asked and _is_present(question, person, now, directory)
+        for person in _awaited(question)
+    )
+
+
 def _awaited(question: QuestionState) -> list[str]:
     voters = set(question.voters)
     return [
@@ -388,6 +423,10 @@ def _still_needed(question: QuestionState) -> int:
 
 def _is_broadcast(question: QuestionState) -> bool:
     return question.form in ("acknowledgement", "notice")
+
+
+def _current_step(question: QuestionState) -> Step:
+    return question.steps[(question.steps_begun - 1) % len(question.steps)]
 
 
 def _has_next_step(question: QuestionState) -> bool:

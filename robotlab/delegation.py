@@ -1,0 +1,36 @@
+"""Delegated work whose result is wanted later."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from robotlab import background
+from robotlab.durations import Duration, format_duration, optional_seconds
+from robotlab.results import RobotResult
+
+
+class Delegation:
+    def __init__(self, to: str, work: Callable[[], Coroutine[Any, Any, RobotResult]]) -> None:
+        self._to = to
+        # In the caller's context, and so in its run: a wait in there parks with the run.
+        self._task = background.keep(asyncio.create_task(work()))
+
+    @property
+    def resolved(self) -> bool:
+        return self._task.done()
+
+    async def value(self, timeout: Duration | None = None) -> RobotResult:
+        """The result, or the work's own error. After a `TimeoutError` the work goes on."""
+        limit = optional_seconds(timeout)
+        try:
+            async with background.time_limit(limit):
+                await asyncio.wait([self._task])
+        except TimeoutError:
+            raise TimeoutError(
+                f"{self._to} has not finished within {format_duration(limit or 0)}. "
+                "The work goes on: wait again, or cancel it."
+            ) from None
+        return self._task.result()
+
+    def cancel(self) -> None:
+        self._task.cancel()

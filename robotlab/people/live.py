@@ -1,0 +1,299 @@
+"""A question that lives in memory: the rules, driven by channels and a clock."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from robotlab.cancellation import unless_cancelled
+from robotlab.clock import Alarm, Clock
+from robotlab.durations import Duration, optional_seconds
+from robotlab.errors import Cancelled, UsageError
+from robotlab.ids import new_id
+from robotlab.people import answers, rules
+from robotlab.people.channel import ChannelMessage
+from robotlab.people.presence import Presence
+from robotlab.people.questions import Ask, Outcome, QuestionState, Status
+from robotlab.people.wording import how_to_answer, join_names, status_line
+from robotlab.scope import current_scope, log
+
+if TYPE_CHECKING:
+    from robotlab.people.cyborg import Cyborg
+    from robotlab.people.interviewer import Interviewer
+
+_BUTTONS = {"confirm": ("yes", "no"), "approval": ("approve", "reject")}
+
+
+@dataclass(eq=False)
+class Seat:
+    """One person, as a live question sees them."""
+
+    name: str
+    interviewer: "Interviewer"
+    clock: Clock | None = None
+    #: False for a bare interviewer, which does not know who is on its channel.
+    checks_sender: bool = True
+    presence: Presence = field(default_factory=Presence)
+    #: The open questions that may reach this person, oldest first.
+    questions: dict[str, "LiveQuestion"] = field(default_factory=dict)
+
+    def is_sender(self, sender: str | None) -> bool:
+        names = (self.name.casefold(), (self.interviewer.channel.address or "").casefold())
+        return not sender or not self.checks_sender or sender.casefold() in names
+
+    def set_presence(self, presence: Presence) -> None:
+        self.presence = presence
+        for question in list(self.questions.values()):
+            question.presence_changed(self.name)
+
+
+@dataclass(eq=False)
+class Prompt:
+    """One person's copy of a question."""
+
+    message: ChannelMessage
+    clock: Clock
+    answer: Callable[[ChannelMessage], None]
+    #: Called, with the cause, when the person cannot be reached.
+    fail: Callable[[str], None]
+    shown_at: float | None = None
+    answered: bool = False
+
+
+class LiveQuestion:
+    """Shows the rules each event, and carries out what they decide. It is their directory too."""
+
+    def __init__(
+        self,
+        ask: Ask,
+        seats: Mapping[str, Seat],
+    ) -> None:
+        rules.check(ask, seats)
+        self._seats = seats
+        clocks = (seat.clock or seat.interviewer.clock for seat in seats.values())
+        self._clock = next(filter(None, clocks), current_scope().clock)
+        self._prompts: dict[str, Prompt] = {}
+        self._failures: list[str] = []
+        self._strangers: set[str] = set()
+        self._alarm: Alarm | None = None
+        self._closed = asyncio.Event()
+        self.id = new_id("q")
+        self._state = QuestionState(**vars(ask), id=self.id, created_at=self._clock.now())
+        for seat in seats.values():
+            seat.questions[self.id] = self
+        self._carry_out(rules.begin(self._state, self._state.created_at, self))
+
+    @property
+    def outcome(self) -> Outcome:
+        outcome = self._state.outcome
+        if outcome.status == "undeliverable" and self._failures:
+            return replace(outcome, reason=f"{outcome.reason} ({'; '.join(self._failures)})")
+        return outcome
+
+    async def wait(self, timeout: float | None = None) -> Outcome:
+        """Wait for the outcome. A `timeout` brings the deadline forward."""
+        state = self._state
+        if state.status != "open":
+            return self.outcome
+        if timeout is not None:
+            deadline = self._clock.now() + timeout
+            if state.timeout is None or deadline < state.created_at + state.timeout:
+                state.timeout = deadline - state.created_at
+                state.deadline = min(deadline, state.deadline or deadline)
+                self._set_alarm()
+        try:
+            await unless_cancelled(self._closed.wait())
+        except Cancelled:
+            self.cancel()
+            raise
+        return self.outcome
+
+    def cancel(self) -> None:
+        if self._state.status == "open":
+            self._carry_out(rules.cancel(self._state, self._clock.now()))
+
+    def presence_changed(self, person: str) -> None:
+        self._carry_out(rules.presence_changed(self._state, person, self._clock.now(), self))
+
+    def resolve(self, audience: Sequence[str], now: float) -> list[str]:
+        return list(dict.fromkeys(audience))
+
+    def presence(self, person: str, now: float) -> Presence:
+        return self._seats[person].presence
+
+    def is_listed(self, person: str) -> bool:
+        return person in self._seats
+
+    def _answer(self, person: str, message: ChannelMessage) -> None:
+        state, seat, prompt = self._state, self._seats[person], self._prompts[person]
+        if not seat.is_sender(message.sender):
+            self._turn_away(str(message.sender), person)
+            return
+        # As at any prompt, an empty line takes the default.
+        reading = answers.read(state, message.content.strip() or state.default or "")
+        now = self._clock.now()
+        effects = rules.answer(
+            state, person, reading, via="channel", at=now, now=now, directory=self
+        )
+        prompt.answered = effects.refusal is None
+        if effects.refusal:
+            seat.interviewer.notify(prompt, effects.refusal)
+        if state.status != "open":
+            if prompt.answered or state.reason:  # they closed it, so they know
+                seat.interviewer.withdraw(prompt, self._closing_words())
+                del self._prompts[person]
+        elif effects.unclear and person not in state.voters:
+            seat.interviewer.put(prompt)
+        elif prompt.answered:
+            seat.interviewer.notify(prompt, status_line(state))
+            # Where answers name their question, an approver can still change their mind.
+            if not seat.interviewer.channel.correlates:
+                seat.interviewer.withdraw(prompt, "Your answer is already counted.")
+        self._carry_out(effects)
+
+    def _turn_away(self, sender: str, person: str) -> None:
+        if sender in self._strangers:
+            return
+        self._strangers.add(sender)
+        log.warning(
+            "Ignored an answer from %r to a question for %r. If they are the same person, set "
+            "the channel's `address` to %r.",
+            sender,
+            person,
+            sender,
+        )
+        self._seats[person].interviewer.notify(
+            self._prompts[person], f"That question is for {person}, not {sender}."
+        )
+
+    def _fail(self, person: str, why: str) -> None:
+        if self._state.status != "open":
+            return
+        self._seats[person].interviewer.withdraw(self._prompts.pop(person), "")
+        if person not in self._state.voters:
+            self._failures.append(why)
+            self._carry_out(rules.unreachable(self._state, person, self._clock.now(), self))
+
+    def _tick(self, due: float) -> None:
+        # An alarm may ring a little early by the wall clock.
+        self._carry_out(rules.tick(self._state, max(due, self._clock.now()), self))
+
+    def _carry_out(self, effects: rules.Effects) -> None:
+        self._set_alarm()
+        if self._state.status != "open":
+            self._finish()
+            return
+        for notification in effects.notifications:
+            for person in notification.people:
+                interviewer = self._seats[person].interviewer
+                if prompt := self._prompts.get(person):
+                    reminder = f"Still open: {prompt.message.content}"
+                    interviewer.notify(prompt, reminder, answerable=True)
+                else:
+                    self._prompts[person] = self._prompt(person)
+                    interviewer.put(self._prompts[person])
+
+    def _set_alarm(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        due = self._state.due
+        self._alarm = None if due is None else self._clock.call_at(due, lambda: self._tick(due))
+
+    def _finish(self) -> None:
+        for seat in self._seats.values():
+            seat.questions.pop(self.id, None)
+        title = self._state.text.strip().splitlines()[0]
+        news = f'"{title if len(title) <= 60 else title[:60] + "…"}": {status_line(self._state)}'
+        while self._prompts:
+            person, prompt = self._prompts.popitem()
+            self._seats[person].interviewer.notify(prompt, news)
+            self._seats[person].interviewer.withdraw(prompt, self._closing_words())
+        self._closed.set()
+
+    def _closing_words(self) -> str:
+        return f"That question is closed. {status_line(self._state)}"
+
+    def _prompt(self, person: str) -> Prompt:
+        state = self._state
+        plain = state.form == "text" and state.default is None
+        parts = [state.text, state.detail, "" if plain else how_to_answer(state)]
+        message = ChannelMessage(
+            "\n".join(part for part in parts if part),
+            # People may share a channel, so each copy has an id of its own.
+            id=self.id if len(self._seats) == 1 else new_id(f"{self.id}-", 6),
+            kind="question",
+            sender=state.requester,
+            to=person,
+            choices=_BUTTONS.get(state.form, tuple(state.choices)),
+            default=state.default,
+        )
+        return Prompt(
+            message,
+            self._clock,
+            answer=lambda reply: self._answer(person, reply),
+            fail=lambda why: self._fail(person, why),
+        )
+
+
+async def ask_over_channels(ask: Ask, cyborgs: dict[str, "Cyborg"]) -> Outcome:
+    """Put one question to people on their own channels, and wait for its outcome."""
+    audience = dict.fromkeys(name for step in ask.steps for name in step["to"])
+    on_platform = current_scope().on_platform
+    if without := [
+        repr(name)
+        for name in audience
+        if name not in cyborgs or (on_platform and not cyborgs[name].has_channel)
+    ]:
+        raise UsageError(
+            f"This question goes to Cyborgs on their own channels, and so cannot also go to "
+            f"{join_names(without)}. Give everyone as a Cyborg with a channel, or on a platform "
+            "everyone by name."
+        )
+    question = LiveQuestion(ask, {name: cyborg.seat for name, cyborg in cyborgs.items()})
+    try:
+        return await question.wait()
+    except asyncio.CancelledError:
+        question.cancel()
+        raise
+
+
+class Pending(Protocol):
+    """A question that has been put, in memory or on a platform."""
+
+    id: str
+
+    @property
+    def outcome(self) -> Outcome: ...
+
+    async def wait(self, timeout: float | None = None) -> Outcome: ...
+
+    def cancel(self) -> None: ...
+
+
+class Question:
+    """A question that is waiting for its answer, or has had it."""
+
+    def __init__(
+        self, pending: Pending, content: str, choices: Sequence[Any] | None, default: Any
+    ) -> None:
+        self._pending = pending
+        self.id = pending.id
+        self.content = content
+        self.choices = list(choices or ())
+        self.default = default
+
+    @property
+    def status(self) -> Status:
+        """How `answer` came by its value: anything but "answered" means the default."""
+        return self._pending.outcome.status
+
+    async def answer(self, timeout: Duration | None = None) -> Any:
+        """The answer, or else the default. When `timeout` runs out, the question expires."""
+        outcome = await self._pending.wait(optional_seconds(timeout))
+        if outcome.status != "answered":
+            return self.default
+        return {str(choice): choice for choice in self.choices}.get(outcome.value, outcome.value)
+
+    def cancel(self) -> None:
+        """Withdraw the question, unless it has ended."""
+        self._pending.cancel()

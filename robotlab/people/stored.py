@@ -1,0 +1,56 @@
+"""A platform's question that its asker does not wait for straight away."""
+
+import asyncio
+from typing import Self
+
+from robotlab import background
+from robotlab.cancellation import cancellable, is_cancelled
+from robotlab.errors import Cancelled
+from robotlab.ids import new_id
+from robotlab.people.questions import Ask, Outcome
+from robotlab.scope import current_scope
+
+
+class StoredQuestion:
+    """The wait runs beside its asker, as a wait in `asyncio.gather` does, and parks with it."""
+
+    def __init__(self, ask: Ask) -> None:
+        self.id = current_scope().note(f"id of {ask.text}", lambda: new_id("q"))
+        self.outcome = Outcome("open")
+        self._ending = Outcome("cancelled")
+        with cancellable() as self._cancellation:
+            self._task = background.keep(asyncio.create_task(self._ask(ask)))
+
+    @classmethod
+    async def put(cls, ask: Ask) -> Self:
+        question = cls(ask)
+        await asyncio.sleep(0)
+        return question
+
+    async def wait(self, timeout: float | None = None) -> Outcome:
+        if timeout is not None and not self._task.done():
+            with cancellable() as timer:
+                expiry = asyncio.create_task(self._expire_after(timeout))
+            self._task.add_done_callback(lambda _: timer.request())
+            await asyncio.gather(self._task, expiry)
+        await asyncio.shield(self._task)
+        if self.outcome.status != "answered" and is_cancelled():
+            raise Cancelled("the run was cancelled")
+        return self.outcome
+
+    def cancel(self) -> None:
+        self._cancellation.request()
+
+    async def _ask(self, ask: Ask) -> None:
+        try:
+            self.outcome = await current_scope().ask(ask)
+        except Cancelled:
+            self.outcome = self._ending
+
+    async def _expire_after(self, timeout: float) -> None:
+        try:
+            await current_scope().sleep(timeout)
+        except Cancelled:
+            return
+        self._ending = Outcome("expired")
+        self.cancel()
