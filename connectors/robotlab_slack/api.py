@@ -1,0 +1,127 @@
+"""Slack's Web API: one attempt a call, with its rate limits respected and its errors sorted."""
+
+import logging
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from robotlab.clock import Clock
+from robotlab.connector import TryLater
+from robotlab_slack.cache import Cache
+from robotlab_slack.errors import NoAnswer, error_for
+
+Json = dict[str, Any]
+
+TIMEOUT = 15
+_USUAL_RETRY_AFTER = 30.0
+
+# Below this level Slack's libraries log whole payloads, and the secrets in them.
+library_log = logging.getLogger("robotlab_slack.library")
+library_log.setLevel(logging.ERROR)
+
+
+class Api:
+    """Every method raises `TryLater` or `Rejected`; one that writes may raise `NoAnswer`."""
+
+    def __init__(self, token: str, url: str, clock: Clock) -> None:
+        self._clock = clock
+        self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT))
+        # The client's own retry would post a second time after a dropped connection.
+        self.client = AsyncWebClient(
+            token, base_url=url, session=self._session, retry_handlers=[], logger=library_log
+        )
+        if proxy_bypass(urlsplit(url).netloc):  # The client reads HTTPS_PROXY but not NO_PROXY.
+            self.client.proxy = None
+        self._held_until: dict[str, float] = {}
+        self._unfinished: Cache[tuple[list[Any], str]] = Cache(clock, seconds=300, size=200)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def write(self, method: str, **arguments: Any) -> AsyncSlackResponse:
+        return await self._call(method, arguments, "json")
+
+    async def read(self, method: str, **arguments: Any) -> AsyncSlackResponse:
+        """A call that is harmless to repeat."""
+        try:
+            return await self._call(method, arguments, "data")
+        except NoAnswer as error:
+            raise TryLater(str(error)) from None
+
+    async def read_all(self, method: str, field: str, **arguments: Any) -> AsyncIterator[Any]:
+        """Every item of every page.
+
+        Some apps get one page a minute, so a read that met `TryLater` goes on from where it
+        stopped when it is made again. Starting afresh, it would never reach the second page.
+        """
+        key = repr((method, arguments))
+        earlier, cursor = self._unfinished.get(key) or ([], "")
+        self._unfinished.forget(key)
+        items = list(earlier)
+        for item in earlier:
+            yield item
+        while True:
+            try:
+                page = await self.read(method, **arguments, limit=200, cursor=cursor or None)
+            except TryLater:
+                if cursor:
+                    self._unfinished.put(key, (items, cursor))
+                raise
+            for item in page.get(field) or ():
+                items.append(item)
+                yield item
+            cursor = (page.get("response_metadata") or {}).get("next_cursor", "")
+            if not cursor:
+                return
+
+    async def respond(self, url: str, message: Json) -> None:
+        """Post to a `response_url`. It is a credential, so no error repeats it."""
+        try:
+            async with self._session.post(url, json=message, proxy=self.client.proxy) as response:
+                response.raise_for_status()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise NoAnswer(f"Slack did not take a response ({type(error).__name__}).") from None
+
+    async def _call(self, method: str, arguments: Json, encoding: str) -> AsyncSlackResponse:
+        target = arguments.get("channel") or arguments.get("users") or arguments.get("user") or ""
+        limit = f"{method} in {target}" if method == "chat.postMessage" else method
+        if (wait := self._held_until.get(limit, 0.0) - self._clock.now()) > 0:
+            raise _rate_limited(limit, wait)
+        body: Json = {encoding: {k: v for k, v in arguments.items() if v is not None}}
+        if token := body[encoding].pop("token", None):
+            body["params"] = {"token": token}  # From there the client moves it to the header.
+        try:
+            return await self.client.api_call(method, **body)
+        except SlackApiError as error:
+            status = getattr(error.response, "status_code", None)
+            reply = getattr(error.response, "data", None)
+            reply = reply if isinstance(reply, dict) else {}
+            if status == 429 or reply.get("error") in ("ratelimited", "rate_limited"):
+                raise self._hold(limit, error.response.headers) from None
+            if status == 200 and "error" in reply:
+                raise error_for(method, target, reply) from None
+            raise NoAnswer(f"Slack gave no usable answer to {method} (HTTP {status}).") from None
+        except aiohttp.ClientConnectorError as error:
+            raise TryLater(f"Slack cannot be reached at {error.host}:{error.port}.") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise NoAnswer(f"Slack did not answer {method} ({type(error).__name__}).") from None
+        except AttributeError:  # The client's way of saying that the reply was not a JSON object.
+            raise NoAnswer(f"The answer to {method} is not Slack's.") from None
+
+    def _hold(self, limit: str, headers: Mapping[str, str]) -> TryLater:
+        stated = headers.get("Retry-After", "")
+        wait = float(stated) if stated.isdecimal() else _USUAL_RETRY_AFTER
+        now = self._clock.now()
+        self._held_until = {key: end for key, end in self._held_until.items() if end > now}
+        self._held_until[limit] = now + wait
+        return _rate_limited(limit, wait)
+
+
+def _rate_limited(limit: str, wait: float) -> TryLater:
+    return TryLater(f"Slack's rate limit holds {limit} for {wait:.0f} s.", wait)

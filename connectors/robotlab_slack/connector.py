@@ -1,0 +1,148 @@
+"""`SlackConnector`, which puts the pieces together."""
+
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+from pydantic import SecretStr
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.async_app import AsyncApp
+
+from robotlab.connector import (
+    CommandInfo,
+    Connector,
+    Host,
+    MessageEvent,
+    Outgoing,
+    Place,
+    Sent,
+)
+from robotlab_slack import credentials
+from robotlab_slack.addresses import member_id
+from robotlab_slack.api import Api, Json
+from robotlab_slack.directory import Directory
+from robotlab_slack.inbound import Inbound
+from robotlab_slack.manifest import EVENTS_PATH, build_manifest
+from robotlab_slack.posting import Poster
+from robotlab_slack.reading import Reader, is_from_a_person
+from robotlab_slack.socket_mode import Socket
+
+log = logging.getLogger(__name__)
+
+
+class SlackConnector(Connector):
+    """One Slack workspace. `app_token` selects Socket Mode, and `signing_secret` HTTP."""
+
+    name = "slack"
+    settings_model = credentials.SlackSettings
+
+    def __init__(
+        self,
+        bot_token: str | SecretStr,
+        app_token: str | SecretStr | None = None,
+        signing_secret: str | SecretStr | None = None,
+        api_url: str = credentials.API_URL,
+    ) -> None:
+        self._bot_token = credentials.reveal(bot_token)
+        self._app_token = credentials.reveal(app_token)
+        self._signing_secret = credentials.reveal(signing_secret)
+        self._api_url = api_url
+        self._opened = AsyncExitStack()
+        self._app: AsyncApp | None = None
+        self._warned_of_signature = False
+
+    @classmethod
+    def normalize_address(cls, address: str) -> str:
+        return member_id(address)
+
+    @classmethod
+    def manifest(
+        cls,
+        commands: Sequence[CommandInfo],
+        *,
+        name: str = "RobotLab",
+        request_url: str | None = None,
+    ) -> dict[str, Any]:
+        """An app manifest: for HTTP with a `request_url`, else for Socket Mode.
+
+        A command that Slack would not register is left out, with a logged warning.
+        """
+        return build_manifest(commands, name, request_url)
+
+    async def start(self, host: Host) -> None:
+        credentials.check_shapes(self._bot_token, self._app_token, self._signing_secret)
+        self._api = Api(self._bot_token, self._api_url, host.clock)
+        self._opened.push_async_callback(self._api.close)
+        me = await credentials.identify(self._api, host.clock)
+        self._directory = Directory(self._api, me, host.clock)
+        self._opened.push_async_callback(self._directory.close)
+        self._reader = Reader(host, me.user)
+        self._poster = Poster(self._api, self._directory, me, host)
+        inbound = Inbound(self._api, self._directory, self._reader, me, host)
+        self._opened.push_async_callback(inbound.close)
+        self._app = inbound.bolt_app(self._signing_secret)
+        if self._app_token:
+            url = await credentials.socket_url(self._api, host.clock, self._app_token)
+            socket = Socket(self._app, self._app_token, host.reconnected)
+            self._opened.push_async_callback(socket.close)
+            await socket.open(url)
+
+    async def stop(self) -> None:
+        self._app = None
+        await self._opened.aclose()
+
+    def routes(self) -> Sequence[web.RouteDef]:
+        return [web.post(EVENTS_PATH, self._serve)] if self._signing_secret else []
+
+    async def _serve(self, request: web.Request) -> web.Response:
+        app = self._app
+        if app is None:
+            return web.Response(status=503, text="Slack is not connected.")
+        try:
+            parsed = await to_bolt_request(request)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            # Bolt picks the body apart before it checks the signature.
+            return web.Response(status=400, text="This is not a request from Slack.")
+        response = await app.async_dispatch(parsed)
+        if response.status == 401 and not self._warned_of_signature:
+            self._warned_of_signature = True
+            log.warning(
+                "A request to %s had a bad signature. If Slack sent it, check "
+                "slack.signing_secret and this machine's clock.",
+                EVENTS_PATH,
+            )
+        return await to_aiohttp_response(response)
+
+    async def send(self, message: Outgoing) -> Sent:
+        return await self._poster.send(message)
+
+    async def update(self, message: Outgoing, ref: str) -> str:
+        return await self._poster.update(message, ref)
+
+    async def find(self, message: Outgoing) -> Sent | None:
+        return await self._poster.find(message)
+
+    async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
+        """In a direct conversation this includes the main box, where most people answer."""
+        async for message in self._messages(place, since):
+            # The first message of a thread comes back whatever `oldest` says.
+            if is_from_a_person(message) and float(message["ts"]) > since:
+                sender = await self._directory.sender(message["user"])
+                yield self._reader.event(message, place.channel, sender)
+
+    async def _messages(self, place: Place, since: float) -> AsyncIterator[Json]:
+        read = partial(self._api.read_all, channel=place.channel, oldest=f"{since:.6f}")
+        replies = partial(read, "conversations.replies", "messages", ts=place.thread)
+        if place.thread and not place.direct:
+            async for message in replies():
+                yield message
+            return
+        # These come newest first, and a reply that was also sent to the main box comes twice.
+        by_time = {m["ts"]: m async for m in read("conversations.history", "messages")}
+        if place.thread:
+            by_time |= {m["ts"]: m async for m in replies()}
+        for ts in sorted(by_time, key=float):
+            yield by_time[ts]

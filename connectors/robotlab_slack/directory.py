@@ -1,0 +1,118 @@
+"""Who belongs to the workspace, and who is in which channel."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robotlab.clock import Clock
+from robotlab.connector import Sender, TryLater
+from robotlab_slack.api import Api, Json
+from robotlab_slack.cache import Cache
+from robotlab_slack.errors import Rejected
+
+log = logging.getLogger(__name__)
+
+#: Real seconds that a message waits for its channel's member list.
+MEMBERS_PATIENCE = 2.0
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The bot, as `auth.test` gives it."""
+
+    user: str
+    bot: str
+    team: str
+    enterprise: str | None
+
+
+class Directory:
+    def __init__(self, api: Api, me: Identity, clock: Clock) -> None:
+        self._api = api
+        self._me = me
+        self._senders: Cache[Sender] = Cache(clock, seconds=300, size=10_000)
+        self._lookups: dict[str, asyncio.Task[Sender | TryLater]] = {}
+        self._joined: Cache[bool] = Cache(clock, seconds=60, size=1_000)
+        self._members: Cache[set[str]] = Cache(clock, seconds=60, size=100)
+
+    async def close(self) -> None:
+        for lookup in self._lookups.values():
+            lookup.cancel()
+        await asyncio.gather(*self._lookups.values(), return_exceptions=True)
+
+    async def sender(self, user: str) -> Sender:
+        """Raises `TryLater` while Slack won't say who this is."""
+        if known := self._senders.get(user):
+            return known
+        if user not in self._lookups:
+            self._lookups[user] = asyncio.create_task(self._look_up(user))
+        # The look-up outlives an impatient caller, so that the next attempt finds its result.
+        result = await asyncio.shield(self._lookups[user])
+        if isinstance(result, TryLater):
+            raise result
+        return result
+
+    async def _look_up(self, user: str) -> Sender | TryLater:
+        try:
+            profile = (await self._api.read("users.info", user=user))["user"]
+            sender = Sender(user, outsider=not self._belongs(profile))
+        except Rejected as error:
+            log.warning("%s is treated as an outsider. %s", user, error)
+            sender = Sender(user, outsider=True)
+        except TryLater as error:
+            return error
+        finally:
+            del self._lookups[user]
+        self._senders.put(user, sender)
+        return sender
+
+    def _belongs(self, profile: Json) -> bool:
+        marks = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "deleted")
+        if any(profile.get(mark) for mark in marks):
+            return False
+        enterprise = (profile.get("enterprise_user") or {}).get("enterprise_id")
+        return profile.get("team_id") == self._me.team or (
+            enterprise is not None and enterprise == self._me.enterprise
+        )
+
+    async def enter(self, channel: str, *, may_join: bool) -> bool:
+        """Whether the bot is in a conversation, once it has joined it if it is public."""
+        if self._joined.get(channel):
+            return True
+        try:
+            info = (await self._api.read("conversations.info", channel=channel))["channel"]
+        except Rejected as error:
+            if error.code in ("channel_not_found", "not_in_channel"):
+                return False
+            raise
+        if info.get("is_archived"):
+            return False
+        # Slack shows the bot only its own direct conversations.
+        if not (info.get("is_member") or info.get("is_im")):
+            # Joining a shared channel would open the bot to another organisation.
+            if not may_join or info.get("is_private") or info.get("is_ext_shared"):
+                return False
+            try:
+                await self._api.read("conversations.join", channel=channel)
+            except (Rejected, TryLater) as error:
+                log.warning("The bot could not join %s. %s", channel, error)
+                return False
+        self._joined.put(channel, True)
+        return True
+
+    async def absent(self, channel: str, people: Sequence[str]) -> Sequence[str]:
+        """Those who are known not to be in a conversation."""
+        if not people:
+            return ()
+        members = self._members.get(channel)
+        if members is None:
+            listed = self._api.read_all("conversations.members", "members", channel=channel)
+            try:
+                async with asyncio.timeout(MEMBERS_PATIENCE):
+                    members = {member async for member in listed}
+            except (Rejected, TryLater, TimeoutError) as error:
+                log.info("The members of %s are not known: %r", channel, error)
+                return ()
+            self._members.put(channel, members)
+        return tuple(person for person in people if person not in members)

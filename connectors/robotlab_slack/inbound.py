@@ -1,0 +1,237 @@
+"""Hands Slack's events, commands, clicks and forms to the platform, and only then acknowledges."""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from robotlab.connector import ActionEvent, CommandEvent, Host, Sender, TryLater
+from robotlab.errors import RobotLabError
+from robotlab.ids import new_id
+from robotlab_slack import controls, layout
+from robotlab_slack.addresses import place_of
+from robotlab_slack.api import Api, Json, library_log
+from robotlab_slack.directory import Directory, Identity
+from robotlab_slack.reading import Reader, is_from_a_person
+
+log = logging.getLogger(__name__)
+
+# Slack allows 3 s for an acknowledgement. These are real seconds, like Slack's.
+SENDER_PATIENCE = 1.5
+LOOKUP_PATIENCE = 2.0
+ACK_PATIENCE = 2.7
+
+_NOT_SAVED = "That was not saved, so nothing has happened. Please try again in a moment."
+_CANNOT_ENTER = (
+    "I can't post or read replies here, so nothing was started. Invite me to this channel with "
+    "/invite, or run the command in a channel that I am in or in a direct message to me."
+)
+_LATE = "Slack may have shown a timeout, but your command was received. Don't send it again."
+_NO_FORM = "The form could not be opened. Press the button again, or type your answer."
+_ANYTHING = re.compile("")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who acted and where: the way back for a private reply."""
+
+    user: str
+    channel: str
+    thread: str | None
+    response_url: str | None
+
+
+class Inbound:
+    def __init__(
+        self, api: Api, directory: Directory, reader: Reader, me: Identity, host: Host
+    ) -> None:
+        self._api = api
+        self._directory = directory
+        self._reader = reader
+        self._me = me
+        self._host = host
+        self._replies: set[asyncio.Task[None]] = set()
+
+    def bolt_app(self, signing_secret: str | None) -> AsyncApp:
+        async def authorize() -> AuthorizeResult:
+            me = self._me
+            return AuthorizeResult(
+                enterprise_id=me.enterprise, team_id=me.team, bot_user_id=me.user, bot_id=me.bot
+            )
+
+        app = AsyncApp(
+            name="robotlab",
+            client=self._api.client,
+            authorize=authorize,
+            signing_secret=signing_secret or "",
+            process_before_response=True,
+            logger=library_log,
+        )
+        app.event(_ANYTHING)(_listener(self._event))
+        app.command(_ANYTHING)(_listener(self._command))
+        app.action(_ANYTHING)(_listener(self._click))
+        app.view("robotlab-form")(_listener(self._form))
+        return app
+
+    async def close(self) -> None:
+        """Give the private replies that are on their way a moment to leave."""
+        if self._replies:
+            await asyncio.wait(self._replies, timeout=LOOKUP_PATIENCE)
+        for reply in self._replies:
+            reply.cancel()
+        await asyncio.gather(*self._replies, return_exceptions=True)
+
+    async def _event(self, body: Json) -> Json | None:
+        message = body["event"]
+        # An edit that adds a mention comes as an `app_mention`.
+        is_new = message["type"] in ("message", "app_mention") and "edited" not in message
+        if is_new and is_from_a_person(message):
+            sender = await self._sender(message["user"])
+            await self._host.accept(self._reader.event(message, message["channel"], sender))
+        return None
+
+    async def _command(self, body: Json) -> Json | None:
+        began = time.monotonic()
+        origin = Origin(body["user_id"], body["channel_id"], None, body.get("response_url"))
+        with self._owning_up(origin):
+            sender = await self._sender(origin.user)
+            reply: str | None = _CANNOT_ENTER
+            if await self._can_enter(origin.channel, sender, began):
+                reply = await self._host.accept(
+                    CommandEvent(
+                        id=f"command:{body.get('trigger_id') or new_id('')}",
+                        sender=sender,
+                        place=place_of(origin.channel),
+                        name=body["command"].removeprefix("/"),
+                        text=self._reader.plain(body.get("text", "")),
+                    )
+                )
+        if time.monotonic() - began > ACK_PATIENCE:
+            self._tell(origin, reply or _LATE)
+        elif len(parts := layout.draw_private(reply or "")) == 1:
+            return {"response_type": "ephemeral", **parts[0]}
+        else:
+            self._tell(origin, reply)
+        return None
+
+    async def _click(self, body: Json) -> Json | None:
+        action = body["actions"][0]
+        choice = controls.Choice.of(action)
+        if choice is None:
+            return None
+        thread = body.get("message", {}).get("thread_ts")
+        origin = Origin(body["user"]["id"], body["channel"]["id"], thread, body.get("response_url"))
+        if choice.prompt:
+            view = controls.form(choice, action["text"]["text"], asdict(origin))
+            await self._open(view, body["trigger_id"], origin)
+        else:
+            at = float(action["action_ts"]) if "action_ts" in action else None
+            await self._act(f"click:{body.get('trigger_id') or new_id('')}", origin, choice, "", at)
+        return None
+
+    async def _form(self, body: Json) -> Json | None:
+        choice, text, opened_from = controls.read_form(body["view"])
+        origin = Origin(**{**opened_from, "user": body["user"]["id"]})
+        await self._act(f"form:{body['view']['id']}", origin, choice, text, None)
+        return None
+
+    async def _open(self, view: Json, trigger: str, origin: Origin) -> None:
+        try:
+            async with asyncio.timeout(ACK_PATIENCE):
+                await self._api.write("views.open", trigger_id=trigger, view=view)
+        except (RobotLabError, TimeoutError) as error:
+            log.warning("A form was not opened: %r", error)
+            self._tell(origin, _NO_FORM)
+
+    async def _act(
+        self, event_id: str, origin: Origin, choice: controls.Choice, text: str, at: float | None
+    ) -> None:
+        with self._owning_up(origin):
+            reply = await self._host.accept(
+                ActionEvent(
+                    id=event_id,
+                    sender=await self._sender(origin.user),
+                    place=place_of(origin.channel, origin.thread),
+                    at=at,
+                    question=choice.question,
+                    value=choice.value,
+                    text=text,
+                )
+            )
+        self._tell(origin, reply)
+
+    async def _sender(self, user: str) -> Sender:
+        """Raises `TryLater` sooner than guess: a wrong refusal would be stored as final."""
+        try:
+            async with asyncio.timeout(SENDER_PATIENCE):
+                return await self._directory.sender(user)
+        except TimeoutError:
+            raise TryLater(f"Slack did not say in time who {user} is.") from None
+
+    async def _can_enter(self, channel: str, sender: Sender, began: float) -> bool:
+        try:
+            async with asyncio.timeout(began + LOOKUP_PATIENCE - time.monotonic()):
+                return await self._directory.enter(channel, may_join=not sender.outsider)
+        except (RobotLabError, TimeoutError) as error:
+            # This check is a courtesy. A post that then fails is reported like any other.
+            log.warning("Whether the bot is in %s is not known: %r", channel, error)
+            return True
+
+    @contextmanager
+    def _owning_up(self, origin: Origin) -> Iterator[None]:
+        """Slack never repeats a command or a click, so the person must be asked to."""
+        try:
+            yield
+        except Exception:
+            self._tell(origin, _NOT_SAVED)
+            raise
+
+    def _tell(self, origin: Origin, text: str | None) -> None:
+        """Reply privately, without holding up the acknowledgement."""
+        if text:
+            reply = asyncio.create_task(self._post_privately(origin, text))
+            self._replies.add(reply)
+            reply.add_done_callback(self._replies.discard)
+
+    async def _post_privately(self, origin: Origin, text: str) -> None:
+        try:
+            for part in layout.draw_private(text):
+                await self._post_part(origin, part)
+        except RobotLabError as error:
+            log.warning("A private reply to %s was lost. %s", origin.user, error)
+
+    async def _post_part(self, origin: Origin, part: Json) -> None:
+        if origin.thread:
+            part["thread_ts"] = origin.thread
+        try:
+            await self._api.write(
+                "chat.postEphemeral", channel=origin.channel, user=origin.user, **part
+            )
+        except RobotLabError:
+            if origin.response_url is None:
+                raise
+            # This works where the bot is not a member, but only five times in half an hour.
+            private = {"response_type": "ephemeral", "replace_original": False}
+            await self._api.respond(origin.response_url, private | part)
+
+
+def _listener(
+    handle: Callable[[Json], Awaitable[Json | None]],
+) -> Callable[..., Awaitable[BoltResponse]]:
+    """Acknowledges, with whatever `handle` returns, unless it raises."""
+
+    async def listener(body: Json) -> BoltResponse:
+        try:
+            return BoltResponse(status=200, body=await handle(body) or "")
+        except RobotLabError as error:
+            log.warning("Something from Slack was left unacknowledged. %s", error)
+            return BoltResponse(status=503)
+
+    return listener

@@ -1,0 +1,99 @@
+"""The app manifest: all that the connector needs from Slack, and no more."""
+
+import logging
+import re
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from robotlab.connector import CommandInfo
+from robotlab.errors import UsageError
+from robotlab_slack.api import Json
+
+log = logging.getLogger(__name__)
+
+EVENTS_PATH = "/slack/events"
+
+_CONVERSATIONS = ("channels", "groups", "im", "mpim")
+SCOPES = sorted(
+    ["app_mentions:read", "channels:join", "chat:write", "commands", "im:write", "users:read"]
+    + [f"{kind}:{right}" for kind in _CONVERSATIONS for right in ("history", "read")]
+)
+
+_MOST_COMMANDS = 50
+_COMMAND_NAME = re.compile(r"[a-z0-9_-]{1,31}")
+# Slack's own commands. One of these in a manifest makes Slack refuse the whole of it.
+_RESERVED = re.compile(
+    "active|apps|archive|away|call|collapse|dm|dnd|expand|feed|feedback|help|huddle|invite|join|"
+    "kick|leave|me|msg|mute|open|prefs|pro|remind|remove|rename|search|shortcuts|shrug|star|"
+    "status|topic|who"
+)
+
+
+def build_manifest(commands: Sequence[CommandInfo], name: str, request_url: str | None) -> Json:
+    name = name.strip()
+    if not 1 <= len(name) <= 35:
+        raise UsageError(f"A Slack app's name has 1 to 35 characters, and this has {len(name)}.")
+    url = None if request_url is None else _events_url(request_url)
+    delivery = {"request_url": url} if url else {}
+    handle = re.sub(r"[^a-z0-9._-]+", "-", name.lower()).strip("-") or "robotlab"
+    features: Json = {
+        "bot_user": {"display_name": handle, "always_online": True},
+        "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+    }
+    if slash_commands := [_slash_command(c, url) for c in _registrable(commands, handle)]:
+        features["slash_commands"] = slash_commands
+    events = ["app_mention", *(f"message.{kind}" for kind in _CONVERSATIONS)]
+    return {
+        "display_information": {"name": name},
+        "features": features,
+        "oauth_config": {
+            "scopes": {"bot": [s for s in SCOPES if slash_commands or s != "commands"]}
+        },
+        "settings": {
+            "event_subscriptions": {**delivery, "bot_events": events},
+            "interactivity": {"is_enabled": True, **delivery},
+            "socket_mode_enabled": url is None,
+            "token_rotation_enabled": False,
+        },
+    }
+
+
+def _events_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme != "https" or not parts.hostname or len(url) > 2_900:
+        raise UsageError(
+            f"The request URL must be a public HTTPS address, such as "
+            f"https://bots.example.com{EVENTS_PATH}."
+        )
+    return parts._replace(path=parts.path if parts.path.strip("/") else EVENTS_PATH).geturl()
+
+
+def _registrable(commands: Sequence[CommandInfo], handle: str) -> list[CommandInfo]:
+    kept: list[CommandInfo] = []
+    # The built-in commands come first, so that they are never the ones left out.
+    for command in sorted(commands, key=lambda command: command.name != "robotlab"):
+        if _RESERVED.fullmatch(command.name):
+            reason = "Slack keeps that name for itself"
+        elif not _COMMAND_NAME.fullmatch(command.name):
+            reason = 'Slack allows up to 31 of a-z, 0-9, "-" and "_"'
+        elif len(kept) == _MOST_COMMANDS:
+            reason = f"an app has at most {_MOST_COMMANDS} slash commands"
+        else:
+            kept.append(command)
+            continue
+        log.warning(
+            '/%s is left out: %s. Use it as "@%s %s".', command.name, reason, handle, command.name
+        )
+    return kept
+
+
+def _slash_command(command: CommandInfo, url: str | None) -> Json:
+    entry = {
+        "command": f"/{command.name}",
+        "description": command.summary.strip()[:2_000] or f"Run {command.name}",
+        "usage_hint": command.usage.strip()[:1_000],
+        "url": url,
+        # Mentions then arrive as member ids rather than as display names.
+        "should_escape": True,
+    }
+    return {key: value for key, value in entry.items() if value}

@@ -1,0 +1,74 @@
+"""Turns what people write in Slack into plain text and events."""
+
+import re
+
+from robotlab.connector import Host, MessageEvent, Sender
+from robotlab_slack.addresses import place_of
+from robotlab_slack.api import Json
+
+_TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_STARTS_WITH_MENTION = re.compile(r"\s*<(?:@|!subteam\^)([^<>|]+)")
+_WRITTEN_BY_HAND = (None, "thread_broadcast", "file_share")
+
+
+def is_from_a_person(message: Json) -> bool:
+    """False for edits, link previews, deletions, joins and anything that a bot posted."""
+    return (
+        message.get("subtype") in _WRITTEN_BY_HAND
+        and message.get("user") not in (None, "USLACKBOT")
+        and not message.get("bot_id")
+    )
+
+
+class Reader:
+    def __init__(self, host: Host, bot_user: str) -> None:
+        self._host = host
+        self._bot_user = bot_user
+        self._own_mention = re.compile(rf"<@{re.escape(bot_user)}(?:\|[^<>]*)?>(?:[:,](?!\S))? *")
+
+    def event(self, message: Json, channel: str, sender: Sender) -> MessageEvent:
+        markup, ts, thread = message.get("text") or "", message["ts"], message.get("thread_ts")
+        first_mention = _STARTS_WITH_MENTION.match(markup)
+        return MessageEvent(
+            # Not Slack's event id: a mention comes under two of those, and history under none.
+            id=f"message:{channel}:{ts}",
+            sender=sender,
+            place=place_of(channel, None if thread == ts else thread),
+            # History shows the words of the last edit, which must not pass for earlier ones.
+            at=float(message.get("edited", message)["ts"]),
+            text=self.plain(markup),
+            ref=ts,
+            addressed=bool(self._own_mention.search(markup)),
+            for_someone_else=first_mention is not None and first_mention[1] != self._bot_user,
+        )
+
+    def plain(self, markup: str) -> str:
+        text = _TOKEN.sub(self._spell_out, self._own_mention.sub("", markup))
+        return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
+
+    def _spell_out(self, token: re.Match[str]) -> str:
+        target, label = token[1], token[2] or ""
+        match target[0]:
+            case "@":
+                # Never the label: an unlisted member's user name could equal a listed name.
+                return f"@{self._host.person(target[1:]) or target[1:]}"
+            case "#":
+                return f"#{label or target[1:]}"
+            case "!":
+                return label or f"@{target[1:].rpartition('^')[2]}"
+        return _link(target, label)
+
+
+def _link(address: str, label: str) -> str:
+    """What was typed, where Slack made the link; the words and the address, where a person did."""
+    if address.startswith("tel:"):
+        return label or address.removeprefix("tel:")
+    address = address.removeprefix("mailto:")
+    if address == f"http://{label}":
+        return label
+    # A pasted address is labelled with itself, less its scheme and perhaps its end.
+    start, ellipsis, _ = label.partition("…")
+    for form in (address, address.partition("://")[2]):
+        if form.startswith(start) and (ellipsis or form.removeprefix(start) in ("", "/")):
+            return address
+    return f"{label} ({address})" if label else address

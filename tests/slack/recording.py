@@ -1,0 +1,59 @@
+"""A host that only records, and short ways to make messages."""
+
+import asyncio
+import json
+
+from robotlab.connector import Button, Card, Outgoing, Place
+from robotlab.ids import new_id
+from tests.slack.standin import OPS
+
+ANA, BEN, CHI = PEOPLE = ("U0ANA", "U0BEN", "U0CHI")
+
+APPROVE = Button("Approve", "approve", "primary")
+REJECT = Button("Reject", "reject", "danger", prompt="Why not?")
+
+
+class RecordingHost:
+    commands = ()
+
+    def __init__(self, clock):
+        self.clock = clock
+        self.events = []
+        #: What `accept` gives, or raises.
+        self.reply = None
+        #: `accept` waits while this is clear.
+        self.open = asyncio.Event()
+        self.open.set()
+        self.entered = asyncio.Event()
+        self.reconnections = asyncio.Queue()
+        self.saved = {}
+
+    async def accept(self, event):
+        self.entered.set()
+        await self.open.wait()
+        if isinstance(self.reply, Exception):
+            raise self.reply
+        self.events.append(event)
+        return self.reply
+
+    def reconnected(self):
+        self.reconnections.put_nowait(True)
+
+    def person(self, address):
+        return {ANA: "ana", BEN: "ben"}.get(address)
+
+    async def load(self, key):
+        return json.loads(self.saved.get(key, "null"))
+
+    async def save(self, key, value):
+        self.saved[key] = json.dumps(value)
+
+
+def outgoing(text="Hello", **fields):
+    usual = {"id": new_id("m"), "thread_id": "t1", "place": Place(OPS), "created_at": 0.0}
+    return Outgoing(text=text, **usual | fields)
+
+
+def card(buttons=(APPROVE, REJECT), **fields):
+    usual = {"question": "q1", "label": "A", "detail": "", "status": "Waiting.", "hint": "Say so."}
+    return Card(buttons=buttons, **usual | fields)
