@@ -119,6 +119,9 @@ class Interviewer:
 
     def put(self, prompt: Prompt) -> None:
         """Ask this when its turn comes, or ask it again."""
+        if self._reader and self._reader.get_loop().is_closed():
+            # What an earlier `asyncio.run` left open would keep its turn for ever.
+            self._open, self._turn, self._reader = {}, None, None
         self._open[prompt.message.id] = prompt
         if self.channel.correlates or prompt.shown_at is not None:
             self._outgoing.add(lambda: self._show(prompt))
