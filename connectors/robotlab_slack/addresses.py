@@ -10,8 +10,8 @@ MEMBER_ID = re.compile(r"[UW][A-Z0-9]{1,30}")
 def member_id(address: str) -> str:
     """A member id, however it was pasted: bare, after "@", or as a mention."""
     bare = address.strip().removeprefix("<").removesuffix(">").removeprefix("@").partition("|")[0]
-    # Only a digit tells an id in lower case from a name such as "ursula".
-    if any(character.isdigit() for character in bare):
+    # Only that digit tells an id in lower case from a name such as "ursula" or "will2".
+    if bare[1:2].isdigit():
         bare = bare.upper()
     if not MEMBER_ID.fullmatch(bare):
         raise ValueError(

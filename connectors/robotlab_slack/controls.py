@@ -64,8 +64,9 @@ def labels_size(card: Card) -> int:
 
 def _label(number: int, button: Button) -> str:
     """Long labels may be alike once clipped, so they get the number they have in the hint."""
-    label = button.label.strip()
-    return label if label and _clip(label, _LABEL_LENGTH) == label else f"{number}) {label}"
+    label = button.label
+    fits = label.strip() and _clip(label, _LABEL_LENGTH) == label
+    return label if fits else f"{number}) {label}"
 
 
 def form(choice: Choice, title: str, origin: Json) -> Json:

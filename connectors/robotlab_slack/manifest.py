@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from robotlab.connector import CommandInfo
 from robotlab.errors import UsageError
@@ -59,13 +58,13 @@ def build_manifest(commands: Sequence[CommandInfo], name: str, request_url: str 
 
 
 def _events_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme != "https" or not parts.hostname or len(url) > 2_900:
+    match = re.fullmatch(r"(https://[\w.:-]{1,260})(/\S{0,2000})?", url.strip())
+    if match is None:
         raise UsageError(
             f"The request URL must be a public HTTPS address, such as "
             f"https://bots.example.com{EVENTS_PATH}."
         )
-    return parts._replace(path=parts.path if parts.path.strip("/") else EVENTS_PATH).geturl()
+    return match[1] + EVENTS_PATH if match[2] in (None, "/") else match[0]
 
 
 def _registrable(commands: Sequence[CommandInfo], handle: str) -> list[CommandInfo]:
