@@ -231,6 +231,8 @@ def _turn(response: Any, cost: float | None) -> Turn:
 
 
 def _status(error: Exception) -> int:
+    if "Missing credentials" in str(error):  # which litellm reports as a server error
+        return 401
     status = getattr(error, "status_code", None)
     return status if isinstance(status, int) else 0
 

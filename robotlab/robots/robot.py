@@ -135,7 +135,7 @@ class Robot(Member):
                 robot=self,
                 message=message,
                 params={**variables, **(params or {})},
-                memory=assignment.memory if assignment else self.memory,
+                memory=self._memory_in_use,
                 config=combine(self.config, *outer),
             )
             return RobotResult.of(self.name, outcome)
@@ -172,7 +172,7 @@ class Robot(Member):
         """A new robot on the same bus, with the same model unless it is given another."""
         own = self.config
         model = RunConfig(model=own.model, api_base=own.api_base, api_key=own.api_key)
-        return Robot(name, config=model.merge(config), **{"bus": self.bus, **options})
+        return Robot(name, config=model.merge(config), bus=self.with_bus().bus, **options)
 
     def on(self, hook: Hook | type[Hook], context: Mapping[str, Any] | None = None) -> Self:
         """Add a hook for this robot's runs, model calls and tool calls."""

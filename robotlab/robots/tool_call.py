@@ -1,6 +1,7 @@
 """One tool call: validate it, get it approved, run it, and say what came of it."""
 
 import copy
+import functools
 import json
 import logging
 from collections.abc import Iterator, Mapping
@@ -36,6 +37,8 @@ def parse_arguments(text: str | None) -> dict[str, Any] | None:
     """None if the model wrote anything but a JSON object. Some write nothing for no arguments."""
     try:
         arguments = json.loads(text) if text and text.strip() else {}
+        # Python also reads NaN and halves of characters, which can be neither stored nor sent.
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) else None
@@ -52,17 +55,7 @@ class ToolCall:
 
     async def make(self) -> dict[str, Any]:
         """Gives the call's entry for `RobotResult.tool_calls`, which holds no secret."""
-        try:
-            tool, arguments = self._validate()
-            await self._pass_gate(tool, arguments)
-            # The wait for approval is over before this step begins: waiting is not running.
-            status, text = await current_scope().step(
-                "run", lambda: self._run(tool, arguments), idempotent=tool.idempotent
-            )
-        except ToolError as error:
-            status, text = "failed", f"Error: {error}"
-        except _NotApproved as refusal:
-            status, text = "refused", f"{self._name} was not run. {refusal}"
+        status, text = await self._outcome()
         record = {
             "name": self._name,
             "arguments": self._shown,
@@ -73,6 +66,25 @@ class ToolCall:
         if on_tool_result := self._exchange.config.on_tool_result:
             await awaited(on_tool_result(copy.deepcopy(record)))
         return record
+
+    async def _outcome(self) -> list[str]:
+        scope = current_scope()
+        try:
+            tool, arguments = self._validate()
+            await self._pass_gate(tool, arguments)
+        except ToolError as error:
+            outcome = ["failed", _fit(f"Error: {error}")]
+        except _NotApproved as refusal:
+            outcome = ["refused", f"{self._name} was not run. {refusal}"]
+        else:
+            # The wait for approval is over before this step begins: waiting is not running.
+            return await scope.step(
+                "run", lambda: self._run(tool, arguments), idempotent=tool.idempotent
+            )
+        if scope.has_begun("run"):
+            # It was running when the process died, so "not run" may be untrue. The step knows.
+            outcome = await scope.step("run", functools.partial(awaited, outcome))
+        return outcome
 
     def _validate(self) -> tuple[Tool, dict[str, Any]]:
         tools = self._exchange.tools
@@ -134,8 +146,8 @@ class ToolCall:
                 approved_by=list(self._approved_by),
             )
         except ToolError as error:
-            return ["failed", _shorten(f"Error: {error}")]
-        return ["done", _shorten(_text(result))]
+            return ["failed", _fit(f"Error: {error}")]
+        return ["done", _fit(_text(result))]
 
     @contextmanager
     def _failing_as(self, kind: type[Exception], prefix: str = "") -> Iterator[None]:
@@ -171,7 +183,9 @@ def _text(value: Any) -> str:
     return str(value.model_dump_json()) if hasattr(value, "model_dump_json") else as_text(value)
 
 
-def _shorten(text: str) -> str:
+def _fit(text: str) -> str:
+    """The text as it can be sent: of a bounded length, and without undecodable file names."""
+    text = text.encode(errors="replace").decode()
     if len(text) <= limits.TEXT_LENGTH:
         return text
     return (

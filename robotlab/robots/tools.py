@@ -198,7 +198,8 @@ class FunctionTool(Tool):
             )
             for number, parameter in enumerate(self._parameters)
         }
-        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+        strict = ConfigDict(extra="forbid", allow_inf_nan=False)
+        return create_model(self.name, __config__=strict, **fields)
 
 
 def list_problems(error: Any) -> str:

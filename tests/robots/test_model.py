@@ -99,6 +99,12 @@ async def test_a_bad_key_is_neither_retried_nor_shown(model):
     assert "scripted-key" not in "".join(traceback.format_exception(caught.value))
 
 
+async def test_a_missing_key_is_named_and_not_retried(model, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with pytest.raises(ModelError, match=r"scripted failed: .*Check api_key"):
+        await Robot("a", model=model.name, api_base=model.url).run("Hi")
+
+
 @pytest.mark.parametrize("on_content", [None, len])
 async def test_a_retry_after_beyond_the_deadline_fails_at_once(model, on_content):
     model.script(model.error(429, retry_after=3600), "Too soon")
