@@ -3,9 +3,11 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from robotlab.cancellation import cancellable
+from robotlab.errors import Cancelled
 from robotlab.scope import Scope, current_scope, spawn
 
 T = TypeVar("T")
@@ -32,8 +34,25 @@ def is_running(task: asyncio.Task[Any] | None) -> bool:
     return task is not None and not task.done() and task.get_loop() is asyncio.get_running_loop()
 
 
-def time_limit(seconds: float | None) -> AbstractAsyncContextManager[object]:
-    return nullcontext() if seconds is None else current_scope().clock.timeout(seconds)
+async def finishes_within(task: asyncio.Task[Any], seconds: float | None, name: str) -> bool:
+    """Wait for a task, but leave it running when time is up.
+
+    The timer is a step, so on a platform it outlasts a restart and a replay sees the same result.
+    """
+    if seconds is not None:
+        with cancellable() as timer:
+            task.add_done_callback(lambda _: timer.request())
+            if task.done():
+                timer.request()
+            with suppress(Cancelled):
+                await current_scope().step(
+                    f"time limit for {name}",
+                    lambda: current_scope().sleep(seconds),
+                    idempotent=True,
+                )
+                return False
+    await asyncio.wait([task])
+    return True
 
 
 class Lane:

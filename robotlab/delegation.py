@@ -22,15 +22,9 @@ class Delegation:
     async def value(self, timeout: Duration | None = None) -> RobotResult:
         """The result, or the work's own error. After a `TimeoutError` the work goes on."""
         limit = optional_seconds(timeout)
-        try:
-            async with background.time_limit(limit):
-                await asyncio.wait([self._task])
-        except TimeoutError:
+        if not await background.finishes_within(self._task, limit, self._to):
             raise TimeoutError(
                 f"{self._to} has not finished within {format_duration(limit or 0)}. "
-                "The work goes on: wait again, or cancel it."
-            ) from None
+                "The work goes on, so you can wait again."
+            )
         return self._task.result()
-
-    def cancel(self) -> None:
-        self._task.cancel()

@@ -4,12 +4,12 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
 from robotlab import calling
 from robotlab.assignment import current_assignment
-from robotlab.background import time_limit
 from robotlab.bus import MAILBOX_SIZE, Bus, BusError, BusMessage, Delivery, Mailbox, OutboxEntry
 from robotlab.cancellation import unless_cancelled
 from robotlab.delegation import Delegation
@@ -88,10 +88,11 @@ class Member(ABC):
         """Have another member do something, as part of the caller's own work. No bus is used."""
         if not isinstance(to, Member):
             raise UsageError(f"delegate takes a robot or a person, not {to!r}. By name: request().")
-        clock = current_scope().clock
-        started = clock.now()
+        scope = current_scope()
+        started = scope.note(f"delegated to {to.name}", scope.clock.now)
         result = await to.run(task, **context)
-        return replace(result, delegated_by=self.name, duration=clock.now() - started)
+        ended = scope.note(f"back from {to.name}", scope.clock.now)
+        return replace(result, delegated_by=self.name, duration=ended - started)
 
     async def delegate_async(self, to: "Member", task: str, **context: Any) -> Delegation:
         """Start `delegate`, and go on without waiting for its result."""
@@ -202,7 +203,7 @@ class Member(ABC):
         delivery = Delivery(message, waiting)
         try:
             self._post(delivery)
-            async with time_limit(timeout):
+            async with nullcontext() if timeout is None else current_scope().clock.timeout(timeout):
                 reply: BusMessage = await unless_cancelled(waiting)
         except TimeoutError:
             raise TimeoutError(

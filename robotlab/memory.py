@@ -76,12 +76,14 @@ class Memory:
 
     async def take(self, key: str, *, wait: bool | Duration = False, default: Any = MISSING) -> Any:
         """Like `get`, and remove the value, so that the next wait needs a new one."""
-        value = await self.get(key, wait=wait, default=default)
-        with self._lock:
-            # What was written while this waiter woke up is left for the next one.
-            if self._read(key) == value:
-                self.delete(key)
-        return value
+        while True:
+            value = await self.get(key, wait=wait, default=default)
+            with self._lock:
+                if key in self:
+                    return self.delete(key)
+            if wait is False or value is default:
+                return value
+            # Another waiter took it first.
 
     def update(
         self,

@@ -80,10 +80,12 @@ async def test_a_default_stands_in_when_the_wait_runs_out(clock):
 async def test_a_taken_value_does_not_satisfy_the_next_wait():
     memory = Memory({"job": "old"})
     assert await memory.take("job", wait=True) == "old"
-    waiting = await started(memory.take("job", wait=True))
-    assert not waiting.done()
-    memory["job"] = "new"
-    assert await waiting == "new"
+    waiting = await started(asyncio.gather(*(memory.take("job", wait=True) for _ in range(2))))
+    for job in ("new", "newer"):
+        assert not waiting.done()
+        memory["job"] = job
+        await settle()
+    assert sorted(await waiting) == ["new", "newer"]
     assert "job" not in memory
 
 

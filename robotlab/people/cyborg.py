@@ -146,7 +146,7 @@ class Cyborg(Member):
         if self._is_listed_person:
             scope = current_scope()
             stored = await scope.presence(self.name)
-            self.seat.presence = Presence(stored.at(scope.clock.now()))
+            self.seat.presence = Presence(stored.at(scope.note("now", scope.clock.now)))
         return self.presence
 
     async def online(self) -> Self:

@@ -17,7 +17,6 @@ class StoredQuestion:
     def __init__(self, ask: Ask) -> None:
         self.id = current_scope().note(f"id of {ask.text}", lambda: new_id("q"))
         self.outcome = Outcome("open")
-        self._ending = Outcome("cancelled")
         with cancellable() as self._cancellation:
             self._task = background.keep(asyncio.create_task(self._ask(ask)))
 
@@ -25,17 +24,19 @@ class StoredQuestion:
     async def put(cls, ask: Ask) -> Self:
         question = cls(ask)
         await asyncio.sleep(0)
+        if question._task.done():
+            question._task.result()  # a question that cannot work is refused here
         return question
 
     async def wait(self, timeout: float | None = None) -> Outcome:
-        if timeout is not None and not self._task.done():
-            with cancellable() as timer:
-                expiry = asyncio.create_task(self._expire_after(timeout))
-            self._task.add_done_callback(lambda _: timer.request())
-            await asyncio.gather(self._task, expiry)
+        in_time = await background.finishes_within(self._task, timeout, self.id)
+        if not in_time:
+            self.cancel()
         await asyncio.shield(self._task)
-        if self.outcome.status != "answered" and is_cancelled():
+        if self.outcome.status == "cancelled" and is_cancelled():
             raise Cancelled("the run was cancelled")
+        if self.outcome.status == "cancelled" and not in_time:
+            self.outcome = Outcome("expired")
         return self.outcome
 
     def cancel(self) -> None:
@@ -45,12 +46,4 @@ class StoredQuestion:
         try:
             self.outcome = await current_scope().ask(ask)
         except Cancelled:
-            self.outcome = self._ending
-
-    async def _expire_after(self, timeout: float) -> None:
-        try:
-            await current_scope().sleep(timeout)
-        except Cancelled:
-            return
-        self._ending = Outcome("expired")
-        self.cancel()
+            self.outcome = Outcome("cancelled")

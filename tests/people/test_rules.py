@@ -283,8 +283,12 @@ OUTCOMES = {"approved", "rejected", "expired", "cancelled", "undeliverable"}
 def test_one_outcome_and_never_an_approval_without_its_quorum(audiences, quorum, presences, events):
     case = Case(
         *((audience, 300) for audience in audiences),
-        **{"quorum": quorum, "requester": "dee", "excluded": ["dee"], "presences": presences},
-        **{"timeout": 800, "remind_every": 250},
+        quorum=quorum,
+        requester="dee",
+        excluded=["dee"],
+        presences=presences,
+        timeout=800,
+        remind_every=250,
     )
     said_yes, first_outcome = set(), None
     for kind, *arguments in [*events, ("wait", 800)]:
