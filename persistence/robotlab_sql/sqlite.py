@@ -33,7 +33,10 @@ _PRAGMAS = (
     "synchronous = FULL",
     "fullfsync = ON",  # On macOS, a plain fsync stops at the disk's cache.
     "secure_delete = ON",
-    "journal_size_limit = 16777216",
+    # Random ids touch pages all over each index, so fewer, larger checkpoints write much less.
+    "wal_autocheckpoint = 4000",
+    "journal_size_limit = 33554432",
+    "cache_size = -8000",
 )
 _BEGIN_WRITING = "BEGIN IMMEDIATE"
 _STATEMENTS = Statements(sqlite.dialect(paramstyle="named"), sqlite.insert)
@@ -119,7 +122,17 @@ class SqliteStore:
         # An existing file is not opened here: closing it would drop SQLite's locks on it.
         with suppress(FileExistsError):
             self._path.touch(0o600, exist_ok=False)
-        if self._path.stat().st_size == 0:
+        # SQLite would open it for reading, and only fail at the first write.
+        if not os.access(self._path, os.W_OK, effective_ids=True):
+            raise PermissionError("it is read-only")
+        size = self._path.stat().st_size
+        # SQLite takes a file of one byte for an empty one, and would overwrite it.
+        if size == 1:
+            raise StoreError(
+                f"The database {self._path} can't be used: file is not a database. "
+                + _REMEDIES[sqlite3.SQLITE_NOTADB]
+            )
+        if size == 0:
             with suppress(PermissionError):  # An empty file that another user made for us.
                 self._path.chmod(0o600)
 

@@ -64,11 +64,17 @@ class Statements:
     ) -> tuple[str, Values]:
         """The statement for `Transaction.find`, and its parameters."""
         encode = CODECS[kind].encode_field
+        if after is not None and len(after) != len(order_by):
+            raise TypeError("`after` needs one value for each field of `order_by`.")
         parameters: Values = {"limit": limit}
         tests: list[tuple[str, Literal["range"] | int, bool]] = []
         for field, condition in conditions.items():
             if isinstance(condition, Between):
                 values = [condition.low, condition.high]
+                if after and field == order_by[0] and None not in (after[0], *values):
+                    # Otherwise the index is read from the start of the range for every page.
+                    start, nearer = (1, min) if newest_first else (0, max)
+                    values[start] = nearer(values[start], after[0])
                 tests.append((field, "range", False))
             else:
                 options = condition if isinstance(condition, tuple) else (condition,)
@@ -77,8 +83,6 @@ class Statements:
             for position, value in enumerate(values):
                 parameters[f"{field}_{position}"] = encode(field, value)
         if after is not None:
-            if len(after) != len(order_by):
-                raise TypeError("`after` needs one value for each field of `order_by`.")
             for field, value in zip(order_by, after, strict=True):
                 parameters[f"after_{field}"] = encode(field, value)
         nulls = tuple(value is None for value in after) if after else ()

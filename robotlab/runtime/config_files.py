@@ -70,6 +70,8 @@ def _explain(problem: str, text: str) -> str:
     if not place:
         last = len(text.rstrip().split("\n"))
         problem = problem.replace("end of document", f"the end of the file, line {last}")
+        if any(quote in lines[last - 1] for quote in _CURLY_QUOTES):
+            return f"{problem}. {_USE_STRAIGHT_QUOTES}"
         return f"{problem}. Look for a quote or a bracket that is not closed."
     line, column = lines[int(place[1]) - 1], int(place[2])
     culprit = line[column - 1 : column]
@@ -78,6 +80,8 @@ def _explain(problem: str, text: str) -> str:
         return f"{problem}. {_USE_STRAIGHT_QUOTES}"
     if culprit and not culprit.isascii() and not culprit.isprintable():
         return f"{problem}. An invisible character (U+{ord(culprit):04X}) is there: delete it."
+    if line.startswith("```"):
+        return f"{problem}. Delete the ``` lines, which are Markdown."
     if "\\" in line[:column]:
         return f"{problem}. Put text that has a backslash in 'single quotes'."
     if problem.startswith("Invalid value"):

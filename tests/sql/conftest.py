@@ -1,0 +1,24 @@
+import pytest
+
+from robotlab_sql import SqliteStore
+
+
+@pytest.fixture
+async def new_store(tmp_path):
+    """Makes unopened stores, by default on tmp_path/lab.db, and closes them afterwards."""
+    stores = []
+
+    def make(name="lab.db"):
+        stores.append(SqliteStore(f"sqlite:///{name}", tmp_path))
+        return stores[-1]
+
+    yield make
+    for store in stores:
+        await store.close()
+
+
+@pytest.fixture
+async def store(new_store):
+    store = new_store()
+    await store.open(exclusive=True)
+    return store

@@ -1,0 +1,40 @@
+import asyncio
+import threading
+
+from robotlab.runtime.records import Document
+from robotlab_sql.tables import TABLES
+
+
+def note(key, value=None):
+    return Document(owner="test", key=key, value=value)
+
+
+async def put(store, *rows):
+    await store.transact(lambda tx: [tx.put(row) for row in rows])
+
+
+async def notes(store):
+    return {row.key: row.value for row in await store.read(lambda tx: tx.find(Document))}
+
+
+def row_of(kind, **values):
+    """A row with `values[what the column holds]` in each column."""
+    columns = list(TABLES[kind].columns)[1:]
+    return kind(**{column.name: values[column.info["holds"]] for column in columns})
+
+
+async def in_one_group(store, *calls):
+    """The results or errors of calls that all queued up while the store was busy."""
+    started, go = threading.Event(), threading.Event()
+    busy = asyncio.ensure_future(store.read(lambda tx: (started.set(), go.wait())))
+    await asyncio.to_thread(started.wait)
+    outcomes = asyncio.gather(*calls, return_exceptions=True)
+    await asyncio.sleep(0)
+    go.set()
+    await busy
+    return await outcomes
+
+
+def connection_of(store):
+    """The driver's connection, to watch or to hinder while the store is idle."""
+    return store._writer._connection

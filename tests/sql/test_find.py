@@ -1,0 +1,142 @@
+import itertools
+
+import pytest
+
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import records
+from robotlab.runtime.records import Timer
+from robotlab.runtime.store import KEYS, Between
+from tests.sql.helpers import connection_of, put, row_of
+
+TIMERS = [
+    Timer(id="d", due=2, run="r1"),
+    Timer(id="b", due=3),
+    Timer(id="e", due=1, run="r2"),
+    Timer(id="a", due=2),
+    Timer(id="c", due=2, run="r1"),
+]
+
+
+async def ids(store, **query):
+    return "".join(row.id for row in await store.read(lambda tx: tx.find(Timer, **query)))
+
+
+async def test_conditions_order_and_limit(store):
+    await put(store, *TIMERS)
+    assert await ids(store) == "dbeac"
+    assert await ids(store, newest_first=True, limit=2) == "ca"
+    assert await ids(store, limit=0) == ""
+    assert await ids(store, run="r1") == "dc"
+    assert await ids(store, run=None) == "ba"
+    assert await ids(store, run=("r2", "r1")) == "dec"
+    assert await ids(store, run=("r2", None)) == "bea"
+    assert await ids(store, run=()) == ""
+    assert await ids(store, run=Between("", "z")) == "dec"
+    assert await ids(store, due=Between(2, 3), run=None) == "ba"
+    assert await ids(store, due=Between(float("-inf"), 1)) == "e"
+    assert await ids(store, order_by=("due",)) == "edacb"
+    assert await ids(store, order_by=("due", "id"), after=(2, "a"), due=Between(0, 2)) == "cd"
+    assert await ids(store, order_by=("due", "id"), after=(0, ""), due=Between(2, 9)) == "acdb"
+    backwards = {"order_by": ("due", "id"), "newest_first": True}
+    assert await ids(store, after=(2, "d"), due=Between(2, 9), **backwards) == "ca"
+
+
+@pytest.mark.parametrize(
+    ("order_by", "expected"), [(("due", "id"), "eacdb"), (("run", "id"), "abcde")]
+)
+async def test_pages_give_each_row_once_even_among_nulls(store, order_by, expected):
+    await put(store, *TIMERS)
+    by_id = {timer.id: timer for timer in TIMERS}
+    for newest_first, order in [(False, expected), (True, expected[::-1])]:
+        query = {"order_by": order_by, "newest_first": newest_first}
+        assert await ids(store, **query) == order
+        for position, last in enumerate(order):
+            after = [getattr(by_id[last], field) for field in order_by]
+            assert await ids(store, after=after, **query) == order[position + 1 :]
+
+
+async def test_a_replaced_row_keeps_its_place_and_a_deleted_one_loses_it(store):
+    await put(store, *TIMERS)
+    await put(store, Timer(id="d", due=9))
+    await store.transact(lambda tx: (tx.delete(Timer, "b"), tx.put(TIMERS[1])))
+    assert await ids(store) == "deacb"
+
+
+@pytest.mark.parametrize("query", [{"dew": 1}, {"dew": None}, {"order_by": ("dew",)}])
+async def test_an_unknown_field_is_named(store, query):
+    with pytest.raises(TypeError, match="no field 'dew'"):
+        await ids(store, **query)
+
+
+ROWS = 2000
+# In the crowd, these fields are the same in every row. The others differ in each.
+COMMON = {"status": "same", "connector": "same", "open": True, "network": "same"}
+ONE = "01000"
+BY_DEADLINE = {"order_by": ("deadline", "id"), "limit": 5}
+BY_DUE = {"order_by": ("due", "id"), "limit": 5}
+QUERIES = [
+    (records.Run, {"status": "rare"}),
+    (records.Run, {"status": ("rare", "rarer")}),
+    (records.Run, {"status": ("same", "rare"), "newest_first": True, "limit": 5}),
+    (records.Run, {"newest_first": True, "limit": 5}),
+    (records.Run, {"id": Between(ONE, ONE + "~")}),
+    (records.Entry, {"run": ONE}),
+    (records.Entry, {"run": ONE, "status": "same"}),
+    (records.Entry, {"topic": ONE}),
+    (records.Entry, {"topic": ONE, "status": "same"}),
+    (QuestionState, {"run": ONE}),
+    (QuestionState, {"run": ONE, "status": "same"}),
+    (QuestionState, {"status": "same", "limit": 5}),
+    (QuestionState, {"status": "same", "after": (1500, ""), **BY_DEADLINE}),
+    (
+        QuestionState,
+        {"status": "same", "after": (1500, ""), "deadline": Between(0, 1e9), **BY_DEADLINE},
+    ),
+    (QuestionState, {"status": "same", "deadline": None, "order_by": ("id",), "after": (ONE,)}),
+    (QuestionState, {"id": Between(ONE, ONE + "~")}),
+    (QuestionState, {"run": ONE, "path": ONE}),
+    (records.Entry, {"topic": (ONE, "rare"), "status": "same"}),
+    (records.AuditEvent, {"question": ONE, "by": ONE, "action": ONE}),
+    (records.Recipient, {"question": ONE}),
+    (records.Recipient, {"person": ONE, "open": True}),
+    (records.Thread, {"connector": "same", "channel": ONE, "ref": ONE}),
+    (records.Delivery, {"thread": ONE}),
+    (records.Delivery, {"thread": ONE, "status": ("same", "rare")}),
+    (records.Delivery, {"question": ONE}),
+    (records.Delivery, {"question": ONE, "status": "same"}),
+    (records.Delivery, {"run": ONE}),
+    (records.Delivery, {"run": ONE, "status": "same"}),
+    (records.Delivery, {"status": "rare"}),
+    (records.Delivery, {"status": ("rare", "rarer"), "connector": "same"}),
+    (records.Delivery, {"connector": "same", "ref": ONE}),
+    (records.InboxItem, {"status": "rare"}),
+    (records.Timer, {"due": Between(0, 1e9), **BY_DUE}),
+    (records.Timer, {"due": Between(0, 1e9), "after": (1500, ""), **BY_DUE}),
+    (records.Timer, {"run": ONE}),
+    (records.Claim, {"run": ONE}),
+    (records.Broadcast, {"network": "same", "newest_first": True, "limit": 1}),
+    (records.Broadcast, {"question": ONE}),
+    (records.Document, {"owner": ONE}),
+    (records.AuditEvent, {"run": ONE}),
+    (records.AuditEvent, {"question": ONE}),
+]
+
+
+async def steps_taken(store, kind, query):
+    """How many instructions SQLite runs for a query: a cost that no load on the machine changes."""
+    steps = []
+    connection_of(store).set_progress_handler(lambda: steps.append(1), 1)
+    await store.read(lambda tx: tx.find(kind, **query))
+    return len(steps)
+
+
+async def test_the_platforms_queries_do_not_scan(store):
+    def crowd(tx):
+        for kind, number in itertools.product(KEYS, range(ROWS)):
+            row = row_of(kind, text=f"{number:05}", json=0, integer=0, float=number, boolean=True)
+            vars(row).update(COMMON)
+            tx.put(row)
+
+    await store.transact(crowd)
+    assert [query for query in QUERIES if await steps_taken(store, *query) >= ROWS] == []
+    assert await steps_taken(store, records.Run, {"title": ONE}) >= ROWS

@@ -1,0 +1,82 @@
+import dataclasses
+import types
+import typing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from robotlab.errors import NotStorable
+from robotlab.runtime.records import Claim, Document, Run, Timer
+from robotlab.runtime.store import KEYS
+from robotlab_sql.tables import TABLES
+from tests.sql.helpers import note, notes, put, row_of
+
+AWKWARD = (
+    "nul\0 lone\udc80 pair\ud83d\ude00 mark\ufdd00041 é😀 '; DROP TABLE runs; -- :id %s \\u0000"
+)
+texts = st.text(st.one_of(st.characters(), st.sampled_from("\0\ud800\udfff\ufdd00d8")))
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,
+    lambda inner: st.lists(inner) | st.dictionaries(texts, inner),
+    max_leaves=6,
+)
+
+
+def column_for(annotation):
+    union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    options = typing.get_args(annotation) if union else [annotation]
+    plain = str if typing.get_origin(options[0]) is typing.Literal else options[0]
+    holds = {str: "text", int: "integer", float: "float", bool: "boolean"}.get(plain, "json")
+    return holds, types.NoneType in options
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_columns_mirror_the_fields(kind):
+    columns = [column for column in TABLES[kind].columns if column.name != "seq"]
+    assert {column.name: (column.info["holds"], column.nullable) for column in columns} == {
+        field.name: column_for(field.type) for field in dataclasses.fields(kind)
+    }
+
+
+async def test_every_kind_of_row_survives_a_restart(store):
+    json = {AWKWARD: [10**40, None, 0.1, True, AWKWARD]}
+    values = {"text": AWKWARD, "integer": 2**63 - 1, "float": 1798192995.123456, "boolean": True}
+    rows = [row_of(kind, json=json, **values) for kind in KEYS]
+    await put(store, *rows)
+    await store.close()
+    await store.open(exclusive=True)
+
+    def read_back(tx):
+        return [tx.get(kind, *[AWKWARD] * len(key)) for kind, key in KEYS.items()]
+
+    assert repr(await store.read(read_back)) == repr(rows)
+
+
+@settings(max_examples=60)
+@given(key=texts, value=json_values)
+async def test_any_text_and_any_json_come_back_the_same(store, key, value):
+    await put(store, note(key, value))
+    found = await store.read(lambda tx: tx.find(Document, owner="test", key=key))
+    assert repr(found) == repr([note(key, value)])
+
+
+async def test_text_that_looks_like_a_number_stays_text(store):
+    await put(store, note("1700000000.000100", "1e3"), note("1700000000.0001", 10**30))
+    assert await notes(store) == {"1700000000.000100": "1e3", "1700000000.0001": 10**30}
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (note("a", {1, 2}), "Document.value .* set"),
+        (Claim(key="a", run=None), "Claim.run .* must be text, not NoneType"),
+        (Timer(id="a", due=float("nan")), "Timer.due .* NaN"),
+        (Timer(id="a", due="5"), "Timer.due"),
+        (row_of(Run, text="", json=0, integer=2**63, float=0, boolean=False), "Run.attempt .* 64"),
+    ],
+)
+async def test_a_value_that_cannot_be_stored_is_named(store, row, message):
+    with pytest.raises(NotStorable, match=message):
+        await put(store, note("first"), row)
+    assert await notes(store) == {}

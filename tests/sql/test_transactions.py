@@ -1,0 +1,190 @@
+import asyncio
+import resource
+
+import pytest
+
+from robotlab.errors import Held, Refused, StoreError
+from robotlab.runtime.records import Document
+from tests.sql.helpers import connection_of, in_one_group, note, notes, put
+
+
+def get(tx, key):
+    return tx.get(Document, "test", key)
+
+
+def count(tx):
+    row = get(tx, "count") or note("count", 0)
+    row.value += 1
+    tx.put(row)
+    return row.value
+
+
+async def test_reads_see_earlier_writes_as_the_same_object(store):
+    await put(store, note("old", 1), note("gone"))
+
+    def work(tx):
+        assert get(tx, "new") is None
+        old, new = get(tx, "old"), note("new", 2)
+        tx.put(new)
+        tx.delete(Document, "test", "gone")
+        assert get(tx, "gone") is None
+        assert get(tx, "new") is new
+        assert [id(row) for row in tx.find(Document)] == [id(old), id(new)]
+
+    await store.transact(work)
+    assert await notes(store) == {"old": 1, "new": 2}
+
+
+async def test_a_change_is_stored_only_by_a_put_that_follows_it(store):
+    await put(store, note("read", []))
+
+    def work(tx):
+        get(tx, "read").value.append("never put")
+        tx.put(row := note("put", []))
+        row.value.append("after the put")
+
+    _, seen = await in_one_group(
+        store,
+        store.transact(work),
+        store.read(lambda tx: [get(tx, "read").value, get(tx, "put").value]),
+    )
+    assert seen == [[], []]
+    assert await notes(store) == {"read": [], "put": []}
+
+
+async def test_callers_in_one_group_share_no_rows(store):
+    given = note("list", [1])
+
+    def append(tx):
+        row = get(tx, "list")
+        row.value.append(2)
+        tx.put(row)
+
+    await in_one_group(store, put(store, given), store.transact(append))
+    assert given.value == [1]
+    assert await notes(store) == {"list": [1, 2]}
+
+
+async def test_calls_run_in_order_and_share_one_commit(store):
+    statements = []
+    connection_of(store).set_trace_callback(statements.append)
+    results = await in_one_group(store, *(store.transact(count) for _ in range(50)))
+    assert results == list(range(1, 51))
+    assert statements.count("BEGIN IMMEDIATE") == 1
+    assert sum(statement.startswith("INSERT") for statement in statements) == 1
+
+
+async def test_a_neighbours_delete_is_seen(store):
+    await put(store, note("a"))
+    delete = store.transact(lambda tx: tx.delete(Document, "test", "a"))
+    assert await in_one_group(store, delete, store.read(lambda tx: get(tx, "a"))) == [None, None]
+
+
+@pytest.mark.parametrize("error", [Refused("no"), Held("no")])
+@pytest.mark.parametrize("finds", [False, True])
+async def test_a_failing_call_leaves_no_trace_and_spares_its_neighbours(store, error, finds):
+    await put(store, note("kept", []))
+
+    def bad(tx):
+        count(tx)
+        get(tx, "kept").value.append("leak")
+        tx.delete(Document, "test", "kept")
+        tx.put(note("bad"))
+        if finds:
+            tx.find(Document)
+        raise error
+
+    calls = [store.transact(work) for work in (count, bad, count)]
+    assert await in_one_group(store, *calls) == [1, error, 2]
+    assert await notes(store) == {"kept": [], "count": 2}
+
+
+async def test_a_full_disk_fails_only_what_does_not_fit(store):
+    connection_of(store).execute("PRAGMA max_page_count = 100")
+    big = note("big", "x" * 1_000_000)
+    first, error, last = await in_one_group(
+        store, store.transact(count), put(store, big), store.transact(count)
+    )
+    assert (first, last) == (1, 2)
+    assert isinstance(error, StoreError)
+    assert "lab.db can't be used: database or disk is full. Free some space" in str(error)
+
+    connection_of(store).execute("PRAGMA max_page_count = 10000")
+    await put(store, big)
+    assert list(await notes(store)) == ["count", "big"]
+
+
+async def test_work_that_swallows_a_database_error_stores_nothing(store):
+    connection_of(store).execute("PRAGMA max_page_count = 100")
+
+    def work(tx):
+        tx.put(note("big", "x" * 1_000_000))
+        with pytest.raises(StoreError):
+            tx.find(Document)
+        tx.put(note("small"))
+
+    with pytest.raises(StoreError, match="full"):
+        await store.transact(work)
+    assert await notes(store) == {}
+
+
+async def test_it_recovers_after_the_system_refuses_a_commit(store):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        (error,) = await asyncio.gather(
+            put(store, note("a", "x" * 500_000)), return_exceptions=True
+        )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert isinstance(error, StoreError)
+    assert "not full or over a quota" in str(error)
+    await put(store, note("b"))
+    assert await notes(store) == {"b": None}
+
+
+async def test_reads_go_on_while_another_process_keeps_a_write_open(store, new_store):
+    other = new_store()
+    await other.open(exclusive=False)
+    connection_of(other).execute("BEGIN IMMEDIATE")
+    connection_of(store).execute("PRAGMA busy_timeout = 0")
+    error, seen = await in_one_group(store, put(store, note("a")), notes(store))
+    assert "Another program is keeping a write open" in str(error)
+    assert seen == {}
+    connection_of(other).execute("ROLLBACK")
+    await put(store, note("b"))
+    assert await notes(other) == {"b": None}
+
+
+async def test_two_stores_on_one_file_lose_no_update(store, new_store):
+    other = new_store()
+    await other.open(exclusive=False)
+
+    async def count_up(one):
+        for _ in range(40):
+            await one.transact(count)
+
+    await asyncio.gather(count_up(store), count_up(other))
+    assert await notes(store) == {"count": 80}
+
+
+async def test_a_call_finishes_even_if_its_caller_is_cancelled(store):
+    doomed = asyncio.ensure_future(store.transact(count))
+    await asyncio.sleep(0)
+    doomed.cancel()
+    assert await store.transact(count) == 2
+    assert doomed.cancelled()
+
+
+async def test_closing_finishes_what_is_queued_and_refuses_more(store):
+    calls = asyncio.gather(*(store.transact(count) for _ in range(600)))
+    await asyncio.sleep(0)
+    await store.close()
+    assert (await calls)[-1] == 600
+    with pytest.raises(StoreError, match="not open"):
+        await notes(store)
+
+
+async def test_a_read_cannot_write(store):
+    with pytest.raises(TypeError, match="can't write"):
+        await store.read(count)
