@@ -77,7 +77,7 @@ class SlackConnector(Connector):
         self._api = Api(self._bot_token, self._api_url, host.clock)
         self._opened.push_async_callback(self._api.close)
         me = await credentials.identify(self._api, host.clock)
-        self._directory = Directory(self._api, me, host.clock)
+        self._directory = Directory(self._api, me, host)
         self._opened.push_async_callback(self._directory.close)
         self._reader = Reader(host, me.user)
         self._poster = Poster(self._api, self._directory, me, host)
@@ -126,7 +126,7 @@ class SlackConnector(Connector):
         return await self._poster.find(message)
 
     async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
-        """In a direct conversation this includes the main box, where most people answer."""
+        """With no thread in `place`, the main box of the conversation."""
         async for message in self._messages(place, since):
             # The first message of a thread comes back whatever `oldest` says.
             if is_from_a_person(message) and float(message["ts"]) > since:
@@ -135,14 +135,10 @@ class SlackConnector(Connector):
 
     async def _messages(self, place: Place, since: float) -> AsyncIterator[Json]:
         read = partial(self._api.read_all, channel=place.channel, oldest=f"{since:.6f}")
-        replies = partial(read, "conversations.replies", "messages", ts=place.thread)
-        if place.thread and not place.direct:
-            async for message in replies():
-                yield message
-            return
-        # These come newest first, and a reply that was also sent to the main box comes twice.
-        by_time = {m["ts"]: m async for m in read("conversations.history", "messages")}
         if place.thread:
-            by_time |= {m["ts"]: m async for m in replies()}
-        for ts in sorted(by_time, key=float):
-            yield by_time[ts]
+            async for message in read("conversations.replies", "messages", ts=place.thread):
+                yield message
+        else:
+            newest_first = [message async for message in read("conversations.history", "messages")]
+            for message in reversed(newest_first):
+                yield message

@@ -5,15 +5,15 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from robotlab.clock import Clock
-from robotlab.connector import Sender, TryLater
+from robotlab.connector import Host, Sender, TryLater
 from robotlab_slack.api import Api, Json
 from robotlab_slack.cache import Cache
 from robotlab_slack.errors import Rejected
 
 log = logging.getLogger(__name__)
 
-#: Real seconds that a message waits for its channel's member list.
+# Real seconds that an event waits for its sender, and a message for its channel's members.
+SENDER_PATIENCE = 1.5
 MEMBERS_PATIENCE = 2.0
 
 
@@ -28,9 +28,11 @@ class Identity:
 
 
 class Directory:
-    def __init__(self, api: Api, me: Identity, clock: Clock) -> None:
+    def __init__(self, api: Api, me: Identity, host: Host) -> None:
         self._api = api
         self._me = me
+        self._host = host
+        clock = host.clock
         self._senders: Cache[Sender] = Cache(clock, seconds=300, size=10_000)
         self._lookups: dict[str, asyncio.Task[Sender | TryLater]] = {}
         self._joined: Cache[bool] = Cache(clock, seconds=60, size=1_000)
@@ -42,16 +44,22 @@ class Directory:
         await asyncio.gather(*self._lookups.values(), return_exceptions=True)
 
     async def sender(self, user: str) -> Sender:
-        """Raises `TryLater` while Slack won't say who this is."""
+        """While Slack won't say who an unlisted person is, this raises `TryLater`.
+
+        To call them an outsider would have their answer refused for good.
+        """
         if known := self._senders.get(user):
             return known
         if user not in self._lookups:
             self._lookups[user] = asyncio.create_task(self._look_up(user))
-        # The look-up outlives an impatient caller, so that the next attempt finds its result.
-        result = await asyncio.shield(self._lookups[user])
-        if isinstance(result, TryLater):
+        # The look-up outlives our patience, so that the next attempt finds its result.
+        done, _ = await asyncio.wait([self._lookups[user]], timeout=SENDER_PATIENCE)
+        result = done.pop().result() if done else TryLater(f"Slack is slow to say who {user} is.")
+        if isinstance(result, Sender):
+            return result
+        if self._host.person(user) is None:
             raise result
-        return result
+        return Sender(user, outsider=True)  # The platform trusts the listed, outsiders or not.
 
     async def _look_up(self, user: str) -> Sender | TryLater:
         try:

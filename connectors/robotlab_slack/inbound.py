@@ -12,7 +12,7 @@ from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from robotlab.connector import ActionEvent, CommandEvent, Host, Sender, TryLater
+from robotlab.connector import ActionEvent, CommandEvent, Host, Sender
 from robotlab.errors import RobotLabError
 from robotlab.ids import new_id
 from robotlab_slack import controls, layout
@@ -24,7 +24,6 @@ from robotlab_slack.reading import Reader, is_from_a_person
 log = logging.getLogger(__name__)
 
 # Slack allows 3 s for an acknowledgement. These are real seconds, like Slack's.
-SENDER_PATIENCE = 1.5
 LOOKUP_PATIENCE = 2.0
 ACK_PATIENCE = 2.7
 
@@ -93,7 +92,7 @@ class Inbound:
         # An edit that adds a mention comes as an `app_mention`.
         is_new = message["type"] in ("message", "app_mention") and "edited" not in message
         if is_new and is_from_a_person(message):
-            sender = await self._sender(message["user"])
+            sender = await self._directory.sender(message["user"])
             await self._host.accept(self._reader.event(message, message["channel"], sender))
         return None
 
@@ -101,7 +100,7 @@ class Inbound:
         began = time.monotonic()
         origin = Origin(body["user_id"], body["channel_id"], None, body.get("response_url"))
         with self._owning_up(origin):
-            sender = await self._sender(origin.user)
+            sender = await self._directory.sender(origin.user)
             reply: str | None = _CANNOT_ENTER
             if await self._can_enter(origin.channel, sender, began):
                 reply = await self._host.accept(
@@ -157,7 +156,7 @@ class Inbound:
             reply = await self._host.accept(
                 ActionEvent(
                     id=event_id,
-                    sender=await self._sender(origin.user),
+                    sender=await self._directory.sender(origin.user),
                     place=place_of(origin.channel, origin.thread),
                     at=at,
                     question=choice.question,
@@ -166,14 +165,6 @@ class Inbound:
                 )
             )
         self._tell(origin, reply)
-
-    async def _sender(self, user: str) -> Sender:
-        """Raises `TryLater` sooner than guess: a wrong refusal would be stored as final."""
-        try:
-            async with asyncio.timeout(SENDER_PATIENCE):
-                return await self._directory.sender(user)
-        except TimeoutError:
-            raise TryLater(f"Slack did not say in time who {user} is.") from None
 
     async def _can_enter(self, channel: str, sender: Sender, began: float) -> bool:
         try:

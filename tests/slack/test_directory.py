@@ -7,7 +7,7 @@ import pytest
 from robotlab.connector import Place, Sender
 from robotlab_slack import SlackConnector, directory, inbound
 from robotlab_slack.cache import Cache
-from tests.slack.recording import ANA, BEN, outgoing
+from tests.slack.recording import ANA, BEN, CHI, outgoing
 from tests.slack.standin import OPS
 
 pytestmark = pytest.mark.usefixtures("connector")
@@ -44,17 +44,25 @@ async def test_someone_slack_will_not_describe_is_an_outsider(slack, host):
 async def test_a_failed_look_up_neither_admits_nor_loses(slack, host, clock, monkeypatch, fault):
     slack.fail("users.info", fault, times=2 if fault == 500 else 1)
     with monkeypatch.context() as patch:
-        patch.setattr(inbound, "SENDER_PATIENCE", 0.1 if fault == "hang" else 2)
-        typed = await slack.dm(ANA, "yes")
+        patch.setattr(directory, "SENDER_PATIENCE", 0.1 if fault == "hang" else 2)
+        typed = await slack.dm(CHI, "yes")
         assert typed.acks[0].status == 503
-        assert not await slack.command(ANA, "/deploy")
-    await slack.wait_for_private(ANA, "try again")
+        assert not await slack.command(CHI, "/deploy")
+    await slack.wait_for_private(CHI, "try again")
     assert not host.events
 
     slack.release()
     await clock.advance(60)
     assert all(await slack.redeliver(typed))
-    assert host.events[0].sender == Sender(ANA)
+    assert host.events[0].sender == Sender(CHI)
+
+
+@pytest.mark.parametrize("fault", [429, 500, "hang"])
+async def test_a_listed_person_is_not_held_up_by_a_failed_look_up(slack, host, monkeypatch, fault):
+    monkeypatch.setattr(directory, "SENDER_PATIENCE", 0.1)
+    slack.fail("users.info", fault)
+    assert all((await slack.dm(ANA, "ack")).acks)
+    assert host.events[0].sender == Sender(ANA, outsider=True)
 
 
 async def test_a_sender_is_looked_up_once_until_that_expires(slack, host, clock):

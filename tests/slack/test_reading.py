@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from robotlab.connector import Place, Sender, TryLater, Undeliverable
 from robotlab_slack.reading import Reader
-from tests.slack.recording import ANA, BEN, RecordingHost, outgoing
+from tests.slack.recording import ANA, BEN, CHI, RecordingHost, outgoing
 from tests.slack.standin import BOT_USER, OPS, as_markup
 
 reader = Reader(RecordingHost(None), BOT_USER)
@@ -78,13 +78,15 @@ async def test_history_has_what_people_wrote_since(slack, connector):
     assert await texts(connector, sent.place, sent.at) == [f"reply {n}" for n in range(250)]
 
 
-async def test_a_dms_history_includes_its_main_box(slack, connector):
+async def test_a_dms_main_box_and_its_threads_are_read_apart(slack, connector):
     sent = await connector.send(outgoing(place=None, person=ANA))
     await slack.dm(ANA, "one")
     await slack.reply(ANA, slack.messages[0], "two", subtype="thread_broadcast")
     await slack.reply(ANA, slack.messages[0], "three")
     await slack.dm(ANA, "four")
-    assert await texts(connector, sent.place, sent.at) == ["one", "two", "three", "four"]
+    assert await texts(connector, sent.place, sent.at) == ["two", "three"]
+    main_box = Place(sent.place.channel, direct=True)
+    assert await texts(connector, main_box, sent.at) == ["one", "two", "four"]
 
 
 async def test_an_edited_answer_dates_from_its_edit(slack, connector, clock):
@@ -97,17 +99,17 @@ async def test_an_edited_answer_dates_from_its_edit(slack, connector, clock):
     assert event.at >= clock.now()
 
 
-@pytest.mark.parametrize("direct", [False, True])
-async def test_history_gets_to_the_end_at_one_page_a_minute(slack, connector, clock, direct):
-    sent = await connector.send(outgoing(place=None, person=ANA) if direct else outgoing())
+@pytest.mark.parametrize("in_thread", [False, True])
+async def test_history_gets_to_the_end_at_one_page_a_minute(slack, connector, clock, in_thread):
+    sent = await connector.send(outgoing())
+    place, thread = (sent.place, slack.messages[0]) if in_thread else (Place(OPS), None)
     for number in range(80):
-        thread = None if direct and number % 2 else slack.messages[0]
-        await slack.say(ANA, str(number), sent.place.channel, thread=thread, deliver=False)
+        await slack.say(ANA, str(number), thread=thread, deliver=False)
     slack.low_history_limit = True
     read = None
     for _ in range(15):
         try:
-            read = await texts(connector, sent.place, sent.at)
+            read = await texts(connector, place, sent.at)
             break
         except TryLater as error:
             await clock.advance(error.after)
@@ -118,7 +120,7 @@ async def test_history_gets_to_the_end_at_one_page_a_minute(slack, connector, cl
 @pytest.mark.parametrize("fault", [429, 500, "drop"])
 async def test_history_that_cannot_be_read_now_says_so(slack, connector, clock, method, fault):
     sent = await connector.send(outgoing())
-    await slack.reply(ANA, slack.messages[0], "yes", deliver=False)
+    await slack.reply(CHI, slack.messages[0], "yes", deliver=False)
     slack.fail(method, fault)
     with pytest.raises(TryLater):
         await texts(connector, sent.place)
