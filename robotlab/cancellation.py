@@ -33,8 +33,8 @@ _current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=N
 
 
 @contextmanager
-def cancellable() -> Iterator[Cancellation]:
-    cancellation = Cancellation(_current.get())
+def cancellable(given: Cancellation | None = None) -> Iterator[Cancellation]:
+    cancellation = given or Cancellation(_current.get())
     token = _current.set(cancellation)
     try:
         yield cancellation

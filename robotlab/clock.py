@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Protocol
 
 
@@ -26,3 +27,13 @@ class Clock:
             await rung.wait()
         finally:
             alarm.cancel()
+
+    @asynccontextmanager
+    async def timeout(self, seconds: float) -> AsyncIterator[asyncio.Timeout]:
+        """`asyncio.timeout`, on this clock."""
+        async with asyncio.timeout(None) as limit:
+            alarm = self.call_at(self.now() + seconds, lambda: limit.reschedule(0))
+            try:
+                yield limit
+            finally:
+                alarm.cancel()

@@ -17,6 +17,20 @@ class Refused(RobotLabError):
     """The platform understood the request and said no."""
 
 
+class ClaimHeld(Refused):
+    """Another run holds this key. `holder` is the person who started that run."""
+
+    def __init__(self, key: str, holder: str | None, run: str) -> None:
+        super().__init__(key, holder, run)
+        self.key, self.holder, self.run = key, holder, run
+
+    def __str__(self) -> str:
+        return (
+            f"{self.key} is held by {self.holder or 'another run'} (run {self.run}). "
+            "Wait for that run to end, or cancel it."
+        )
+
+
 class StoreError(RobotLabError):
     """The database could not be opened, read or written."""
 
@@ -37,7 +51,7 @@ class Interrupted(RobotLabError):
 
 
 class Unanswered(RobotLabError):
-    """A person's task ended without an answer to pass on. `status` says how."""
+    """A task ended with no answer to pass on, such as a rejection. `status` says how."""
 
     def __init__(self, message: str, status: str) -> None:
         super().__init__(message, status)

@@ -17,6 +17,7 @@ from robotlab.errors import NeedsPlatform
 
 if TYPE_CHECKING:
     from robotlab.memory import Memory
+    from robotlab.network.pipeline import Pipeline
     from robotlab.people.presence import Presence
     from robotlab.people.questions import Ask, Outcome
 
@@ -68,6 +69,10 @@ class Scope:
         """Whether an earlier pass through this scope reached the step."""
         return False
 
+    def follow(self, pipeline: "Pipeline") -> "Pipeline":
+        """The graph that this run started with. Raises `Held` if `pipeline` cannot serve it."""
+        return pipeline
+
     def memory(self, shared: "Memory", name: str) -> "Memory":
         """The memory that a run uses in place of `shared`. On a platform it is a stored copy."""
         return shared
@@ -93,12 +98,10 @@ class Scope:
     async def set_presence(self, person: str, presence: "Presence") -> None:
         raise NeedsPlatform("Stored presence")
 
-    async def publish(self, envelope: dict[str, Any]) -> bool:
-        """Store a network's broadcast. False where there is nowhere to store it."""
-        return False
+    async def publish(self, envelope: dict[str, Any]) -> None:
+        """Store a network's broadcast, where there is a store."""
 
-    async def claim(self, key: str) -> dict[str, Any] | None:
-        """Take a key for this run. Gives None, or the facts about the run that holds it."""
+    async def claim(self, key: str) -> None:
         raise NeedsPlatform("ctx.claim")
 
     async def wait_for_signal(self, timeout: float | None) -> Any:

@@ -34,7 +34,7 @@ _TYPES: dict[str, Any] = {
 }
 
 
-def _define(kind: type, name: str, *indexes: tuple[str, ...], **columns: str) -> None:
+def _define(kind: type, name: str, /, *indexes: tuple[str, ...], **columns: str) -> None:
     """An index lists its columns. A column says what it holds, with "?" if that may be NULL."""
     TABLES[kind] = Table(
         name,
@@ -56,18 +56,19 @@ _define(
     records.Run,
     "runs",
     ("status",),
+    ("requester", "status"),
     id="text",
     command="text",
     title="text",
     message="text",
     params="json",
+    secrets="json",
     requester="text?",
     room="text?",
     origin="text?",
     status="text",
     reason="text",
     attempt="integer",
-    wakes="integer",
     cancel_requested="boolean",
     memory="json",
     signals="json",
@@ -153,7 +154,6 @@ _define(
     ("question",),
     ("run",),
     ("status", "connector"),
-    ("ref", "connector"),
     id="text",
     thread="text",
     connector="text",
@@ -186,12 +186,11 @@ _define(
 _define(
     records.Timer,
     "timers",
-    ("due", "id"),
-    ("run",),
-    id="text",
+    ("due",),
+    kind="text",
+    subject="text",
+    path="text",
     due="float",
-    run="text?",
-    path="text?",
 )
 _define(
     records.StoredPresence,
@@ -206,7 +205,6 @@ _define(
     records.Broadcast,
     "broadcasts",
     ("network",),
-    ("question",),
     id="text",
     by="text?",
     question="text?",

@@ -18,6 +18,8 @@ class Run:
     title: str
     message: str
     params: dict[str, Any]
+    #: `SecretStr` arguments. The values are erased when the run ends.
+    secrets: dict[str, str | None] = field(default_factory=dict)
     requester: str | None
     #: The threads for `ctx.say` and for `ctx.reply`.
     room: str | None
@@ -27,8 +29,6 @@ class Run:
     reason: str = ""
     #: Counts the times it was taken up. Writes from an earlier attempt are refused.
     attempt: int = 0
-    #: Counts the waits that ended, so that one ending while the run parks is not missed.
-    wakes: int = 0
     cancel_requested: bool = False
     memory: dict[str, Any] = field(default_factory=dict)
     #: Signals that no `wait_for_signal` has taken yet.
@@ -76,7 +76,7 @@ class Delivery:
     thread: str
     connector: str
     run: str | None = None
-    #: Set when this is a copy of a question.
+    #: The question that this shows, or reminds of.
     question: str | None = None
     #: The people it is meant to reach.
     people: list[str] = field(default_factory=list)
@@ -93,6 +93,11 @@ class Delivery:
     ref: str | None = None
     created_at: float
     sent_at: float | None = None
+
+    @property
+    def is_copy(self) -> bool:
+        """A question's own message, as opposed to a reminder of it."""
+        return self.question is not None and not self.text
 
 
 @dataclass(kw_only=True)
@@ -113,7 +118,7 @@ class InboxItem:
 
     id: str
     source: str
-    status: Literal["pending", "done", "refused", "set aside"]
+    status: Literal["pending", "done", "refused", "invalid", "set aside"]
     payload: Any = None
     #: What the sender was told, or the error that set it aside.
     reply: str = ""
@@ -122,12 +127,12 @@ class InboxItem:
 
 @dataclass(kw_only=True)
 class Timer:
-    """A question's next due time (the id is the question's), or the end of a run's wait."""
-
-    id: str
+    kind: Literal["question", "wait", "presence", "broadcast"]
+    #: The question, the run that waits, the person who is away, or the broadcast.
+    subject: str
+    #: The wait's place in its run's journal.
+    path: str = ""
     due: float
-    run: str | None = None
-    path: str | None = None
 
 
 @dataclass(kw_only=True)

@@ -21,7 +21,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     records.Thread: ("id",),
     records.Delivery: ("id",),
     records.InboxItem: ("id",),
-    records.Timer: ("id",),
+    records.Timer: ("kind", "subject", "path"),
     records.StoredPresence: ("person",),
     records.Broadcast: ("id",),
     records.Claim: ("key",),

@@ -4,25 +4,25 @@ import pytest
 
 from robotlab.people.questions import QuestionState
 from robotlab.runtime import records
-from robotlab.runtime.records import Timer
+from robotlab.runtime.records import AuditEvent
 from robotlab.runtime.store import KEYS, Between
 from tests.sql.helpers import connection_of, put, row_of
 
-TIMERS = [
-    Timer(id="d", due=2, run="r1"),
-    Timer(id="b", due=3),
-    Timer(id="e", due=1, run="r2"),
-    Timer(id="a", due=2),
-    Timer(id="c", due=2, run="r1"),
+EVENTS = [
+    AuditEvent(action="x", id="d", at=2, run="r1"),
+    AuditEvent(action="x", id="b", at=3),
+    AuditEvent(action="x", id="e", at=1, run="r2"),
+    AuditEvent(action="x", id="a", at=2),
+    AuditEvent(action="x", id="c", at=2, run="r1"),
 ]
 
 
 async def ids(store, **query):
-    return "".join(row.id for row in await store.read(lambda tx: tx.find(Timer, **query)))
+    return "".join(row.id for row in await store.read(lambda tx: tx.find(AuditEvent, **query)))
 
 
 async def test_conditions_order_and_limit(store):
-    await put(store, *TIMERS)
+    await put(store, *EVENTS)
     assert await ids(store) == "dbeac"
     assert await ids(store, newest_first=True, limit=2) == "ca"
     assert await ids(store, limit=0) == ""
@@ -32,21 +32,21 @@ async def test_conditions_order_and_limit(store):
     assert await ids(store, run=("r2", None)) == "bea"
     assert await ids(store, run=()) == ""
     assert await ids(store, run=Between("", "z")) == "dec"
-    assert await ids(store, due=Between(2, 3), run=None) == "ba"
-    assert await ids(store, due=Between(float("-inf"), 1)) == "e"
-    assert await ids(store, order_by=("due",)) == "edacb"
-    assert await ids(store, order_by=("due", "id"), after=(2, "a"), due=Between(0, 2)) == "cd"
-    assert await ids(store, order_by=("due", "id"), after=(0, ""), due=Between(2, 9)) == "acdb"
-    backwards = {"order_by": ("due", "id"), "newest_first": True}
-    assert await ids(store, after=(2, "d"), due=Between(2, 9), **backwards) == "ca"
+    assert await ids(store, at=Between(2, 3), run=None) == "ba"
+    assert await ids(store, at=Between(float("-inf"), 1)) == "e"
+    assert await ids(store, order_by=("at",)) == "edacb"
+    assert await ids(store, order_by=("at", "id"), after=(2, "a"), at=Between(0, 2)) == "cd"
+    assert await ids(store, order_by=("at", "id"), after=(0, ""), at=Between(2, 9)) == "acdb"
+    backwards = {"order_by": ("at", "id"), "newest_first": True}
+    assert await ids(store, after=(2, "d"), at=Between(2, 9), **backwards) == "ca"
 
 
 @pytest.mark.parametrize(
-    ("order_by", "expected"), [(("due", "id"), "eacdb"), (("run", "id"), "abcde")]
+    ("order_by", "expected"), [(("at", "id"), "eacdb"), (("run", "id"), "abcde")]
 )
 async def test_pages_give_each_row_once_even_among_nulls(store, order_by, expected):
-    await put(store, *TIMERS)
-    by_id = {timer.id: timer for timer in TIMERS}
+    await put(store, *EVENTS)
+    by_id = {event.id: event for event in EVENTS}
     for newest_first, order in [(False, expected), (True, expected[::-1])]:
         query = {"order_by": order_by, "newest_first": newest_first}
         assert await ids(store, **query) == order
@@ -56,9 +56,9 @@ async def test_pages_give_each_row_once_even_among_nulls(store, order_by, expect
 
 
 async def test_a_replaced_row_keeps_its_place_and_a_deleted_one_loses_it(store):
-    await put(store, *TIMERS)
-    await put(store, Timer(id="d", due=9))
-    await store.transact(lambda tx: (tx.delete(Timer, "b"), tx.put(TIMERS[1])))
+    await put(store, *EVENTS)
+    await put(store, AuditEvent(action="x", id="d", at=9))
+    await store.transact(lambda tx: (tx.delete(AuditEvent, "b"), tx.put(EVENTS[1])))
     assert await ids(store) == "deacb"
 
 
@@ -73,13 +73,14 @@ ROWS = 2000
 COMMON = {"status": "same", "connector": "same", "open": True, "network": "same"}
 ONE = "01000"
 BY_DEADLINE = {"order_by": ("deadline", "id"), "limit": 5}
-BY_DUE = {"order_by": ("due", "id"), "limit": 5}
+BY_DUE = {"order_by": ("due",), "limit": 5}
 QUERIES = [
     (records.Run, {"status": "rare"}),
     (records.Run, {"status": ("rare", "rarer")}),
     (records.Run, {"status": ("same", "rare"), "newest_first": True, "limit": 5}),
     (records.Run, {"newest_first": True, "limit": 5}),
     (records.Run, {"id": Between(ONE, ONE + "~")}),
+    (records.Run, {"requester": ONE, "status": ("same", "rare"), "newest_first": True}),
     (records.Entry, {"run": ONE}),
     (records.Entry, {"run": ONE, "status": "same"}),
     (records.Entry, {"topic": ONE}),
@@ -108,14 +109,11 @@ QUERIES = [
     (records.Delivery, {"run": ONE, "status": "same"}),
     (records.Delivery, {"status": "rare"}),
     (records.Delivery, {"status": ("rare", "rarer"), "connector": "same"}),
-    (records.Delivery, {"connector": "same", "ref": ONE}),
     (records.InboxItem, {"status": "rare"}),
     (records.Timer, {"due": Between(0, 1e9), **BY_DUE}),
-    (records.Timer, {"due": Between(0, 1e9), "after": (1500, ""), **BY_DUE}),
-    (records.Timer, {"run": ONE}),
+    (records.Timer, {"after": (1500,), **BY_DUE}),
     (records.Claim, {"run": ONE}),
     (records.Broadcast, {"network": "same", "newest_first": True, "limit": 1}),
-    (records.Broadcast, {"question": ONE}),
     (records.Document, {"owner": ONE}),
     (records.AuditEvent, {"run": ONE}),
     (records.AuditEvent, {"question": ONE}),

@@ -71,8 +71,8 @@ async def test_text_that_looks_like_a_number_stays_text(store):
     [
         (note("a", {1, 2}), "Document.value .* set"),
         (Claim(key="a", run=None), "Claim.run .* must be text, not NoneType"),
-        (Timer(id="a", due=float("nan")), "Timer.due .* NaN"),
-        (Timer(id="a", due="5"), "Timer.due"),
+        (Timer(kind="wait", subject="a", due=float("nan")), "Timer.due .* NaN"),
+        (Timer(kind="wait", subject="a", due="5"), "Timer.due"),
         (row_of(Run, text="", json=0, integer=2**63, float=0, boolean=False), "Run.attempt .* 64"),
     ],
 )

@@ -20,13 +20,13 @@ def upgrade() -> None:
         sa.Column("title", sa.Text, nullable=False),
         sa.Column("message", sa.Text, nullable=False),
         sa.Column("params", sa.Text, nullable=False),
+        sa.Column("secrets", sa.Text, nullable=False),
         sa.Column("requester", sa.Text),
         sa.Column("room", sa.Text),
         sa.Column("origin", sa.Text),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("reason", sa.Text, nullable=False),
         sa.Column("attempt", sa.BigInteger, nullable=False),
-        sa.Column("wakes", sa.BigInteger, nullable=False),
         sa.Column("cancel_requested", sa.Boolean, nullable=False),
         sa.Column("memory", sa.Text, nullable=False),
         sa.Column("signals", sa.Text, nullable=False),
@@ -35,6 +35,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.Double),
         sa.Index("runs_key", "id", unique=True),
         sa.Index("runs_by_status", "status"),
+        sa.Index("runs_by_requester_status", "requester", "status"),
     )
     op.create_table(
         "journal",
@@ -133,7 +134,6 @@ def upgrade() -> None:
         sa.Column("sent_at", sa.Double),
         sa.Index("outbox_key", "id", unique=True),
         sa.Index("outbox_by_question", "question"),
-        sa.Index("outbox_by_ref_connector", "ref", "connector"),
         sa.Index("outbox_by_run", "run"),
         sa.Index("outbox_by_status_connector", "status", "connector"),
         sa.Index("outbox_by_thread_status", "thread", "status"),
@@ -153,13 +153,12 @@ def upgrade() -> None:
     op.create_table(
         "timers",
         _seq(),
-        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("path", sa.Text, nullable=False),
         sa.Column("due", sa.Double, nullable=False),
-        sa.Column("run", sa.Text),
-        sa.Column("path", sa.Text),
-        sa.Index("timers_key", "id", unique=True),
-        sa.Index("timers_by_due_id", "due", "id"),
-        sa.Index("timers_by_run", "run"),
+        sa.Index("timers_key", "kind", "subject", "path", unique=True),
+        sa.Index("timers_by_due", "due"),
     )
     op.create_table(
         "presence",
@@ -182,7 +181,6 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Index("broadcasts_key", "id", unique=True),
         sa.Index("broadcasts_by_network", "network"),
-        sa.Index("broadcasts_by_question", "question"),
     )
     op.create_table(
         "claims",

@@ -1,0 +1,209 @@
+"""What a task function or a command is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from robotlab.assignment import Assignment, assignment_var
+from robotlab.calling import call
+from robotlab.durations import Duration, optional_seconds, seconds
+from robotlab.errors import UsageError
+from robotlab.memory import Memory
+from robotlab.people import asking
+from robotlab.people.asking import Audience, Escalation
+from robotlab.people.broadcasts import broadcast_ask
+from robotlab.people.questions import Decision, Form, Priority
+from robotlab.results import FlowResult, RobotResult
+from robotlab.scope import current_scope
+
+
+class Context:
+    """On a platform, a function that waits is later replayed from its top.
+
+    What it did through its context is recorded and does not happen again. A record is found by
+    its `name`, or else by its text, so name whatever has a text that may change.
+    """
+
+    def __init__(self, assignment: Assignment, incoming: FlowResult) -> None:
+        self._assignment = assignment
+        self._outgoing = incoming
+        self.message: str = assignment.message
+        self.params: dict[str, Any] = assignment.params
+        self.results: Mapping[str, Any] = incoming.context
+        self.memory: Memory = assignment.memory
+        #: The name of the person who started the run.
+        self.user: str | None = current_scope().requester
+
+    def now(self) -> datetime:
+        scope = current_scope()
+        return datetime.fromtimestamp(scope.note("now", scope.clock.now), UTC)
+
+    async def say(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
+        """Post in the run's room."""
+        await current_scope().say(str(text), name=name, markdown=markdown)
+
+    async def reply(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
+        """Post where the run was started, which may not be its room."""
+        await current_scope().reply(str(text), name=name, markdown=markdown)
+
+    async def once(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        /,
+        *args: Any,
+        idempotent: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Call a function, and never again. Its result must be JSON.
+
+        If the process dies during the call, this raises `Interrupted` after the restart,
+        unless `idempotent` says that calling it again does no harm.
+        """
+        if not isinstance(name, str) or not callable(function):
+            raise TypeError('ctx.once takes a name and a function: ctx.once("ship", ship, arg).')
+        return await current_scope().step(
+            f"once {name}", lambda: call(function, *args, **kwargs), idempotent=idempotent
+        )
+
+    async def run(self, member: Any, message: str | None = None, /, **params: Any) -> Any:
+        """Run a robot, a person or a network, by default on this task's message."""
+
+        async def work() -> Any:
+            # The function's own grants are for its task; the robot it calls has its own tools.
+            token = assignment_var.set(replace(self._assignment, tools="inherit", mcp="inherit"))
+            try:
+                return await member.run(self.message if message is None else message, **params)
+            finally:
+                assignment_var.reset(token)
+
+        result = await current_scope().step(f"run {member.name}", work, idempotent=True)
+        return (member.revive if isinstance(result, RobotResult) else member.revive_all)(result)
+
+    async def ask(
+        self,
+        text: str,
+        *,
+        to: "Audience | None" = None,
+        choices: Sequence[Any] | None = None,
+        default: Any = None,
+        timeout: Duration | None = None,
+        validate: Callable[[Any], Any] | None = None,
+        retries: int = 2,
+        detail: str = "",
+        escalate: Escalation = (),
+        remind: Duration | None = None,
+        priority: Priority = "routine",
+        name: str | None = None,
+    ) -> Any:
+        """Ask, by default the requester. Gives `default` when time or retries run out."""
+        return await self._ask(
+            "text",
+            text,
+            to=to,
+            choices=choices,
+            default=default,
+            timeout=timeout,
+            validate=validate,
+            retries=retries,
+            detail=detail,
+            escalate=escalate,
+            remind=remind,
+            priority=priority,
+            name=name,
+        )
+
+    async def ask_int(self, text: str, **options: Any) -> Any:
+        """`ask` for a whole number."""
+        return await self._ask("integer", text, **options)
+
+    async def ask_confirm(self, text: str, **options: Any) -> Any:
+        """`ask` for True or False."""
+        return await self._ask("confirm", text, **options)
+
+    async def approve(
+        self,
+        text: str,
+        *,
+        to: Audience,
+        quorum: int = 1,
+        timeout: Duration | None = None,
+        escalate: Escalation = (),
+        remind: Duration | None = None,
+        detail: str = "",
+        allow_requester: bool = False,
+        alternatives: Sequence[str] = (),
+        priority: Priority = "routine",
+        name: str | None = None,
+    ) -> Decision:
+        """Ask for approval of exactly `text` and `detail`. One rejection ends it."""
+        return await asking.approve(
+            text,
+            to=to,
+            quorum=quorum,
+            timeout=timeout,
+            escalate=escalate,
+            remind=remind,
+            detail=detail,
+            allow_requester=allow_requester,
+            alternatives=alternatives,
+            priority=priority,
+            name=name,
+        )
+
+    async def sleep(self, duration: Duration) -> None:
+        await current_scope().sleep(seconds(duration))
+
+    async def broadcast(
+        self,
+        payload: Any,
+        *,
+        to: "Audience | None" = None,
+        ack: bool = False,
+        urgent: bool = False,
+        remind: Duration | None = None,
+        timeout: Duration | None = None,
+        name: str | None = None,
+    ) -> str | None:
+        """Tell people, and get the broadcast's id at once. With no `to`, tell this network."""
+        if to is None:
+            await self._assignment.network.broadcast(payload)
+            return None
+        ask = broadcast_ask(
+            str(payload), to, by=self.user, ack=ack, urgent=urgent, remind=remind, timeout=timeout
+        )
+        return await current_scope().announce(ask, name)
+
+    async def claim(self, key: str) -> None:
+        """Hold a key until the run ends. Raises `ClaimHeld`, naming the holder, if it is taken."""
+        await current_scope().claim(key)
+
+    async def wait_for_signal(self, timeout: Duration | None = None) -> Any:
+        """The data of the next signal to a key that this run holds, or None after `timeout`."""
+        return await current_scope().wait_for_signal(optional_seconds(timeout))
+
+    def activate(self, *tasks: str) -> None:
+        """Let these optional tasks run, once this one has finished."""
+        self._outgoing = self._outgoing.activate(*tasks)
+
+    def halt(self) -> None:
+        """Once this task has finished, start no more tasks and withdraw open questions."""
+        self._outgoing = self._outgoing.halt()
+
+    async def _ask(self, form: Form, text: str, to: "Audience | None" = None, **rest: Any) -> Any:
+        audience = self.user if to is None else to
+        if audience is None:
+            raise UsageError("This run has no requester to ask. Say whom to ask, with to=.")
+        return (await asking.ask(text, to=audience, form=form, **rest)).value
+
+
+async def run_function(
+    function: Callable[[Context], Any],
+    assignment: Assignment,
+    incoming: FlowResult,
+    caller: Callable[..., Any] = call,
+) -> FlowResult:
+    ctx = Context(assignment, incoming)
+    value = await caller(function, ctx)
+    return ctx._outgoing.continue_with(value)

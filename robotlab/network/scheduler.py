@@ -1,0 +1,282 @@
+"""Runs one network once. The same code serves the library and a platform.
+
+Each task is a step of the current scope. On a platform a finished step returns its record, so
+resuming a run is just running this again.
+"""
+
+import asyncio
+import logging
+from collections import ChainMap
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
+
+from robotlab.assignment import Assignment, assignment_var
+from robotlab.calling import call, is_async
+from robotlab.cancellation import Cancellation, cancellable
+from robotlab.durations import format_duration
+from robotlab.errors import Cancelled, Interrupted, Unanswered, describe
+from robotlab.hooks import HookEvent, run_hooks
+from robotlab.ids import new_id
+from robotlab.memory import Memory
+from robotlab.names import suggest
+from robotlab.network.context import run_function
+from robotlab.network.schedule import Schedule
+from robotlab.network.task import Task
+from robotlab.results import FlowResult, RobotResult, TaskStatus
+from robotlab.scope import current_scope
+
+if TYPE_CHECKING:
+    from robotlab.network.network import Network
+    from robotlab.network.processes import ProcessPool
+
+log = logging.getLogger("robotlab")
+_LONGEST_RETRY_DELAY = 300.0
+
+
+class Scheduler:
+    def __init__(
+        self, network: "Network", message: str, params: dict[str, Any], memory: Memory
+    ) -> None:
+        self._network = network
+        self._message = message
+        self._params = params
+        self._memory = memory
+        self._scope = current_scope()
+        self._pipeline = self._scope.follow(network.pipeline)
+        self._schedule = Schedule(self._pipeline)
+        self._context: dict[str, Any] = {"run_params": {**params, "message": message}}
+        self._results: dict[str, RobotResult] = {}
+        self._errors: dict[str, list[str]] = {}
+        self._halted_by: str | None = None
+        self._conversation = new_id("c")
+        limit = network.config.max_concurrent_robots
+        self._slots = asyncio.Semaphore(limit) if limit else None
+        self._pool: ProcessPool | None = None
+        self._running: set[asyncio.Task[None]] = set()
+        self._over = asyncio.get_running_loop().create_future()
+
+    async def run(self) -> FlowResult:
+        if self._network.parallel_mode == "process":
+            from robotlab.network.processes import ProcessPool
+
+            self._pool = ProcessPool(self._network.config.max_concurrent_robots)
+        with cancellable() as cancellation:
+            try:
+                self._advance(cancellation)
+                await self._over
+            finally:
+                for task in self._running:
+                    task.cancel()
+                await asyncio.gather(*self._running, return_exceptions=True)
+                if self._pool:
+                    self._pool.close()
+        statuses = self._schedule.final_statuses()
+        last = self._halted_by or self._schedule.last_done()
+        return FlowResult(
+            value=self._results[last] if last else None,
+            context=self._context,
+            errors=self._errors,
+            continues=not self._halted_by and {"done", "skipped"}.issuperset(statuses.values()),
+            activated_steps=frozenset(self._schedule.activated),
+            statuses=statuses,
+        )
+
+    def _advance(self, cancellation: Cancellation) -> None:
+        ready = self._schedule.take_ready()
+        if not ready and not self._running:
+            ready = self._schedule.give_up_on_dormant()
+        for name in ready:
+            # A task that had begun before a halt is still replayed, for its result or its clean-up.
+            if not cancellation.requested or self._scope.has_begun(name):
+                self._running.add(asyncio.create_task(self._see_through(name, cancellation)))
+            elif not self._halted_by:
+                self._schedule.finish(name, "cancelled")
+        if not self._running:
+            self._over.set_result(None)
+
+    async def _see_through(self, name: str, cancellation: Cancellation) -> None:
+        try:
+            self._record(name, await self._attempt(name), cancellation)
+        except Cancelled:
+            self._schedule.finish(name, "cancelled")
+        except Exception as error:
+            log.debug("Task %r of %r failed", name, self._network.name, exc_info=True)
+            self._errors.setdefault(name, []).append(describe(error))
+            self._schedule.finish(name, _status_after(error))
+        except BaseException as error:
+            if self._over.done():
+                raise
+            if not isinstance(error, asyncio.CancelledError):
+                self._over.set_exception(error)
+                return
+            self._errors.setdefault(name, []).append("the task raised CancelledError")
+            self._schedule.finish(name, "cancelled")
+        if not self._over.done():
+            self._running.discard(cast("asyncio.Task[None]", asyncio.current_task()))
+            self._advance(cancellation)
+
+    def _record(self, name: str, outgoing: FlowResult, cancellation: Cancellation) -> None:
+        # A finished task may have left the code since, so its member may be unknown.
+        task = self._network.tasks.get(name)
+        result = outgoing.value
+        if task and hasattr(task.member, "revive"):
+            result = task.member.revive(result)
+        self._context.update(outgoing.context)
+        self._context[name] = self._results[name] = result
+        if alias := self._network.aliases.get(name):
+            self._context[alias] = result
+        for key, messages in outgoing.errors.items():
+            self._errors.setdefault(key, []).extend(messages)
+        self._schedule.finish(name, "done", outgoing.activated_steps)
+        if not outgoing.continues and not self._halted_by:
+            self._halted_by = name
+            cancellation.request()
+
+    async def _attempt(self, name: str) -> FlowResult:
+        task = self._network.tasks.get(name)
+        # A member keeps its own progress in steps, so only a function can be interrupted.
+        idempotent = task is None or task.idempotent or not task.is_function
+        failures = 0
+        while True:
+            try:
+                return await self._scope.step(name, lambda: self._run(name), idempotent=idempotent)
+            except (Unanswered, Interrupted):
+                raise
+            except Exception:
+                allowed = task is not None and failures < task.retries
+                if not allowed and not self._scope.has_begun(name):
+                    raise
+            if task and task.retry_delay:
+                await self._pause(name, task.retry_delay * 2 ** min(failures, 20))
+            failures += 1
+
+    async def _pause(self, name: str, delay: float) -> None:
+        await self._scope.step(
+            f"{name}, before trying again",
+            lambda: current_scope().sleep(min(delay, _LONGEST_RETRY_DELAY)),
+            idempotent=True,
+        )
+
+    async def _run(self, name: str) -> FlowResult:
+        task = self._network.tasks[name]
+        assignment = self._assign(task)
+        assignment_var.set(assignment)
+
+        async def work(event: HookEvent) -> FlowResult:
+            assignment.message = event.message
+            return await self._run_member(task, assignment)
+
+        started = self._scope.clock.now()
+        outgoing = await run_hooks(
+            "task",
+            [self._network.hooks],
+            work,
+            network=self._network,
+            task_name=name,
+            member=task.member,
+            message=assignment.message,
+            memory=assignment.memory,
+            config=assignment.config,
+        )
+        if not isinstance(outgoing, FlowResult):  # a hook's substitute, or a bare `call` result
+            outgoing = FlowResult(outgoing)
+        self._check_activations(name, outgoing.activated_steps)
+        result = RobotResult.of(name, outgoing.value)
+        if result.duration is None:
+            result = replace(result, duration=self._scope.clock.now() - started)
+        context = outgoing.context
+        added = context.maps[0] if isinstance(context, ChainMap) else context
+        return FlowResult(
+            result, added, outgoing.errors, outgoing.continues, outgoing.activated_steps
+        )
+
+    async def _run_member(self, task: Task, assignment: Assignment) -> FlowResult:
+        before = self._done_before(task.name)
+        value = self._results[before[0]] if len(before) == 1 else assignment.message
+        incoming = FlowResult(value, ChainMap({}, self._context))
+        if task.is_person or (self._slots is None and task.timeout is None):
+            return await self._call(task, assignment, incoming)
+        async with AsyncExitStack() as stack:
+            if self._slots:
+                await stack.enter_async_context(self._slots)
+            if task.timeout is None:
+                return await self._call(task, assignment, incoming)
+            try:
+                async with self._scope.clock.timeout(task.timeout) as limit:
+                    return await self._call(task, assignment, incoming)
+            except TimeoutError:
+                if limit.expired():
+                    raise TimeoutError(f"timed out after {format_duration(task.timeout)}") from None
+                raise
+
+    async def _call(self, task: Task, assignment: Assignment, incoming: FlowResult) -> FlowResult:
+        if not task.is_function:
+            return cast(FlowResult, await call(task.member.call, incoming))
+        if self._pool:
+            return await self._pool.run(task.member, assignment, incoming)
+        pooled = self._network.concurrency == "async" and not is_async(task.member)
+        caller = asyncio.to_thread if pooled else call
+        return await run_function(task.member, assignment, incoming, caller)
+
+    def _assign(self, task: Task) -> Assignment:
+        params = _merged(self._params, task.context)
+        before = self._done_before(task.name)
+        if len(before) > 1:
+            message = "\n\n".join(f"[{name}]\n{self._results[name]}" for name in before)
+        else:
+            message = str(self._results[before[0]]) if before else self._message
+        if task.prompt:
+            message = task.prompt.render(message, params, self._context)
+        memory = self._memory
+        if task.memory is not None:
+            own = task.memory if isinstance(task.memory, Memory) else Memory(dict(task.memory))
+            memory = self._scope.memory(own, self._network.memory_name(task))
+        config = self._network.config
+        return Assignment(
+            task=task.name,
+            message=message,
+            params=params,
+            memory=memory,
+            config=config.merge(task.config) if task.config else config,
+            tools=task.tools,
+            mcp=task.mcp,
+            ask_timeout=task.timeout if task.is_person else None,
+            network=self._network,
+            hooks=self._network.hooks,
+            conversation=self._conversation,
+        )
+
+    def _done_before(self, name: str) -> list[str]:
+        return [other for other in self._pipeline[name].depends_on if other in self._results]
+
+    def _check_activations(self, name: str, activated: frozenset[str]) -> None:
+        for other in activated:
+            if other not in self._pipeline or not self._pipeline[other].optional:
+                optional = [key for key, node in self._pipeline.items() if node.optional]
+                raise ValueError(
+                    f"{name!r} activated {other!r}, which is not an optional task. "
+                    + suggest(str(other), optional)
+                )
+
+
+def _status_after(error: Exception) -> TaskStatus:
+    if isinstance(error, Unanswered):
+        return cast(TaskStatus, error.status)
+    return "interrupted" if isinstance(error, Interrupted) else "failed"
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """A deep merge. Plain containers are copied, so that no task can change another's."""
+    merged = {key: _copied(value) for key, value in base.items()}
+    for key, value in over.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both else _copied(value)
+    return merged
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return _merged(value, {})
+    return [_copied(item) for item in value] if type(value) is list else value

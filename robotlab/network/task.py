@@ -1,0 +1,37 @@
+"""One task as it was declared."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from robotlab.memory import Memory
+from robotlab.network.prompts import Prompt
+from robotlab.run_config import RunConfig
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    #: A function, or anything with an async `call(result)`: a member, an approval, a network.
+    member: Any
+    depends_on: tuple[str, ...]
+    optional: bool
+    join: Literal["all", "any"]
+    prompt: Prompt | None
+    context: Mapping[str, Any]
+    tools: Any
+    mcp: Any
+    memory: Memory | Mapping[str, Any] | None
+    config: RunConfig | None
+    retries: int
+    retry_delay: float
+    timeout: float | None
+    idempotent: bool
+
+    @property
+    def is_function(self) -> bool:
+        return not hasattr(self.member, "call")
+
+    @property
+    def is_person(self) -> bool:
+        return getattr(self.member, "is_person", False)

@@ -1,0 +1,178 @@
+"""A command's arguments: from a function's signature, and from what a person typed."""
+
+import enum
+import inspect
+import re
+import types
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import PydanticUserError, SecretStr, TypeAdapter, ValidationError
+
+from robotlab.connector import Parameter
+from robotlab.errors import UsageError
+from robotlab.names import suggest
+
+MASK = "********"
+
+# A quote counts only at the edges of a word, so the one in "don't" is a letter. Chat clients
+# curl quotes and turn "--" into a long dash.
+_QUOTED = r"""["“„”]([^"“„”]*)["“”]|['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))*)['’]|`([^`]*)`"""
+_VALUE = re.compile(rf"(?:{_QUOTED})(?=\s|$)|(\S+)")
+_NAME = re.compile(r"(--|[—–]-?)?([A-Za-z_][\w-]*)(=|(?=\s|$))")
+_SPACE = re.compile(r"\s*")
+_TYPES: dict[Any, Any] = {int: "integer", float: "number", bool: "boolean"}
+
+
+@dataclass(frozen=True)
+class _Argument:
+    name: str
+    kind: Any
+    adapter: TypeAdapter[Any]
+    required: bool
+    by_name_only: bool
+    #: What may be typed, to the value it stands for.
+    choices: dict[str, Any]
+
+    def convert(self, typed: Any) -> Any:
+        if self.choices:
+            alike = [key for key in self.choices if key.casefold() == str(typed).casefold()]
+            if str(typed) in self.choices or len(alike) == 1:
+                return self.choices[str(typed) if str(typed) in self.choices else alike[0]]
+            raise UsageError(
+                f"{self.name} must be {' or '.join(self.choices)}, not {str(typed)[:100]!r}."
+            )
+        if self.kind is int and re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+", str(typed)):
+            typed = typed.replace(",", "")
+        try:
+            return self.adapter.validate_python(typed)
+        except ValidationError as error:
+            shown = MASK if self.kind is SecretStr else repr(str(typed)[:100])
+            problem = error.errors()[0]["msg"].split(", unable")[0].removeprefix("Input ")
+            raise UsageError(f"{self.name} cannot be {shown}: it {problem}.") from None
+
+
+class Arguments:
+    """Everything after a command function's first parameter, `ctx`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        parameters = list(inspect.signature(function, eval_str=True).parameters.values())
+        if not parameters:
+            raise TypeError(f"The command {function.__name__} must take `ctx` first.")
+        self._arguments = {p.name: _argument(function.__name__, p) for p in parameters[1:]}
+        self._positional = [one for one in self._arguments.values() if not one.by_name_only]
+        self.secrets = [one.name for one in self._arguments.values() if one.kind is SecretStr]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [
+            Parameter(one.name, _TYPES.get(one.kind, "text"), one.required, list(one.choices))
+            for one in self._arguments.values()
+        ]
+
+    @property
+    def usage(self) -> str:
+        words = []
+        for one in self._arguments.values():
+            word = "|".join(one.choices) or one.name
+            if one.by_name_only:
+                word = f"--{one.name}" if one.kind is bool else f"--{one.name} {word}"
+            words.append(f"<{word}>" if one.required else f"[{word}]")
+        return " ".join(words)
+
+    def split(self, text: str) -> dict[str, Any]:
+        """What was typed for each parameter: in order, as `name=value`, or as `--name value`."""
+        given: dict[str, Any] = {}
+        text, at = text.strip(), 0
+        while at < len(text):
+            argument, value_at = self._named_at(text, at)
+            if argument is None:
+                argument = next((one for one in self._positional if one.name not in given), None)
+                if argument is None:
+                    extra = "" if self.secrets else f": {text[at : at + 100]!r} is left over"
+                    raise UsageError(f"Too many arguments{extra}.")
+                if argument is self._positional[-1] and argument.kind is str:
+                    whole = _VALUE.fullmatch(text, at)
+                    given[argument.name] = _unquoted(whole) if whole else text[at:]
+                    break
+            if argument.name in given:
+                raise UsageError(f"{argument.name} is given twice.")
+            if value_at < 0:
+                given[argument.name], at = True, _skip_space(text, -value_at)
+            elif value := _VALUE.match(text, value_at):
+                given[argument.name], at = _unquoted(value), _skip_space(text, value.end())
+            else:
+                raise UsageError(f"{argument.name} needs a value.")
+        return given
+
+    def convert(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        for name in given:
+            if name not in self._arguments:
+                raise UsageError(f"There is no argument {name!r}. {suggest(name, self._arguments)}")
+        missing = [o.name for o in self._arguments.values() if o.required and o.name not in given]
+        if missing:
+            raise UsageError(f"Missing {', '.join(missing)}.")
+        return {name: self._arguments[name].convert(typed) for name, typed in given.items()}
+
+    def as_json(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Converted values as they are stored and shown, with secrets masked."""
+        return {
+            name: MASK
+            if name in self.secrets
+            else self._arguments[name].adapter.dump_python(value, mode="json")
+            for name, value in values.items()
+        }
+
+    def _named_at(self, text: str, at: int) -> tuple[_Argument | None, int]:
+        """The argument named here and where its value starts; negated, where a bare flag ends."""
+        match = _NAME.match(text, at)
+        if match is None or not (match[1] or match[3]):
+            return None, at
+        argument = self._arguments.get(match[2].replace("-", "_").lower())
+        if argument is None:
+            takes_any_text = self._positional and self._positional[-1].kind is str
+            if match[1] and not takes_any_text:
+                raise UsageError(
+                    f"There is no argument {match[2]!r}. {suggest(match[2], self._arguments)}"
+                )
+            return None, at
+        if match[3]:
+            return argument, match.end()
+        return argument, -match.end() if argument.kind is bool else _skip_space(text, match.end())
+
+
+def _argument(command: str, parameter: inspect.Parameter) -> _Argument:
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        raise TypeError(
+            f"The command {command} takes {parameter}. Name each parameter: "
+            "a last `str` takes the rest of the line."
+        )
+    annotation = str if parameter.annotation is parameter.empty else parameter.annotation
+    kind = annotation
+    while typing.get_origin(kind) in (typing.Union, types.UnionType, typing.Annotated):
+        kind = next(part for part in typing.get_args(kind) if part is not type(None))
+    choices: dict[str, Any] = {}
+    if typing.get_origin(kind) is Literal:
+        choices = {str(value): value for value in typing.get_args(kind)}
+    elif isinstance(kind, type) and issubclass(kind, enum.Enum):
+        choices = {str(member.value): member for member in kind}
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+    except PydanticUserError:
+        raise TypeError(
+            f"{parameter.name} of the command {command} has a type that nobody can type. "
+            "Use str, int, float, bool, a Literal or an Enum."
+        ) from None
+    required = parameter.default is parameter.empty
+    by_name_only = parameter.kind is parameter.KEYWORD_ONLY
+    return _Argument(parameter.name, kind, adapter, required, by_name_only, choices)
+
+
+def _unquoted(value: re.Match[str]) -> str:
+    return next(group for group in value.groups() if group is not None)
+
+
+def _skip_space(text: str, at: int) -> int:
+    return at + len(_SPACE.match(text, at)[0])  # type: ignore[index]

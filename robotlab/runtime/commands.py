@@ -1,0 +1,113 @@
+"""A command: a name that starts a network. A command function is a network of one task."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from robotlab import limits
+from robotlab.calling import call
+from robotlab.connector import CommandInfo, Parameter
+from robotlab.errors import Refused, UsageError
+from robotlab.ids import new_id
+from robotlab.network.context import Context
+from robotlab.network.network import Network
+from robotlab.people.questions import ANYONE
+from robotlab.results import FlowResult, RobotResult
+from robotlab.runtime.arguments import Arguments
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import Run
+from robotlab.runtime.run_scope import RunScope
+from robotlab.runtime.values import encode
+from robotlab.scope import current_scope
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    summary: str
+    network: Network
+    allow: Sequence[str]
+    room: str | None
+    #: None for a network, which takes its text as one message.
+    arguments: Arguments | None = None
+
+    @property
+    def info(self) -> CommandInfo:
+        if self.arguments is None:
+            return CommandInfo(
+                self.name, self.summary, "[message]", [Parameter("message", "text", False)]
+            )
+        return CommandInfo(self.name, self.summary, self.arguments.usage, self.arguments.parameters)
+
+    def new_run(
+        self, commit: Commit, by: str | None, text: str, named: Mapping[str, Any] | None = None
+    ) -> Run:
+        """A run that is not yet stored and has no room. Raises `Refused` or `UsageError`."""
+        if (
+            by is not None
+            and ANYONE not in self.allow
+            and by not in commit.directory.resolve(self.allow, commit.now)
+        ):
+            raise Refused(f"/{self.name} is only for {', '.join(self.allow)}.")
+        params, secrets = dict(named or {}), {}
+        if self.arguments is None:
+            text = params.pop("message", text)
+        limits.check_length(text + "".join(map(str, params.values())), "The command")
+        if self.arguments:
+            try:
+                given = self.arguments.split(text) | params
+                params = self.arguments.as_json(self.arguments.convert(given))
+            except UsageError as error:
+                raise UsageError(
+                    f"{error} Usage: /{self.name} {self.arguments.usage}".strip()
+                ) from None
+            secrets = {name: given[name] for name in self.arguments.secrets if name in given}
+            if secrets or named:
+                text = " ".join(f"{name}={value}" for name, value in params.items())
+        return Run(
+            id=new_id("r"),
+            command=self.name,
+            title=f"{self.name if self.name.startswith('@') else '/' + self.name} {text}".strip(),
+            message=text.strip(),
+            params=encode(params),
+            secrets=secrets,
+            requester=by,
+            room=None,
+            origin=None,
+            created_at=commit.now,
+        )
+
+    def wrote_markdown(self, result: FlowResult) -> bool:
+        """Models write Markdown. Any other text is shown as it is."""
+        return isinstance(result.value, RobotResult) and result.value.stop_reason is not None
+
+
+def function_command(
+    name: str,
+    function: Callable[..., Any],
+    allow: Sequence[str],
+    room: str | None,
+    idempotent: bool,
+) -> Command:
+    arguments = Arguments(function)
+
+    async def run(ctx: Context) -> Any:
+        secrets = cast(RunScope, current_scope()).run.secrets
+        given = {name: value for name, value in ctx.params.items() if value is not None}
+        return await call(function, ctx, **arguments.convert(given | secrets))
+
+    summary = (inspect.getdoc(function) or "").partition("\n")[0]
+    network = Network(name).task(name, run, idempotent=idempotent)
+    return Command(name, summary, network, allow, room, arguments)
+
+
+def check_name(name: str) -> str:
+    """The names that both Slack and Discord accept."""
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,30}", name):
+        raise ValueError(
+            f"{name!r} cannot name a command. Use up to 31 lower-case letters, digits, "
+            '"-" and "_", without the "/".'
+        )
+    return name

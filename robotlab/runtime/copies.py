@@ -1,0 +1,143 @@
+"""Where a question is shown: in its room, and directly to people who are not there."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from robotlab.people.questions import QuestionState
+from robotlab.people.rules import Notification
+from robotlab.people.wording import how_to_answer
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.directory import LOCAL
+from robotlab.runtime.records import Delivery, Recipient, Thread
+
+_NUDGES = {
+    "asked": "This is waiting for you",
+    "escalated": "Escalated to you",
+    "reminded": "Reminder",
+    "handed over": "Handed over to you",
+}
+
+
+def post_first(commit: Commit, question: QuestionState, notifications: list[Notification]) -> None:
+    for person in question.people:
+        commit.tx.put(Recipient(question=question.id, person=person))
+    people = list(dict.fromkeys(person for note in notifications for person in note.people))
+    room = commit.require(Thread, question.room) if question.room else None
+    here = _in_room(commit, question, room, people)
+    if room:
+        _post(commit, question, room, here)
+    for person in people:
+        if person not in here or question.priority == "page":
+            try_next_address(commit, question, person)
+
+
+def notify(commit: Commit, question: QuestionState, notifications: list[Notification]) -> None:
+    """Bring people in later: with a copy if they have none, and else with a nudge beside it."""
+    known = {row.person for row in commit.tx.find(Recipient, question=question.id)}
+    for person in question.people.keys() - known:
+        commit.tx.put(Recipient(question=question.id, person=person))
+    if not notifications:
+        return
+    room = commit.require(Thread, question.room) if question.room else None
+    direct = {
+        copy.people[0]: copy.thread
+        for copy in of(commit, question.id)
+        if copy.thread != question.room and copy.status not in ("failed", "dropped")
+    }
+    for note in notifications:
+        late = " (late, because the server was down)" if note.late else ""
+        excerpt = question.text if len(question.text) <= 300 else question.text[:300] + "…"
+        nudge = (
+            f"{_NUDGES[note.why]}{late}: [{question.label}] {excerpt}\n{how_to_answer(question)}"
+        )
+        here = [one for one in _in_room(commit, question, room, note.people) if one not in direct]
+        if room and (here or note.late):
+            _post(commit, question, room, here, nudge)
+        for person in note.people:
+            # Someone who has not reacted at one address may be reading another.
+            if room and person in here and question.priority != "page":
+                if note.why == "reminded":
+                    try_next_address(commit, question, person, besides=room.connector)
+            elif not try_next_address(commit, question, person) and person in direct:
+                _post(commit, question, commit.require(Thread, direct[person]), [person], nudge)
+
+
+def try_next_address(
+    commit: Commit, question: QuestionState, person: str, besides: str | None = None
+) -> bool:
+    """Send a copy to the person's next address. False if every one has been tried."""
+    recipient = commit.require(Recipient, question.id, person)
+    for connector, address in commit.roster.addresses(person).items():
+        if connector not in recipient.tried and connector != besides:
+            recipient.tried = [*recipient.tried, connector]
+            commit.tx.put(recipient)
+            _post(
+                commit,
+                question,
+                commit.new_thread(connector, address=address, direct=True),
+                [person],
+            )
+            return True
+    return False
+
+
+def redraw(commit: Commit, question: QuestionState, voter: str | None) -> None:
+    if question.form == "notice":
+        return
+    for copy in of(commit, question.id):
+        direct = copy.thread != question.room
+        if question.status != "open" and direct and copy.status == "pending" and copy.ref is None:
+            copy.status = "dropped"
+            commit.tx.put(copy)
+        elif direct and question.form == "acknowledgement":
+            # A broadcast has one tally, in its room. Redrawing every copy would be quadratic.
+            missed = question.status != "open" and copy.people[0] not in question.voters
+            if missed or voter in copy.people:
+                commit.redraw(copy)
+        else:
+            commit.redraw(copy)
+
+
+def may_have_reached(
+    commit: Commit, question: QuestionState, person: str, besides: Delivery
+) -> bool:
+    return any(
+        person in copy.people and copy.id != besides.id and copy.status not in ("failed", "dropped")
+        for copy in of(commit, question.id)
+    )
+
+
+def mark(
+    commit: Commit, question_id: str, people: Iterable[str], state: Literal["sent", "failed"]
+) -> None:
+    for person in people:
+        recipient = commit.require(Recipient, question_id, person)
+        recipient.state = state
+        commit.tx.put(recipient)
+
+
+def of(commit: Commit, question_id: str) -> list[Delivery]:
+    return [row for row in commit.tx.find(Delivery, question=question_id) if row.is_copy]
+
+
+def _in_room(
+    commit: Commit, question: QuestionState, room: Thread | None, people: list[str]
+) -> list[str]:
+    if room is None or question.form in ("acknowledgement", "notice"):
+        return []
+    if room.direct and room.connector != LOCAL:
+        people = [person for person in people if person == question.requester]
+    return [person for person in people if commit.roster.address_on(room.connector, person)]
+
+
+def _post(
+    commit: Commit, question: QuestionState, thread: Thread, people: list[str], nudge: str = ""
+) -> None:
+    commit.post(
+        thread,
+        nudge,
+        question=question.id,
+        run=question.run,
+        people=people,
+        priority=question.priority,
+    )

@@ -1,0 +1,71 @@
+"""What is stored after an attempt to send, and who is tried next."""
+
+from robotlab.connector import Sent
+from robotlab.runtime import copies, questions
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import Delivery, Thread
+
+_LONGEST_PAUSE = 300.0
+_GIVE_UP_AFTER = 86_400.0
+#: A service that is down must not keep a question from someone who has another address.
+_ATTEMPTS_BEFORE_FALLBACK = 3
+
+
+def record_sent(commit: Commit, delivery: Delivery, revision: int, sent: Sent) -> None:
+    thread = commit.require(Thread, delivery.thread)
+    if thread.ref is None:
+        thread.channel, thread.ref = sent.place.channel, sent.place.thread
+        thread.direct = sent.place.direct
+        commit.tx.put(thread)
+    delivery.sent_at = sent.at
+    unseen = [
+        person
+        for person in delivery.people
+        if commit.roster.address_on(delivery.connector, person) in sent.unseen_by
+    ]
+    if delivery.question:
+        delivery.people = [person for person in delivery.people if person not in unseen]
+        copies.mark(commit, delivery.question, delivery.people, "sent")
+    record_updated(commit, delivery, revision, sent.ref)
+    questions.delivery_failed(commit, delivery, unseen, for_good=True)
+
+
+def record_updated(commit: Commit, delivery: Delivery, revision: int, ref: str) -> None:
+    """If it changed while it was on its way, it has to go once more."""
+    delivery.status = "sent" if delivery.revision == revision else "pending"
+    delivery.ref, delivery.attempts, delivery.retry_at, delivery.error = ref, 0, None, ""
+    commit.tx.put(delivery)
+
+
+def record_setback(
+    commit: Commit, delivery: Delivery, error: str, *, after: float | None, may_have_arrived: bool
+) -> None:
+    delivery.attempts += 1
+    if delivery.attempts * _LONGEST_PAUSE > _GIVE_UP_AFTER and after is None:
+        record_failure(commit, delivery, f"{error} (tried for about a day)")
+        return
+    pause = min(2.0 ** min(delivery.attempts - 1, 20), _LONGEST_PAUSE)
+    if after is not None:
+        # When a rate limit lifts, pages go first.
+        pause = after + (0 if delivery.priority == "page" else 1)
+    delivery.status = "sending" if may_have_arrived and delivery.ref is None else "pending"
+    delivery.retry_at, delivery.error = commit.now + pause, error
+    commit.tx.put(delivery)
+    if delivery.attempts == _ATTEMPTS_BEFORE_FALLBACK and delivery.ref is None:
+        questions.delivery_failed(commit, delivery, delivery.people, for_good=False)
+
+
+def record_failure(
+    commit: Commit, delivery: Delivery, error: str, *, bounced: bool = False
+) -> None:
+    if delivery.status == "failed":
+        return
+    arrived = delivery.ref is not None and not bounced  # then only an update has failed
+    delivery.status, delivery.error = "sent" if arrived else "failed", error
+    commit.tx.put(delivery)
+    action = "update failed" if arrived else "delivery failed"
+    commit.audit(
+        action, f"{delivery.connector}: {error}", run=delivery.run, question=delivery.question
+    )
+    if not arrived:
+        questions.delivery_failed(commit, delivery, delivery.people, for_good=True)

@@ -1,0 +1,185 @@
+"""What an event from a connector leads to: an answer, a command, a conversation, or nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from robotlab import limits
+from robotlab.connector import ActionEvent, BounceEvent, CommandEvent, Event, MessageEvent
+from robotlab.errors import Refused, UsageError
+from robotlab.names import suggest
+from robotlab.people.mentions import find_mentions
+from robotlab.people.questions import QuestionState
+from robotlab.people.wording import status_line
+from robotlab.runtime import builtin_commands, cards, questions, starting
+from robotlab.runtime.builtin_commands import UMBRELLA, Request
+from robotlab.runtime.commands import Command
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.delivery_results import record_failure
+from robotlab.runtime.records import Delivery, Thread
+from robotlab.runtime.starting import Origin
+from robotlab.runtime.typed_answers import Handled, TypedAnswer, refuse_outsider
+
+
+class Dispatch:
+    """Handles one event, within one commit."""
+
+    def __init__(self, commit: Commit, commands: Mapping[str, Command], connector: str) -> None:
+        self._commit = commit
+        self._commands = commands
+        self._connector = connector
+
+    def handle(self, event: Event, *, answers_only: bool = False) -> Handled | None:
+        """None if the event is no concern of ours, and need not be remembered."""
+        if isinstance(event, BounceEvent):
+            if delivery := self._commit.tx.get(Delivery, event.delivery):
+                record_failure(self._commit, delivery, event.reason, bounced=True)
+            return Handled()
+        by = self._commit.roster.name_for(self._connector, event.sender.address)
+        # Being listed is the operator's word that a guest belongs here.
+        if event.sender.outsider and self._commit.directory.is_listed(by):
+            event = replace(event, sender=replace(event.sender, outsider=False))
+        if isinstance(event, ActionEvent):
+            return Handled(self._action(event, by))
+        if isinstance(event, CommandEvent):
+            return Handled(self._command(event, by, event.name, event.text, event.arguments))
+        return self._message(event, by, answers_only)
+
+    def _action(self, event: ActionEvent, by: str) -> str | None:
+        question = self._commit.tx.get(QuestionState, event.question)
+        if question is None:
+            return "I do not know that question. It may belong to another installation."
+        if event.sender.outsider:
+            return refuse_outsider(self._commit, question, by)
+        if too_long := _too_long(event.text):
+            return too_long
+        reading = cards.read_button(question, event.value, event.text)
+        refusal = questions.answer(self._commit, question, by, reading, event.at).refusal
+        return refusal or (
+            f"Counted. {status_line(question)}" if question.status == "open" else None
+        )
+
+    def _message(self, event: MessageEvent, by: str, answers_only: bool) -> Handled | None:
+        commit = self._commit
+        thread = commit.find_thread(self._connector, event.place)
+        to_the_bot = event.addressed or event.place.direct
+        if not (thread or to_the_bot or self._robots_in(event)):
+            return None
+        if too_long := _too_long(event.text):
+            handled: Handled | None = Handled(too_long if to_the_bot else None)
+        else:
+            handled = self._understand(event, by, thread, to_the_bot, answers_only)
+        if handled and handled.reply:
+            origin = self._origin(event)
+            commit.post(
+                commit.thread_at(origin.connector, origin.place), handled.reply, people=[by]
+            )
+        return handled
+
+    def _understand(
+        self,
+        event: MessageEvent,
+        by: str,
+        thread: Thread | None,
+        to_the_bot: bool,
+        answers_only: bool,
+    ) -> Handled | None:
+        typed = TypedAnswer(self._commit, self._connector, event, by, thread)
+        first, rest = _first_word(event.text)
+        name = first.removeprefix("/").lower()
+        is_command = self._is_command(name) and (to_the_bot or first.startswith("/"))
+        # "deploy it tomorrow" may well be an answer. "/deploy" and a lone "help" are not.
+        surely_command = is_command and (
+            first.startswith("/")
+            or (typed.expects_free_text and builtin_commands.is_unmistakable(name, rest))
+        )
+        robots = self._robots_in(event)
+        if handled := None if surely_command else typed.take_if_pointed():
+            return handled
+        to_a_robot = bool(robots) and (first.startswith("@") or not typed.expects_free_text)
+        if handled := None if surely_command or to_a_robot else typed.take_if_clear():
+            return handled
+        partner = thread.partners.get(by) if thread and not event.for_someone_else else None
+        if not is_command and not robots:
+            if handled := typed.take_if_attempted(to_the_bot=to_the_bot and not partner):
+                return handled
+            robots = [partner] if partner and partner in self._commands else []
+        if not (is_command or robots or to_the_bot):
+            return Handled()
+        # A command from the thread's history is left for the service to deliver again, or not.
+        if answers_only and (is_command or not robots):
+            return None
+        if is_command or not robots:
+            return Handled(self._command(event, by, name, rest))
+        return Handled(self._converse(event, by, robots))
+
+    def _converse(self, event: MessageEvent, by: str, robots: list[str]) -> str | None:
+        refusals = [self._command(event, by, robot, event.text) for robot in robots]
+        if not refusals[-1]:
+            thread = self._commit.thread_at(self._connector, self._origin(event).place)
+            thread.partners = {**thread.partners, by: robots[-1]}
+            self._commit.tx.put(thread)
+        return next(filter(None, refusals), None)
+
+    def _command(
+        self,
+        event: CommandEvent | MessageEvent,
+        by: str,
+        name: str,
+        text: str,
+        named: Mapping[str, Any] | None = None,
+    ) -> str | None:
+        commit, origin = self._commit, self._origin(event)
+        if name == UMBRELLA:
+            name, text = _first_word(str(next(iter(named.values()))) if named else text)
+            name, named = name.lower(), None
+        try:
+            if event.sender.outsider:
+                raise Refused("Guests and people from other organisations cannot use commands.")
+            limits.check_length(text, "The command")
+            starting.count_command(commit, by)
+            if command := self._commands.get(name):
+                run = starting.start(commit, command, by, text, named, origin=origin)
+                return (
+                    f"Started in the room {command.room} (run {run.id})." if command.room else None
+                )
+            if builtin := builtin_commands.BUILTINS.get(name or "help"):
+                return builtin.run(Request(commit, self._commands, by, origin), text.strip())
+            known = [*self._commands, *builtin_commands.BUILTINS]
+            return f"There is no command {name[:40]!r}. {suggest(name, known)}"
+        except Refused as refusal:
+            commit.audit("refused", f"{name[:40]}: {refusal}", by=by)
+            return str(refusal)
+        except UsageError as mistake:
+            return str(mistake)
+
+    def _is_command(self, name: str) -> bool:
+        named = name in self._commands and not name.startswith("@")
+        return named or name == UMBRELLA or name in builtin_commands.BUILTINS
+
+    def _robots_in(self, event: MessageEvent) -> list[str]:
+        names = [name[1:] for name in self._commands if name.startswith("@")]
+        # In a channel, a person's "@analyst" means our robot only in a thread or beside a mention.
+        listening = event.place.thread or event.addressed or event.place.direct
+        if not names or not listening or event.sender.outsider:
+            return []
+        return [f"@{name}" for name in find_mentions(event.text, names)[0]]
+
+    def _origin(self, event: CommandEvent | MessageEvent) -> Origin:
+        place = event.place
+        if isinstance(event, MessageEvent) and place.thread is None:
+            place = replace(place, thread=event.ref)
+        return Origin(self._connector, place)
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, *rest = text.split(None, 1) or [""]
+    return first, "".join(rest)
+
+
+def _too_long(text: str) -> str | None:
+    try:
+        limits.check_length(text, "That message")
+    except UsageError as error:
+        return str(error)
+    return None

@@ -1,0 +1,146 @@
+"""Unwinding: code that has nothing left to do but wait is taken out of memory.
+
+A wait does not raise. It blocks, and once everything in a step is blocked the step's asyncio
+task is cancelled. So waits started together are open together, a step beside them finishes
+first, and `except Exception` or `return_exceptions=True` cannot swallow the unwinding.
+"""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from robotlab.errors import RobotLabError
+from robotlab.runtime.journal import Change, Journal
+
+# Turns of the event loop with no news before a frame counts as blocked. A result takes two
+# turns to pass through each nested `gather`.
+_QUIET_TURNS = 12
+
+
+@dataclass(frozen=True)
+class Parked:
+    #: The waits of which any one resumes the step.
+    paths: list[str]
+    #: Changes that belong in the same commit as the parking.
+    changes: list[Change]
+
+
+class Frame:
+    """One pass through one step's code."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._loop = asyncio.get_running_loop()
+        self._busy = 0
+        self._idle = asyncio.Event()
+        self._waits: dict[asyncio.Future[None], list[str]] = {}
+        self._held_back: list[Change] = []
+        self._check: asyncio.Handle | None = None
+        self._parked_on: list[str] | None = None
+        #: The pass is unwinding or has ended, so its code may do nothing more.
+        self.closed = False
+
+    async def run(self, work: Callable[[], Awaitable[Any]], context: contextvars.Context) -> Any:
+        """The work's result, or `Parked`."""
+        caller = asyncio.current_task()
+        assert caller
+        cancels_before = caller.cancelling()
+        self._task = asyncio.create_task(_contained(work), context=context)
+        try:
+            result = await self._task
+        except BaseException as error:
+            if caller.cancelling() > cancels_before:
+                self._close()
+                raise
+            if self._parked_on is None:
+                await self._finish()
+                if isinstance(error, asyncio.CancelledError):
+                    raise RobotLabError("The code raised CancelledError.") from error
+                raise
+        if self._parked_on is not None:
+            return Parked(self._parked_on, self._held_back)
+        await self._finish()
+        return result
+
+    def hold_back(self, changes: list[Change]) -> None:
+        """Keep a wait's opening for the commit that parks the step.
+
+        Were it stored earlier, a crash could leave an open question under a step that is still
+        marked as running, which would then count as interrupted.
+        """
+        self._held_back += changes
+        if self._busy:
+            self._release()
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Something is being done, so the frame must not unwind."""
+        self._busy += 1
+        self._idle.clear()
+        self._release()
+        try:
+            yield
+        finally:
+            self._busy -= 1
+            if not self._busy:
+                self._idle.set()
+            self._restart_check()
+
+    async def until_any_ends(self, paths: list[str]) -> None:
+        if not paths or not all(map(self._journal.is_waiting, paths)):
+            return
+        with self._journal.watch(paths) as ended:
+            self._waits[ended] = paths
+            self._restart_check()
+            try:
+                await ended
+            finally:
+                del self._waits[ended]
+                self._restart_check()
+
+    def _restart_check(self) -> None:
+        if self._check:
+            self._check.cancel()
+        if self._waits and not self._busy and not self.closed:
+            self._check = self._loop.call_soon(self._count_down, _QUIET_TURNS)
+
+    def _count_down(self, turns: int) -> None:
+        if self._busy or self.closed or self._task.done():
+            return
+        if turns:
+            self._check = self._loop.call_soon(self._count_down, turns - 1)
+        elif not any(wait.done() for wait in self._waits):
+            self._parked_on = [path for paths in self._waits.values() for path in paths]
+            self._task.cancel()
+            self._close(release=False)
+
+    async def _finish(self) -> None:
+        # A step that was started and not awaited, or outlived a failed `gather`, ends first.
+        try:
+            while self._busy:
+                await self._idle.wait()
+        finally:
+            self._close()
+
+    def _close(self, release: bool = True) -> None:
+        self.closed = True
+        if release:
+            self._release()
+        for wait in self._waits:
+            wait.cancel()
+
+    def _release(self) -> None:
+        if self._held_back:
+            self._journal.add(*self._held_back)
+            self._held_back = []
+            self._journal.save_soon()
+
+
+async def _contained(work: Callable[[], Awaitable[Any]]) -> Any:
+    try:
+        return await work()
+    except SystemExit as error:  # which asyncio would pass on to the whole server
+        raise RobotLabError(f"The code called sys.exit({error.code!r}).") from error

@@ -1,0 +1,157 @@
+"""Commit, then acknowledge: each event is stored under its own id, with all that it causes."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from robotlab import connector as events
+from robotlab.connector import Event, MessageEvent, Place, Sender
+from robotlab.errors import StoreError, describe
+from robotlab.runtime.commands import Command
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.dispatch import Dispatch
+from robotlab.runtime.ledger import Ledger, log
+from robotlab.runtime.orders import Order, carry_out
+from robotlab.runtime.records import Delivery, InboxItem, Thread
+
+#: The source of the orders that the command line leaves for the server.
+CLI = "cli"
+_EVENTS: dict[str, Any] = {
+    "command": events.CommandEvent,
+    "message": events.MessageEvent,
+    "action": events.ActionEvent,
+    "bounce": events.BounceEvent,
+}
+_LONGEST_WAIT_FOR_A_SEND = 600.0
+_APOLOGY = (
+    "Something went wrong on my side, so that was not carried out. It is in the server's log."
+)
+
+
+class Inbox:
+    def __init__(self, ledger: Ledger, commands: Mapping[str, Command]) -> None:
+        self._ledger = ledger
+        self._commands = commands
+        #: A message is waiting for a send, so the end of each send is worth a look.
+        self._waiting_for_send = False
+        ledger.listeners.append(self._on_commit)
+
+    async def accept(self, source: str, event: Event, *, from_history: bool = False) -> str | None:
+        """Gives the reply for the sender alone. A redelivery gets the same one."""
+        item_id = f"{source} {event.id}"
+
+        def new_item(commit: Commit) -> InboxItem:
+            payload = asdict(event) | {"from_history": from_history}
+            return InboxItem(
+                id=item_id, source=source, status="pending", payload=payload, received_at=commit.now
+            )
+
+        def take(commit: Commit) -> InboxItem:
+            return commit.tx.get(InboxItem, item_id) or self._process(commit, new_item(commit))
+
+        try:
+            item = await self._ledger.commit(take, via=source)
+        except StoreError:
+            raise
+        except Exception as error:
+            log.exception("An event from %s was set aside", source)
+            failure = describe(error)
+            item = await self._ledger.commit(
+                lambda c: _set_aside(c, new_item(c), failure), via=source
+            )
+        if item.status == "pending":
+            self._waiting_for_send = True
+            self._drain_soon()
+        if isinstance(event, MessageEvent):
+            return None
+        return _APOLOGY if item.status == "set aside" else item.reply or None
+
+    async def drain(self) -> None:
+        """Handle what is pending: orders from the command line, and messages that had to wait."""
+        pending = await self._ledger.insist(
+            lambda commit: commit.tx.find(InboxItem, status="pending"), read_only=True
+        )
+        left = [item for item in pending if await self._resume(item) == "pending"]
+        self._waiting_for_send = bool(left)
+
+    async def _resume(self, item: InboxItem) -> str:
+        def process(commit: Commit) -> str:
+            current = commit.tx.get(InboxItem, item.id)
+            if current is None or current.status != "pending":
+                return "done"
+            commit.via = item.source
+            return self._process(commit, current).status
+
+        try:
+            return await self._ledger.insist(process)
+        except Exception as error:
+            log.exception("An event from %s was set aside", item.source)
+            failure = describe(error)
+            return (await self._ledger.insist(lambda c: _set_aside(c, item, failure))).status
+
+    def _process(self, commit: Commit, item: InboxItem) -> InboxItem:
+        if item.source == CLI:
+            return settle_order(commit, item)
+        event = _event(item.payload)
+        if isinstance(event, MessageEvent) and _may_follow_a_send(commit, item, event):
+            commit.tx.put(item)
+            return item
+        dispatch = Dispatch(commit, self._commands, item.source)
+        handled = dispatch.handle(event, answers_only=item.payload["from_history"])
+        item.status, item.payload, item.reply = "done", None, (handled and handled.reply) or ""
+        if handled:
+            commit.tx.put(item)
+        else:
+            commit.tx.delete(InboxItem, item.id)
+        return item
+
+    def _on_commit(self, commit: Commit) -> None:
+        if self._waiting_for_send and commit.ended_a_send:
+            self._drain_soon()
+
+    def _drain_soon(self) -> None:
+        self._ledger.start_job(self.drain())
+
+
+def settle_order(commit: Commit, item: InboxItem) -> InboxItem:
+    verdict = carry_out(commit, Order(**item.payload), item.received_at)
+    item.status, item.reply, item.payload = verdict.status, verdict.reply, None
+    commit.tx.put(item)
+    return item
+
+
+def _may_follow_a_send(commit: Commit, item: InboxItem, message: MessageEvent) -> bool:
+    """Whether this could answer a question whose sending has not been recorded yet.
+
+    Handled now, it would find no thread, or only the other questions in it.
+    """
+    if commit.now - item.received_at > _LONGEST_WAIT_FOR_A_SEND:
+        return False
+    if message.place.thread is None and not message.place.direct:
+        return False
+    known = commit.find_thread(item.source, message.place)
+    for delivery in commit.tx.find(Delivery, status="sending", connector=item.source):
+        if not delivery.is_copy or delivery.created_at > item.received_at:
+            continue
+        thread = commit.require(Thread, delivery.thread)
+        if known:
+            if thread.id == known.id:
+                return True
+        elif thread.channel == message.place.channel or thread.address == message.sender.address:
+            return True
+    return False
+
+
+def _set_aside(commit: Commit, item: InboxItem, failure: str) -> InboxItem:
+    item.status, item.reply = "set aside", failure
+    commit.tx.put(item)
+    commit.audit("set aside", f"{item.id}: {failure}")
+    return item
+
+
+def _event(payload: dict[str, Any]) -> Event:
+    fields = {key: value for key, value in payload.items() if key != "from_history"}
+    if "sender" in fields:
+        fields |= {"sender": Sender(**fields["sender"]), "place": Place(**fields["place"])}
+    event: Event = _EVENTS[fields["kind"]](**fields)
+    return event

@@ -1,0 +1,159 @@
+"""A run's journal while the run is in memory, and the commits that keep the store up with it."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from robotlab.errors import Held, describe
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.ledger import Ledger, log
+from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
+
+Change = Callable[[Commit], Any]
+
+
+class Superseded(BaseException):
+    """The run has ended or been taken up elsewhere, so this attempt may write nothing more."""
+
+
+class Journal:
+    def __init__(self, ledger: Ledger, run_id: str) -> None:
+        self.ledger = ledger
+        self.run_id = run_id
+        self.entries: dict[str, Entry] = {}
+        self.open_waits: set[str] = set()
+        #: Held while a note is taken, which a sync function does from its own thread.
+        self.lock = threading.RLock()
+        #: The platform is stopping. What is running must be left as a crash would leave it.
+        self.abandoned = False
+        self._loop = asyncio.get_running_loop()
+        self._watchers: dict[str, set[asyncio.Future[None]]] = {}
+        self._changes: list[Change] = []
+        self._saving: asyncio.Task[None] | None = None
+        self._waiting_for_save: list[asyncio.Future[None]] = []
+        self._failure: BaseException | None = None
+        self._results_recorded = self._results_saved = 0
+        self._attempt = 0
+        self._attempt_stored = False
+
+    async def load(self) -> Run:
+        run, entries = await self.ledger.insist(
+            lambda c: (c.require(Run, self.run_id), c.tx.find(Entry, run=self.run_id)),
+            read_only=True,
+        )
+        self._attempt = run.attempt + 1
+        for entry in entries:
+            # A wait that ended while this was loading is here already.
+            if entry.path not in self.entries:
+                self.remember(entry)
+        return run
+
+    def entry(self, path: str, status: Any, value: Any = None, topic: str | None = None) -> Entry:
+        now = self.ledger.clock.now()
+        return Entry(run=self.run_id, path=path, status=status, value=value, topic=topic, at=now)
+
+    def remember(self, entry: Entry) -> None:
+        """Know an entry, without storing it."""
+        self.entries[entry.path] = entry
+        if entry.status == "waiting":
+            self.open_waits.add(entry.path)
+            return
+        self.open_waits.discard(entry.path)
+        for watcher in self._watchers.get(entry.path, ()):
+            if not watcher.done():
+                watcher.set_result(None)
+
+    def record(self, path: str, status: Any, value: Any = None) -> None:
+        entry = self.entry(path, status, value)
+        self.remember(entry)
+        with self.lock:
+            self._changes.append(lambda commit: commit.tx.put(entry))
+            self._results_recorded += status != "running"
+
+    @property
+    def has_unsaved_results(self) -> bool:
+        """No work may start on a result that a crash could still take back."""
+        return self._results_recorded > self._results_saved
+
+    def is_waiting(self, path: str) -> bool:
+        return path in self.open_waits
+
+    @contextmanager
+    def watch(self, paths: list[str]) -> Iterator[asyncio.Future[None]]:
+        """A future that is done when one of these waits ends."""
+        ended = self._loop.create_future()
+        for path in paths:
+            self._watchers.setdefault(path, set()).add(ended)
+        try:
+            yield ended
+        finally:
+            for path in paths:
+                self._watchers[path].discard(ended)
+
+    def add(self, *changes: Change) -> None:
+        """Queue changes for the next commit. They are made in the order they were added."""
+        with self.lock:
+            self._changes += changes
+
+    def save_soon(self) -> None:
+        """Safe from any thread."""
+        self._loop.call_soon_threadsafe(self._start_saving)
+
+    async def save(self) -> None:
+        """Return once every change added so far is on disk."""
+        if self._failure:
+            raise self._failure
+        if self._changes or self._saving:
+            saved = self._loop.create_future()
+            self._waiting_for_save.append(saved)
+            self._start_saving()
+            await saved
+
+    def _start_saving(self) -> None:
+        if not self._saving and self._changes and not self._failure and not self.abandoned:
+            self._saving = self.ledger.start_job(self._save_all())
+
+    async def _save_all(self) -> None:
+        # One turn lets a task's result share its commit with the next task's start.
+        await asyncio.sleep(0)
+        while self._changes or self._waiting_for_save:
+            with self.lock:
+                changes, self._changes = self._changes, []
+                results = self._results_recorded
+            waiting, self._waiting_for_save = self._waiting_for_save, []
+            if changes and not self._failure:
+                await self._commit(changes)
+            if not self._failure:
+                self._results_saved = results
+            for saved in waiting:
+                if saved.done():
+                    continue
+                if self._failure:
+                    saved.set_exception(self._failure)
+                else:
+                    saved.set_result(None)
+        self._saving = None
+
+    async def _commit(self, changes: list[Change]) -> None:
+        expected = self._attempt if self._attempt_stored else self._attempt - 1
+
+        def apply(commit: Commit) -> bool:
+            run = commit.require(Run, self.run_id)
+            if run.attempt != expected or run.status not in OPEN_RUN_STATUSES:
+                return False
+            if run.attempt != self._attempt:
+                run.attempt = self._attempt
+                commit.tx.put(run)
+            for change in changes:
+                change(commit)
+            return True
+
+        try:
+            self._attempt_stored = await self.ledger.insist(apply)
+        except Exception as error:
+            log.exception("Run %s could not be stored", self.run_id)
+            self._failure = Held(f"its progress could not be stored ({describe(error)})")
+        else:
+            self._failure = None if self._attempt_stored else Superseded()

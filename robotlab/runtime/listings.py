@@ -1,0 +1,118 @@
+"""What is stored, for people to look at: runs, questions and a run's timeline."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import paths, questions
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import AuditEvent, Delivery, Entry, Run, RunStatus
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    id: str
+    status: RunStatus
+    command: str
+    title: str
+    requester: str | None
+    #: Why it is held, failed or cancelled.
+    reason: str
+    created_at: float
+    finished_at: float | None
+
+    @classmethod
+    def of(cls, run: Run) -> "RunInfo":
+        return cls(
+            run.id,
+            run.status,
+            run.command,
+            run.title,
+            run.requester,
+            run.reason,
+            run.created_at,
+            run.finished_at,
+        )
+
+
+@dataclass(frozen=True)
+class QuestionInfo:
+    id: str
+    text: str
+    status: str
+    run: str | None
+    detail: str
+    form: str
+    choices: list[str]
+    #: Who has been asked so far, and who has answered.
+    asked: list[str]
+    answered_by: list[str]
+    quorum: int
+    created_at: float
+    deadline: float | None
+
+    @classmethod
+    def of(cls, q: QuestionState) -> "QuestionInfo":
+        asked = [person for person, standing in q.people.items() if standing != "handed over"]
+        return cls(
+            q.id,
+            q.text,
+            q.status,
+            q.run,
+            q.detail,
+            q.form,
+            q.choices,
+            asked,
+            q.voters,
+            q.quorum,
+            q.created_at,
+            q.deadline,
+        )
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One line of a timeline."""
+
+    at: float
+    what: str
+    detail: str
+    by: str | None = None
+    via: str | None = None
+
+
+def list_runs(commit: Commit, status: str | None, limit: int | None) -> list[RunInfo]:
+    """Newest first."""
+    which: dict[str, Any] = {"status": status} if status else {}
+    return [RunInfo.of(run) for run in commit.tx.find(Run, newest_first=True, limit=limit, **which)]
+
+
+def list_questions(
+    commit: Commit, run: str | None, person: str | None, limit: int | None
+) -> list[QuestionInfo]:
+    """The open ones, oldest first."""
+    run_id = run and commit.by_id(Run, run).id
+    if person:
+        found = questions.open_for(commit, commit.roster.person(person))
+        found = [question for question in found if run_id in (None, question.run)][:limit]
+    elif run_id:
+        found = [q for q in commit.tx.find(QuestionState, run=run_id) if q.status == "open"][:limit]
+    else:
+        found = commit.tx.find(QuestionState, status="open", limit=limit)
+    return [QuestionInfo.of(question) for question in found]
+
+
+def timeline(commit: Commit, run_id: str) -> list[Moment]:
+    find = commit.tx.find
+    moments = [Moment(e.at, e.action, e.detail, e.by, e.via) for e in find(AuditEvent, run=run_id)]
+    for entry in find(Entry, run=run_id):
+        if entry.path.count("/") == 1 and not entry.path.startswith(("/(", "/read ", "/write ")):
+            status = "waiting" if entry.status == "parked" else entry.status
+            why = f": {entry.value['summary']}" if entry.status == "failed" else ""
+            moments.append(Moment(entry.at, f"task {status}", paths.readable(entry.path) + why))
+    for delivery in find(Delivery, run=run_id):
+        text = delivery.text or f"question {delivery.question}"
+        moments.append(
+            Moment(delivery.created_at, f"message {delivery.status}", text, via=delivery.connector)
+        )
+    return sorted(moments, key=lambda moment: moment.at)

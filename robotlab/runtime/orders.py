@@ -1,0 +1,66 @@
+"""What an operator or a program tells the platform directly, rather than through a chat."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from robotlab import limits
+from robotlab.errors import Refused, UsageError
+from robotlab.people.answers import read
+from robotlab.people.questions import QuestionState
+from robotlab.people.wording import status_line
+from robotlab.runtime import questions, runs
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import Run
+
+
+@dataclass(frozen=True)
+class Order:
+    action: Literal["answer", "cancel", "retry"]
+    #: A question's or a run's id, or the start of one.
+    target: str
+    by: str | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A refusal is a value and not an error here, so that its audit entry is committed."""
+
+    status: Literal["done", "refused", "invalid"]
+    reply: str
+
+    def check(self) -> str:
+        if self.status != "done":
+            raise (Refused if self.status == "refused" else UsageError)(self.reply)
+        return self.reply
+
+
+def carry_out(commit: Commit, order: Order, at: float | None = None) -> Verdict:
+    try:
+        by = None if order.by is None else _person(commit, order.by)
+        if order.action == "answer":
+            return _answer(commit, order, by, at)
+        run = commit.by_id(Run, order.target)
+        if order.action == "cancel":
+            runs.cancel(commit, run, by)
+            return Verdict("done", f"Cancelling run {run.id}.")
+        runs.retry(commit, run, by)
+        return Verdict("done", f"Retrying run {run.id}.")
+    except Refused as refusal:
+        return Verdict("refused", str(refusal))
+    except UsageError as mistake:
+        return Verdict("invalid", str(mistake))
+
+
+def _answer(commit: Commit, order: Order, by: str | None, at: float | None) -> Verdict:
+    if by is None:
+        raise UsageError("An answer needs the name of the person who gives it.")
+    limits.check_length(order.text, "The answer")
+    question = commit.by_id(QuestionState, order.target)
+    refusal = questions.answer(commit, question, by, read(question, order.text), at).refusal
+    return Verdict("refused", refusal) if refusal else Verdict("done", status_line(question))
+
+
+def _person(commit: Commit, name: str) -> str:
+    connector, colon, address = name.partition(":")
+    return commit.roster.name_for(connector, address) if colon else commit.roster.person(name)

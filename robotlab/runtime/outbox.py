@@ -1,0 +1,175 @@
+"""Sends what was committed: in order within a thread, and with no thread holding up another."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from robotlab.clock import Alarm
+from robotlab.connector import Connector, Outgoing, Place, Sent, TryLater, Undeliverable
+from robotlab.errors import describe
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import cards, delivery_results
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.journal import Change
+from robotlab.runtime.ledger import Ledger, log
+from robotlab.runtime.records import Delivery, Thread
+
+_UNSENT = ("pending", "sending")
+#: For each connector and priority, so that pages never queue behind routine traffic.
+_SENDS_AT_ONCE = 32
+_SEND_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    delivery: Delivery
+    message: Outgoing
+    may_have_arrived: bool
+
+
+class Outbox:
+    def __init__(self, ledger: Ledger, connectors: Mapping[str, Connector]) -> None:
+        self._ledger = ledger
+        self._connectors = connectors
+        #: The threads being worked on, each with whether more has come for it meanwhile.
+        self._busy: dict[str, bool] = {}
+        self._retries: dict[str, Alarm] = {}
+        self._slots: dict[tuple[str, str], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_SENDS_AT_ONCE)
+        )
+        self._started = False
+        ledger.listeners.append(self._on_commit)
+
+    async def start(self) -> None:
+        """Messages for connectors that this process lacks wait for one that has them."""
+        self._started = True
+        for name in self._connectors:
+            unsent = await self._ledger.read(
+                lambda c, name=name: c.tx.find(Delivery, status=_UNSENT, connector=name)  # type: ignore[misc]
+            )
+            for delivery in unsent:
+                self._work_on(delivery.thread)
+
+    def stop(self) -> None:
+        self._started = False
+        for alarm in self._retries.values():
+            alarm.cancel()
+
+    def _on_commit(self, commit: Commit) -> None:
+        for delivery in commit.deliveries:
+            if delivery.connector in self._connectors:
+                self._work_on(delivery.thread)
+
+    def _work_on(self, thread: str) -> None:
+        if thread in self._busy:
+            self._busy[thread] = True
+        elif self._started:
+            if alarm := self._retries.pop(thread, None):
+                alarm.cancel()
+            self._busy[thread] = False
+            self._ledger.start_job(self._drain(thread))
+
+    async def _drain(self, thread: str) -> None:
+        result: Change | None = None
+
+        def record_and_take_next(commit: Commit) -> _Attempt | float | None:
+            if result:
+                result(commit)
+                commit.ended_a_send = True
+            return _take_next(commit, thread) if self._started else None
+
+        try:
+            while True:
+                self._busy[thread] = False
+                following = await self._ledger.insist(record_and_take_next)
+                result = await self._try(following) if isinstance(following, _Attempt) else None
+                if result is None and not self._busy[thread]:
+                    break
+        finally:
+            del self._busy[thread]
+        if isinstance(following, float):
+            self._retries[thread] = self._ledger.clock.call_at(
+                following, partial(self._work_on, thread)
+            )
+
+    async def _try(self, attempt: _Attempt) -> Change:
+        """Gives the change that records how it went."""
+        delivery, message = attempt.delivery, attempt.message
+        connector, revision = self._connectors[delivery.connector], delivery.revision
+        unsure = attempt.may_have_arrived
+        try:
+            async with (
+                self._slots[connector.name, delivery.priority],
+                asyncio.timeout(_SEND_TIMEOUT),
+            ):
+                if delivery.ref is not None:
+                    ref = await connector.update(message, delivery.ref)
+                    record = partial(delivery_results.record_updated, revision=revision, ref=ref)
+                elif unsure and (sent := await _find(connector, message)):
+                    # What was found may show an earlier state.
+                    shown = -1 if revision else revision
+                    record = partial(delivery_results.record_sent, revision=shown, sent=sent)
+                else:
+                    unsure = False
+                    sent = await connector.send(message)
+                    record = partial(delivery_results.record_sent, revision=revision, sent=sent)
+        except Undeliverable as error:
+            log.warning("%s cannot deliver a message: %s", connector.name, error)
+            record = partial(delivery_results.record_failure, error=str(error))
+        except Exception as error:
+            log.warning("%s did not take a message: %s", connector.name, describe(error))
+            record = partial(
+                delivery_results.record_setback,
+                error=describe(error),
+                after=error.after if isinstance(error, TryLater) else None,
+                may_have_arrived=unsure or not isinstance(error, TryLater),
+            )
+        return lambda commit: record(commit, commit.require(Delivery, delivery.id))
+
+
+async def _find(connector: Connector, message: Outgoing) -> Sent | None:
+    try:
+        return await connector.find(message)
+    except Undeliverable:  # we may not look, and a second copy is better than none
+        return None
+
+
+def _take_next(commit: Commit, thread_id: str) -> _Attempt | float | None:
+    """The thread's next message, marked as on its way; or when to try again; or nothing."""
+    for delivery in commit.tx.find(Delivery, thread=thread_id, status=_UNSENT, limit=100):
+        if delivery.retry_at is not None and delivery.retry_at > commit.now:
+            return delivery.retry_at
+        question = commit.require(QuestionState, delivery.question) if delivery.question else None
+        if question and not delivery.is_copy and question.status != "open":
+            delivery.status = "dropped"
+            commit.tx.put(delivery)
+            commit.deliveries.append(delivery)
+            continue
+        may_have_arrived = delivery.status == "sending"
+        if delivery.ref is None:
+            delivery.status = "sending"
+            commit.tx.put(delivery)
+        return _Attempt(delivery, _outgoing(commit, delivery, question), may_have_arrived)
+    return None
+
+
+def _outgoing(commit: Commit, delivery: Delivery, question: QuestionState | None) -> Outgoing:
+    thread = commit.require(Thread, delivery.thread)
+    text, card = delivery.text, None
+    if question and delivery.is_copy:
+        reader = delivery.people[0] if thread.id != question.room and delivery.people else None
+        text, card = question.text, cards.card(question, reader)
+    addresses = (commit.roster.address_on(thread.connector, person) for person in delivery.people)
+    return Outgoing(
+        id=delivery.id,
+        thread_id=thread.id,
+        place=None if thread.channel is None else Place(thread.channel, thread.ref, thread.direct),
+        person=thread.address,
+        text=text,
+        markdown=delivery.markdown,
+        mentions=[] if thread.direct else [address for address in addresses if address],
+        card=card,
+        created_at=delivery.created_at,
+    )

@@ -1,0 +1,25 @@
+"""Journal paths: a step's name and occurrence, under the steps that hold it."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+_UNSAFE = re.compile(r"[/#~\x00-\x1f\ud800-\udfff]")
+_LONGEST_NAME = 60
+
+
+def segment(name: str, occurrence: int = 1, terms: Any = None) -> str:
+    """Readable where it can be. A digest keeps apart long names, and names with other `terms`."""
+    safe = _UNSAFE.sub("_", name[:_LONGEST_NAME])
+    if safe != name or terms is not None:
+        safe += "~" + hashlib.sha256(json.dumps([name, terms]).encode()).hexdigest()[:24]
+    return safe if occurrence == 1 else f"{safe}#{occurrence}"
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def readable(path: str) -> str:
+    return re.sub(r"~[0-9a-f]{24}", "", path).removeprefix("/").replace("/", " > ")

@@ -1,0 +1,83 @@
+"""What members can do on a platform outside any run, as when a bus message is handled."""
+
+import asyncio
+from typing import Any
+
+from robotlab.ids import new_id
+from robotlab.people.presence import Presence
+from robotlab.people.questions import Ask, Outcome, QuestionState
+from robotlab.runtime import broadcasts, presence, questions
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.ledger import Ledger
+from robotlab.runtime.records import Document
+from robotlab.runtime.values import encode
+from robotlab.scope import Scope
+
+
+class StoredHistories:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def load(self, key: str) -> list[dict[str, Any]]:
+        found = await self._ledger.insist(
+            lambda c: c.tx.get(Document, "history", key), read_only=True
+        )
+        return found.value if found else []
+
+    async def save(self, key: str, messages: list[dict[str, Any]]) -> None:
+        document = Document(owner="history", key=key, value=messages)
+        await self._ledger.insist(lambda commit: commit.tx.put(document))
+
+
+class PlatformScope(Scope):
+    """Questions, presence and broadcasts are stored. The code that waits for them is not."""
+
+    on_platform = True
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.clock = ledger.clock
+        self._asking: dict[str, asyncio.Future[Outcome]] = {}
+        ledger.listeners.append(self._on_commit)
+
+    async def ask(self, ask: Ask, name: str | None = None) -> Outcome:
+        questions.check(ask, self._ledger.roster)
+        question_id = new_id("q")
+        outcome = self._asking[question_id] = asyncio.Future[Outcome]()
+
+        def withdraw(commit: Commit) -> None:
+            if question := commit.tx.get(QuestionState, question_id):
+                questions.cancel(commit, question, "the asker stopped waiting")
+
+        try:
+            await self._ledger.commit(lambda c: questions.open_question(c, question_id, ask))
+            return await outcome
+        except asyncio.CancelledError:
+            self._ledger.start_job(self._ledger.commit(withdraw))
+            raise
+        finally:
+            del self._asking[question_id]
+
+    async def announce(self, ask: Ask, name: str | None = None) -> str:
+        questions.check(ask, self._ledger.roster)
+        return await self._ledger.commit(lambda commit: broadcasts.announce(commit, ask))
+
+    async def presence(self, person: str) -> Presence:
+        name = self._ledger.roster.person(person)
+        return await self._ledger.read(lambda commit: commit.directory.presence(name, commit.now))
+
+    async def set_presence(self, person: str, new: Presence) -> None:
+        name = self._ledger.roster.person(person)
+        await self._ledger.commit(lambda commit: presence.change(commit, name, new), via="api")
+
+    async def publish(self, envelope: dict[str, Any]) -> None:
+        payload = encode(envelope["payload"])
+        await self._ledger.commit(
+            lambda c: broadcasts.publish(c, payload, envelope["network"], None)
+        )
+
+    def _on_commit(self, commit: Commit) -> None:
+        for question in commit.questions:
+            outcome = self._asking.get(question.id)
+            if outcome and question.status != "open" and not outcome.done():
+                outcome.set_result(question.outcome)

@@ -1,0 +1,41 @@
+"""Stored presence. A change reroutes the questions that are waiting for the person."""
+
+from robotlab.errors import UsageError
+from robotlab.people.presence import Presence
+from robotlab.people.wording import format_time
+from robotlab.runtime import questions
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.directory import Roster
+from robotlab.runtime.records import StoredPresence, Timer
+
+
+def check(roster: Roster, person: str, new: Presence) -> str | None:
+    """Gives the stand-in's listed name."""
+    stand_in = roster.person(new.stand_in) if new.stand_in else None
+    if stand_in == person:
+        raise UsageError("You cannot be your own stand-in. Name someone else.")
+    return stand_in
+
+
+def change(commit: Commit, person: str, new: Presence) -> None:
+    stand_in = check(commit.roster, person, new)
+    stored = commit.tx.get(StoredPresence, person) or StoredPresence(person=person)
+    stored.state, stored.until, stored.stand_in = new.state, new.until, stand_in
+    commit.tx.put(stored)
+    if new.until is None:
+        commit.tx.delete(Timer, "presence", person, "")
+    else:
+        commit.set_timer(Timer(kind="presence", subject=person, due=new.until))
+    until = "" if new.until is None else f" until {format_time(new.until)}"
+    commit.audit(
+        "presence", new.state + until + (f", stand-in {stand_in}" if stand_in else ""), by=person
+    )
+    questions.reroute_for(commit, person)
+
+
+def set_quiet_hours(commit: Commit, person: str, hours: str) -> None:
+    stored = commit.tx.get(StoredPresence, person) or StoredPresence(person=person)
+    stored.quiet_hours = hours
+    commit.tx.put(stored)
+    commit.audit("presence", f"quiet hours {hours or 'off'}", by=person)
+    questions.reroute_for(commit, person)

@@ -1,0 +1,154 @@
+"""Stored questions: load one, apply a rule, and commit what follows from it."""
+
+from dataclasses import fields
+
+from robotlab.people import rules
+from robotlab.people.answers import Reading
+from robotlab.people.questions import Ask, QuestionState
+from robotlab.runtime import copies
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.directory import Roster
+from robotlab.runtime.records import Delivery, Recipient, Timer
+from robotlab.runtime.values import encode
+
+_ASK_FIELDS = [field.name for field in fields(Ask)]
+
+
+def check(ask: Ask, roster: Roster) -> None:
+    """Raises `UsageError` if the question names nobody real or could never be decided."""
+    rules.check(ask, roster.resolve([name for step in ask.steps for name in step["to"]]))
+
+
+def open_question(
+    commit: Commit,
+    question_id: str,
+    ask: Ask,
+    *,
+    room: str | None = None,
+    run: str | None = None,
+    path: str | None = None,
+) -> QuestionState:
+    question = QuestionState(
+        **{name: getattr(ask, name) for name in _ASK_FIELDS},
+        id=question_id,
+        created_at=commit.now,
+        run=run,
+        path=path,
+        room=room,
+    )
+    save(commit, question, rules.begin(question, commit.now, commit.directory), first=True)
+    return question
+
+
+def answer(
+    commit: Commit, question: QuestionState, by: str, reading: Reading | None, at: float | None
+) -> rules.Effects:
+    """Count an answer. Whatever refuses it is in the effects, and in the audit trail."""
+    was_open = question.status == "open"
+    effects = rules.answer(
+        question,
+        by,
+        reading,
+        via=commit.via or "api",
+        at=commit.now if at is None else at,
+        now=commit.now,
+        directory=commit.directory,
+    )
+    if was_open:
+        save(commit, question, effects, voter=by)
+    else:
+        _audit(commit, question, effects)
+    return effects
+
+
+def hand_over(commit: Commit, question: QuestionState, by: str, to: str) -> rules.Effects:
+    was_open = question.status == "open"
+    effects = rules.hand_over(question, by, to, commit.now, commit.directory)
+    (save if was_open else _audit)(commit, question, effects)
+    return effects
+
+
+def cancel(commit: Commit, question: QuestionState, reason: str, by: str | None = None) -> None:
+    if question.status == "open":
+        save(commit, question, rules.cancel(question, commit.now, reason, by))
+
+
+def tick(commit: Commit, question: QuestionState) -> None:
+    if question.status == "open":
+        save(commit, question, rules.tick(question, commit.now, commit.directory))
+
+
+def reroute_for(commit: Commit, person: str) -> None:
+    """This person's presence has changed."""
+    for question in open_for(commit, person):
+        effects = rules.presence_changed(question, person, commit.now, commit.directory)
+        save(commit, question, effects)
+
+
+def delivery_failed(
+    commit: Commit, delivery: Delivery, people: list[str], *, for_good: bool
+) -> None:
+    """Try these people's next addresses. Those with none left are unreachable."""
+    if delivery.question is None:
+        return
+    question = commit.require(QuestionState, delivery.question)
+    for person in people:
+        over = question.status != "open" and question.form != "notice"
+        if over or person in question.voters or copies.try_next_address(commit, question, person):
+            continue
+        if for_good and not copies.may_have_reached(commit, question, person, besides=delivery):
+            copies.mark(commit, question.id, [person], "failed")
+            was_open = question.status == "open"
+            effects = rules.unreachable(question, person, commit.now, commit.directory)
+            if was_open:
+                save(commit, question, effects)
+            else:
+                commit.tx.put(question)
+                _audit(commit, question, effects)
+
+
+def open_for(commit: Commit, person: str) -> list[QuestionState]:
+    recipients = commit.tx.find(Recipient, person=person, open=True)
+    return [commit.require(QuestionState, recipient.question) for recipient in recipients]
+
+
+def asked_of(commit: Commit, person: str) -> list[str]:
+    """The ids of a person's open questions and latest closed ones, which a late answer may mean."""
+    closed = commit.tx.find(Recipient, person=person, open=False, newest_first=True, limit=20)
+    still_open = commit.tx.find(Recipient, person=person, open=True)
+    return [recipient.question for recipient in (*reversed(closed), *still_open)]
+
+
+def save(
+    commit: Commit,
+    question: QuestionState,
+    effects: rules.Effects,
+    *,
+    first: bool = False,
+    voter: str | None = None,
+) -> None:
+    """Store a question that was open before the rule, with its messages, its timer and its run."""
+    commit.tx.put(question)
+    commit.questions.append(question)
+    _audit(commit, question, effects)
+    if first:
+        copies.post_first(commit, question, effects.notifications)
+    elif not effects.refusal or question.status != "open":
+        copies.redraw(commit, question, voter)
+        copies.notify(commit, question, effects.notifications)
+    if (due := question.due) is not None:
+        commit.set_timer(Timer(kind="question", subject=question.id, due=due))
+    elif not first:
+        commit.tx.delete(Timer, "question", question.id, "")
+    if question.status == "open":
+        return
+    for recipient in commit.tx.find(Recipient, question=question.id):
+        recipient.open = False
+        commit.tx.put(recipient)
+    if question.run and question.path:
+        commit.end_wait(question.run, question.path, encode(question.outcome))
+
+
+def _audit(commit: Commit, question: QuestionState, effects: rules.Effects) -> None:
+    for action, by, detail in effects.log:
+        commit.audit(action, detail, by=by, run=question.run, question=question.id)

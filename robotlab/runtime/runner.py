@@ -1,0 +1,201 @@
+"""Takes up runs that can go on, until each parks or ends."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from robotlab.cancellation import Cancellation, cancellable
+from robotlab.errors import Cancelled, Held, describe
+from robotlab.people.questions import QuestionState
+from robotlab.results import FlowResult
+from robotlab.runtime import runs
+from robotlab.runtime.commands import Command
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.frames import Parked
+from robotlab.runtime.journal import Journal, Superseded
+from robotlab.runtime.ledger import Ledger, log
+from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
+from robotlab.runtime.run_scope import ActiveRun, RunScope
+from robotlab.runtime.values import decode, encode
+
+
+@dataclass
+class _Turn:
+    journal: Journal
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    #: The run became ready again during this turn.
+    again: bool = False
+
+
+class Runner:
+    def __init__(self, ledger: Ledger, commands: Mapping[str, Command]) -> None:
+        self._ledger = ledger
+        self._commands = commands
+        self._turns: dict[str, _Turn] = {}
+        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._accepting = False
+        ledger.listeners.append(self._on_commit)
+
+    async def start(self) -> None:
+        """Take up what was running when the last process stopped, and try what was held."""
+
+        def release_held(commit: Commit) -> list[Run]:
+            for run in commit.tx.find(Run, status="held"):
+                run.status = "running"
+                commit.tx.put(run)
+            return commit.tx.find(Run, status="running")
+
+        self._accepting = True
+        for run in await self._ledger.commit(release_held):
+            self._advance(run.id)
+
+    def stop_taking_runs(self) -> None:
+        self._accepting = False
+
+    def abandon(self) -> None:
+        """Leave what is still running as a crash would, to be found at the next start."""
+        for turn in self._turns.values():
+            turn.journal.abandoned = True
+
+    async def result_of(self, typed_id: str) -> FlowResult:
+        run = await self._until(typed_id, lambda commit, run: run.status not in OPEN_RUN_STATUSES)
+        if run.result is None:
+            return FlowResult(continues=False, errors={run.command: [run.reason]})
+        command = self._commands.get(run.command)
+        result: FlowResult = decode(run.result)
+        return command.network.revive_all(result) if command else result
+
+    async def until_asking_or_idle(self, typed_id: str) -> None:
+        """A run is stored before it begins, so a caller could look for questions too early."""
+
+        def ready(commit: Commit, run: Run) -> bool:
+            asked = commit.tx.find(QuestionState, run=run.id)
+            return run.status != "running" or any(question.status == "open" for question in asked)
+
+        await self._until(typed_id, ready)
+
+    async def _until(self, typed_id: str, holds: Callable[[Commit, Run], bool]) -> Run:
+        run_id = await self._ledger.read(lambda commit: commit.by_id(Run, typed_id).id)
+
+        def look(commit: Commit) -> Run | None:
+            run = commit.require(Run, run_id)
+            return run if holds(commit, run) else None
+
+        changed = asyncio.Event()
+        watchers = self._watchers.setdefault(run_id, set())
+        watchers.add(changed)
+        try:
+            while (run := await self._ledger.read(look)) is None:
+                await changed.wait()
+                changed.clear()
+            return run
+        finally:
+            watchers.discard(changed)
+            if not watchers:
+                del self._watchers[run_id]
+
+    def _on_commit(self, commit: Commit) -> None:
+        for entry in commit.ended_waits:
+            if turn := self._turns.get(entry.run):
+                turn.journal.remember(entry)
+        for run_id in {*(run.id for run in commit.runs), *(q.run for q in commit.questions)}:
+            for changed in self._watchers.get(run_id or "", ()):
+                changed.set()
+        for run in commit.runs:
+            if run.cancel_requested and (turn := self._turns.get(run.id)):
+                turn.cancellation.request()
+            if run.status == "running":
+                self._advance(run.id)
+
+    def _advance(self, run_id: str) -> None:
+        if turn := self._turns.get(run_id):
+            turn.again = True
+        elif self._accepting:
+            turn = self._turns[run_id] = _Turn(Journal(self._ledger, run_id))
+            self._ledger.start_job(self._take_turn(turn))
+
+    async def _take_turn(self, turn: _Turn) -> None:
+        journal = turn.journal
+        try:
+            run = await journal.load()
+            if run.status == "running":
+                await self._work_on(run, turn)
+                await journal.save()
+        except Held as held:
+            log.warning("Run %s is held: %s", journal.run_id, held)
+            await self._hold(journal, str(held))
+        except Superseded:
+            log.warning("Run %s was taken up elsewhere", journal.run_id)
+        finally:
+            del self._turns[journal.run_id]
+        if turn.again:
+            self._advance(journal.run_id)
+
+    async def _work_on(self, run: Run, turn: _Turn) -> None:
+        command = self._commands.get(run.command)
+        if command is None:
+            raise Held(f"no loaded bot has the command {run.command!r}")
+        if run.cancel_requested:
+            turn.cancellation.request()
+        scope = RunScope(ActiveRun(run, turn.journal))
+        try:
+            with cancellable(turn.cancellation):
+                result = await scope.run_pass(
+                    lambda: command.network.execute(run.message, run.params)
+                )
+            if isinstance(result, Parked):
+                turn.journal.add(
+                    *result.changes, lambda commit: _park(commit, run.id, result.paths)
+                )
+                return
+            stored = encode(result)
+        except Cancelled:
+            result = FlowResult(continues=False, statuses={command.name: "cancelled"})
+            stored = encode(result)
+        except (
+            Exception
+        ) as error:  # from a hook or from the memory, since tasks' errors are results
+            log.exception("Run %s failed", run.id)
+            result = FlowResult(continues=False, errors={command.name: [describe(error)]})
+            stored = encode(result)
+        turn.journal.add(lambda commit: _finish(commit, run.id, command, result, stored))
+
+    async def _hold(self, journal: Journal, reason: str) -> None:
+        try:
+            await journal.save()
+        except Superseded:
+            return
+        except Held:  # saving is what failed
+            pass
+        await self._ledger.insist(lambda c: runs.hold(c, c.require(Run, journal.run_id), reason))
+
+
+def _park(commit: Commit, run_id: str, waits: list[str]) -> None:
+    run = commit.require(Run, run_id)
+    # A wait may have ended while the run was unwinding. Then it stays ready for another turn.
+    if all(commit.require(Entry, run_id, path).status == "waiting" for path in waits):
+        run.status, run.reason = "waiting", ""
+    commit.save_run(run)
+
+
+def _finish(
+    commit: Commit, run_id: str, command: Command, result: FlowResult, stored: object
+) -> None:
+    run = commit.require(Run, run_id)
+    if run.cancel_requested and "cancelled" in result.statuses.values():
+        runs.end(commit, run, "cancelled", run.reason, stored)
+        commit.say(run, f"{run.reason[:1].upper()}{run.reason[1:]}.")
+        return
+    problems = {
+        task: f"{task}: {result.errors[task][-1]}"
+        for task in result.errors
+        if result.statuses.get(task) != "done"
+    }
+    runs.end(commit, run, "failed" if problems else "done", "; ".join(problems.values()), stored)
+    if not problems and (text := str(result)).strip():
+        commit.say(run, runs.fit(text), markdown=command.wrote_markdown(result))
+    # The room was told of an interruption when it was found.
+    elif told := [
+        line for task, line in problems.items() if result.statuses.get(task) != "interrupted"
+    ]:
+        commit.say(run, runs.fit("Stopped at " + "\n".join(told)))

@@ -1,0 +1,174 @@
+"""A run's life in the store: it begins, may be signalled or cancelled, ends, and may be retried."""
+
+from typing import Any, Literal
+
+from robotlab import limits
+from robotlab.errors import Refused
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import paths, questions
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import OPEN_RUN_STATUSES, Claim, Entry, Run
+from robotlab.runtime.values import decode
+
+CLAIM = "claim "
+_MOST_SIGNALS_KEPT = 1_000
+
+
+def begin(commit: Commit, run: Run) -> None:
+    commit.save_run(run)
+    commit.audit("started", run.title, by=run.requester, run=run.id)
+
+
+def end(
+    commit: Commit,
+    run: Run,
+    status: Literal["done", "failed", "cancelled"],
+    reason: str = "",
+    result: Any = None,
+) -> None:
+    for entry in commit.tx.find(Entry, run=run.id, status="waiting"):
+        withdraw_wait(commit, run.id, entry.path, "the run has ended")
+    for claim in commit.tx.find(Claim, run=run.id):
+        commit.tx.delete(Claim, claim.key)
+    run.status, run.reason, run.result, run.finished_at = status, reason, result, commit.now
+    run.secrets = dict.fromkeys(run.secrets)
+    commit.save_run(run)
+    commit.audit(status, reason, run=run.id)
+
+
+def hold(commit: Commit, run: Run, reason: str) -> None:
+    """Keep a run that the code cannot serve. The room is told once, not at each start-up."""
+    if run.cancel_requested:
+        end(commit, run, "cancelled", run.reason)
+        commit.say(run, f"Cancelled. No clean-up was run, because {reason}.")
+        return
+    if run.reason != reason:
+        commit.audit("held", reason, run=run.id)
+        commit.say(
+            run,
+            f"This run is on hold: {reason}. It is looked at again each time the server starts. "
+            f"To give it up: robotlab cancel {run.id}",
+        )
+    run.status, run.reason = "held", reason
+    commit.save_run(run)
+
+
+def cancel(commit: Commit, run: Run, by: str | None) -> None:
+    """Close its questions now. The run then takes one more turn, to clean up."""
+    if run.status not in OPEN_RUN_STATUSES:
+        raise Refused(f"Run {run.id} has already ended: it is {run.status}.")
+    run.cancel_requested, run.status = True, "running"
+    run.reason = f"cancelled by {by}" if by else "cancelled"
+    commit.save_run(run)
+    commit.audit("cancel requested", by=by, run=run.id)
+    for entry in commit.tx.find(Entry, run=run.id, status="waiting"):
+        withdraw_wait(commit, run.id, entry.path, f"the run was {run.reason}")
+
+
+def retry(commit: Commit, run: Run, by: str | None) -> None:
+    """Forget the failures that ended a run. What it finished stays finished."""
+    statuses = decode(run.result).statuses if run.result else {}
+    broken = [task for task, status in statuses.items() if status in ("failed", "interrupted")]
+    if run.status != "failed" or (statuses and not broken):
+        raise Refused(
+            f"Run {run.id} has no failed or interrupted task, so there is nothing to retry."
+        )
+    if run.secrets:
+        raise Refused(f"Run {run.id} was given a secret, which is not kept. Start it again.")
+    entries = {entry.path: entry for entry in commit.tx.find(Entry, run=run.id)}
+    forgotten = {_last_try(entries, task) for task in broken}
+    for path, entry in sorted(entries.items()):
+        above = entries.get(paths.parent(path))
+        inside = any(path.startswith(f"{other}/") for other in forgotten)
+        # A failure that the code caught and went on from is not what ended the run.
+        handled = above and above.status == "failed" and not _caused(entry, above)
+        unfinished = entry.status in ("cancelled", "parked", "running") or (
+            entry.status == "failed" and not handled
+        )
+        released = path.rpartition("/")[2].startswith(CLAIM)
+        if inside and (released or (unfinished and paths.parent(path) in forgotten)):
+            forgotten.add(path)
+    for path in forgotten:
+        commit.tx.delete(Entry, run.id, path)
+    run.status, run.reason, run.result, run.finished_at = "running", "", None, None
+    run.cancel_requested = False
+    commit.save_run(run)
+    commit.audit("retried", by=by, run=run.id)
+    commit.say(run, f"Trying again{f', at the request of {by}' if by else ''}.")
+
+
+def withdraw_wait(
+    commit: Commit, run_id: str, path: str, reason: str = "it is no longer needed"
+) -> None:
+    commit.end_wait(run_id, path, None, "cancelled")
+    for question in commit.tx.find(QuestionState, run=run_id, path=path):
+        questions.cancel(commit, question, reason)
+
+
+def void_question(commit: Commit, run_id: str, path: str) -> None:
+    for question in commit.tx.find(QuestionState, run=run_id, path=path)[-1:]:
+        question.path = None
+        commit.tx.put(question)
+        if question.status == "open":
+            questions.cancel(commit, question, "the question has changed")
+            continue
+        what = "approval" if question.status == "approved" else "answer"
+        notice = f"The {what} to [{question.label}] is void: the question has changed since."
+        commit.audit("void", notice, run=run_id, question=question.id)
+        commit.say(commit.require(Run, run_id), notice)
+    commit.tx.delete(Entry, run_id, path)
+
+
+def signal(commit: Commit, key: str, data: Any, cancel_question: bool | str) -> str | None:
+    """Gives the id of the run that holds the key, or None if none does."""
+    if (claim := commit.tx.get(Claim, key)) is None:
+        return None
+    run = commit.require(Run, claim.run)
+    if len(run.signals) >= _MOST_SIGNALS_KEPT:
+        raise Refused(f"Run {run.id} has {len(run.signals):,} unread signals. Let it catch up.")
+    run.signals = [*run.signals, data]
+    commit.tx.put(run)
+    commit.audit("signalled", key, run=run.id)
+    hand_out_signals(commit, run.id)
+    if cancel_question:
+        reason = cancel_question if isinstance(cancel_question, str) else "it is out of date"
+        for question in commit.tx.find(QuestionState, run=run.id):
+            if question.path:
+                questions.cancel(commit, question, reason)
+    return run.id
+
+
+def hand_out_signals(commit: Commit, run_id: str) -> None:
+    run = commit.require(Run, run_id)
+    waits = commit.tx.find(Entry, topic=signal_topic(run_id), status="waiting")
+    for wait, data in zip(waits, run.signals, strict=False):
+        run.signals = run.signals[1:]
+        commit.tx.put(run)
+        commit.end_wait(run_id, wait.path, data)
+
+
+def signal_topic(run_id: str) -> str:
+    return f"signal {run_id}"
+
+
+def fit(text: str) -> str:
+    """A result is posted even if it is too long for a message; the run keeps all of it."""
+    note = "\n[Cut short here: the rest is stored with the run.]"
+    return (
+        text if len(text) <= limits.TEXT_LENGTH else text[: limits.TEXT_LENGTH - len(note)] + note
+    )
+
+
+def _last_try(entries: dict[str, Entry], task: str) -> str:
+    occurrence = 1
+    while f"/{paths.segment(task, occurrence + 1)}" in entries:
+        occurrence += 1
+    return f"/{paths.segment(task, occurrence)}"
+
+
+def _caused(failure: Entry, later: Entry) -> bool:
+    if failure.status != "failed":
+        return False
+    return later.value["class"] == "Interrupted" == failure.value["class"] or (
+        failure.value["message"] in later.value["message"]
+    )

@@ -1,0 +1,151 @@
+"""Deadlines, reminders, escalations and sleeps are rows. This wakes up for the nearest one."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from robotlab.clock import Alarm
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import questions
+from robotlab.runtime.catch_up import CatchUp
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.inbox import Inbox
+from robotlab.runtime.ledger import Ledger, log
+from robotlab.runtime.records import Broadcast, Timer
+from robotlab.runtime.store import Between
+
+#: How long an overdue question waits for its threads to be read.
+_GRACE = 30.0
+_PAUSE_AFTER_FAULT = 60.0
+Key = tuple[str, str, str]
+
+
+class Timers:
+    def __init__(
+        self,
+        ledger: Ledger,
+        inbox: Inbox,
+        catch_up: CatchUp,
+        tell_networks: Callable[[Broadcast], Awaitable[None]],
+    ) -> None:
+        self._ledger = ledger
+        self._inbox = inbox
+        self._catch_up = catch_up
+        self._tell_networks = tell_networks
+        self._started_at: float | None = None
+        self._alarm: Alarm | None = None
+        self._alarm_at = float("inf")
+        self._firing: set[Key] = set()
+        #: Overdue questions whose threads could not be read, and when each stops waiting.
+        self._grace_ends: dict[str, float] = {}
+        ledger.listeners.append(self._on_commit)
+
+    def start(self) -> None:
+        self._started_at = self._ledger.clock.now()
+        self._ring()
+
+    def stop(self) -> None:
+        self._started_at = None
+        if self._alarm:
+            self._alarm.cancel()
+
+    def check_clock(self) -> None:
+        """An alarm counts elapsed time, so it misses a suspend or a step of the wall clock."""
+        if self._alarm_at <= self._ledger.clock.now():
+            self._ring()
+
+    def _on_commit(self, commit: Commit) -> None:
+        for timer in commit.timers:
+            self._set_alarm(timer.due)
+
+    def _set_alarm(self, when: float) -> None:
+        if when < self._alarm_at and self._started_at is not None:
+            if self._alarm:
+                self._alarm.cancel()
+            self._alarm_at, self._alarm = when, self._ledger.clock.call_at(when, self._ring)
+
+    def _ring(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at, self._alarm = float("inf"), None
+        if self._started_at is not None:
+            self._ledger.start_job(self._fire_due())
+
+    async def _fire_due(self) -> None:
+        def look(commit: Commit) -> tuple[list[Timer], list[Timer]]:
+            find, now = commit.tx.find, commit.now
+            due = find(Timer, due=Between(float("-inf"), now), order_by=("due",))
+            return due, find(Timer, order_by=("due",), after=(now,), limit=1)
+
+        due, upcoming = await self._ledger.insist(look, read_only=True)
+        for timer in upcoming:
+            self._set_alarm(timer.due)
+        for timer in due:
+            if _key(timer) not in self._firing:
+                self._firing.add(_key(timer))
+                self._ledger.start_job(self._fire(timer))
+
+    async def _fire(self, timer: Timer) -> None:
+        look_again = None
+        try:
+            if timer.kind == "question" and (look_again := await self._read_threads_first(timer)):
+                return
+            if timer.kind == "broadcast":
+                await self._broadcast(timer)
+            look_again = await self._ledger.insist(lambda commit: _apply(commit, _key(timer)))
+        except Exception:
+            log.exception("The timer for %s %s failed", timer.kind, timer.subject)
+            look_again = self._ledger.clock.now() + _PAUSE_AFTER_FAULT
+        finally:
+            self._firing.discard(_key(timer))
+            if look_again is not None:
+                self._set_alarm(look_again)
+
+    async def _broadcast(self, timer: Timer) -> None:
+        def look(commit: Commit) -> Broadcast | None:
+            still_due = commit.tx.get(Timer, *_key(timer))
+            return commit.require(Broadcast, timer.subject) if still_due else None
+
+        if news := await self._ledger.insist(look, read_only=True):
+            await self._tell_networks(news)
+
+    async def _read_threads_first(self, timer: Timer) -> float | None:
+        """An answer that the service had in time counts. May give a time to try again."""
+        clock, question_id = self._ledger.clock, timer.subject
+        question = await self._ledger.insist(
+            lambda c: c.require(QuestionState, question_id), read_only=True
+        )
+        expires = question.deadline is not None and question.deadline <= clock.now()
+        missed = timer.due < (self._started_at or 0)
+        if question.priority == "page" or not (expires or missed):
+            return None
+        grace_ends = self._grace_ends.pop(question_id, clock.now() + _GRACE)
+        pause = None
+        if clock.now() < grace_ends:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(grace_ends - clock.now()):
+                    pause = await self._catch_up.read_threads_of(question_id)
+        if pause is not None and clock.now() < grace_ends:
+            self._grace_ends[question_id] = grace_ends
+            return min(clock.now() + pause, grace_ends)
+        await self._inbox.drain()
+        return None
+
+
+def _apply(commit: Commit, key: Key) -> float | None:
+    """Gives the timer's next due time, if it has one."""
+    timer = commit.tx.get(Timer, *key)
+    if timer and timer.due <= commit.now:
+        commit.tx.delete(Timer, *key)
+        if timer.kind == "question":
+            questions.tick(commit, commit.require(QuestionState, timer.subject))
+        elif timer.kind == "wait":
+            commit.end_wait(timer.subject, timer.path, None)
+        elif timer.kind == "presence":
+            questions.reroute_for(commit, timer.subject)
+        timer = commit.tx.get(Timer, *key)
+    return timer.due if timer else None
+
+
+def _key(timer: Timer) -> Key:
+    return timer.kind, timer.subject, timer.path

@@ -1,0 +1,105 @@
+"""A chat service in memory, on which everyone's address is their name."""
+
+import itertools
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from robotlab.clock import Clock
+from robotlab.connector import (
+    Button,
+    Card,
+    Connector,
+    Host,
+    MessageEvent,
+    Outgoing,
+    Place,
+    Sent,
+    Undeliverable,
+)
+from robotlab.runtime.directory import LOCAL
+
+
+@dataclass
+class Message:
+    """One message as it reads now. The bot's have no `sender`."""
+
+    ref: str
+    place: Place
+    at: float
+    text: str
+    sender: str | None = None
+    mentions: Sequence[str] = ()
+    card: Card | None = None
+    outgoing_id: str | None = None
+
+    @property
+    def buttons(self) -> list[str]:
+        return [button.label for button in self.card.buttons] if self.card else []
+
+    def button(self, label: str) -> Button | None:
+        buttons = self.card.buttons if self.card else ()
+        return next((b for b in buttons if label in (b.label, b.label.rstrip("…"))), None)
+
+    def __str__(self) -> str:
+        parts = [self.text, self.card.detail, self.card.status] if self.card else [self.text]
+        return (f"{self.sender}: " if self.sender else "") + "\n".join(filter(None, parts))
+
+
+class MemoryChat(Connector):
+    """It outlives the platform, as a real service does, so it serves across restarts."""
+
+    name = LOCAL
+
+    def __init__(self, clock: Clock) -> None:
+        self.host: Host | None = None
+        self.messages: list[Message] = []
+        #: People to whom a direct message fails.
+        self.unreachable: set[str] = set()
+        self._clock = clock
+        self._by_ref: dict[str, Message] = {}
+        self._typed: list[MessageEvent] = []
+        self._numbers = itertools.count(1)
+
+    async def start(self, host: Host) -> None:
+        self.host = host
+
+    async def stop(self) -> None:
+        self.host = None
+
+    def new_ref(self) -> str:
+        return str(next(self._numbers))
+
+    def tick(self) -> float:
+        """The clock may stand still, and yet one message comes after another."""
+        return max(self._clock.now(), self.messages[-1].at + 1e-6 if self.messages else 0)
+
+    def add(self, message: Message, event: MessageEvent | None = None) -> None:
+        self.messages.append(message)
+        self._by_ref[message.ref] = message
+        if event:
+            self._typed.append(event)
+
+    async def send(self, message: Outgoing) -> Sent:
+        place = message.place or Place(f"@{message.person}", direct=True)
+        if place.direct and place.channel.removeprefix("@") in self.unreachable:
+            raise Undeliverable(f"{place.channel} takes no direct messages.")
+        ref = self.new_ref()
+        place = Place(place.channel, place.thread or ref, place.direct)
+        at = self.tick()
+        self.add(
+            Message(ref, place, at, message.text, None, message.mentions, message.card, message.id)
+        )
+        return Sent(place, ref, at)
+
+    async def update(self, message: Outgoing, ref: str) -> str:
+        self._by_ref[ref].text, self._by_ref[ref].card = message.text, message.card
+        return ref
+
+    async def find(self, message: Outgoing) -> Sent | None:
+        found = (Sent(m.place, m.ref, m.at) for m in self.messages if m.outgoing_id == message.id)
+        return next(found, None)
+
+    async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
+        for event in list(self._typed):
+            if event.place == place and (event.at or 0) >= since:
+                yield event

@@ -1,0 +1,237 @@
+"""Your bots on the real engine and store, with a chat in memory and a clock that you move."""
+
+import asyncio
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from robotlab.connector import (
+    ActionEvent,
+    CommandEvent,
+    Connector,
+    Event,
+    MessageEvent,
+    Place,
+    Sender,
+)
+from robotlab.durations import Duration
+from robotlab.hooks import Hook, HookEvent, global_hooks
+from robotlab.runtime.bot import Bot
+from robotlab.runtime.config import parse_config
+from robotlab.runtime.platform import Platform
+from robotlab.testing.chat import MemoryChat, Message
+from robotlab.testing.clock import FakeClock
+
+if TYPE_CHECKING:
+    from robotlab.testing.model import ScriptedModel
+
+_LONGEST_SETTLE = 60.0
+
+
+class Lab:
+    """Every action returns once the platform has done all that follows from it.
+
+        async with Lab(bot, people=["ana", "ben"]) as lab:
+            thread = await lab.command("ana", "/deploy checkout")
+            await thread.click("ben", "Approve")
+            assert "Deployed" in thread.last
+
+    `config` holds further keys of robotlab.toml. With a `model`, every robot talks to it.
+    """
+
+    def __init__(
+        self,
+        *bots: Bot,
+        people: Sequence[str] | Mapping[str, Mapping[str, Any]] = ("ana", "ben", "chi"),
+        groups: Mapping[str, Sequence[str]] | None = None,
+        config: Mapping[str, Any] | None = None,
+        model: "ScriptedModel | None" = None,
+        connectors: Sequence[Connector] = (),
+        clock: FakeClock | None = None,
+    ) -> None:
+        self.clock = clock or FakeClock()
+        self.chat = MemoryChat(self.clock)
+        self._bots = bots
+        self._model = model
+        self._connectors = [self.chat, *connectors]
+        self._settings = {
+            "people": dict(people)
+            if isinstance(people, Mapping)
+            else {name: {} for name in people},
+            "groups": {name: list(members) for name, members in (groups or {}).items()},
+            **(config or {}),
+        }
+        self._platform: Platform | None = None
+
+    @property
+    def platform(self) -> Platform:
+        if self._platform is None:
+            raise RuntimeError("The platform is stopped. Call `await lab.start()` first.")
+        return self._platform
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as to_close:
+            #: The folder that holds the database.
+            self.folder = Path(to_close.enter_context(tempfile.TemporaryDirectory()))
+            if self._model:
+                await to_close.enter_async_context(self._model)
+                redirect = _UseModel(self._model)
+                global_hooks.on(redirect)
+                to_close.callback(global_hooks.off, redirect)
+            to_close.push_async_callback(self.stop)
+            await self.start()
+            self._to_close = to_close.pop_all()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._to_close.aclose()
+
+    async def start(self, *bots: Bot, settle: bool = True) -> None:
+        """Start on the same database. Given bots replace the earlier ones, as a deploy would."""
+        self._bots = bots or self._bots
+        config = parse_config(self._settings, self.folder)
+        platform = Platform(
+            config, self._bots, connectors=self._connectors, clock=self.clock, grace=0
+        )
+        self._platform = await platform.__aenter__()
+        if settle:
+            await self.settle()
+
+    async def stop(self) -> None:
+        """Stop as a crash would: code that is running is cut off."""
+        platform, self._platform = self._platform, None
+        if platform:
+            await platform.__aexit__()
+
+    async def restart(self, *bots: Bot) -> None:
+        await self.stop()
+        await self.start(*bots)
+
+    async def settle(self) -> None:
+        """Wait until all that is left waits for a person or for the clock."""
+        try:
+            async with asyncio.timeout(_LONGEST_SETTLE):
+                if self._platform:
+                    await self._platform.idle()
+        except TimeoutError:
+            raise TimeoutError(
+                f"The platform was still busy after {_LONGEST_SETTLE:g} s. If a bot is meant to "
+                "hang, pass settle=False."
+            ) from None
+
+    async def advance(self, duration: Duration) -> None:
+        """Move the clock. Each deadline, reminder and sleep on the way happens at its own time."""
+        await self.clock.advance(duration, self.settle)
+
+    async def command(
+        self, by: str, line: str, *, channel: str = "general", settle: bool = True
+    ) -> "Thread":
+        """Run a slash command. If it started no thread, what its sender was told is `reply`."""
+        name, _, text = line.strip().removeprefix("/").partition(" ")
+        before = len(self.chat.messages)
+        event = CommandEvent(
+            id=self.chat.new_ref(), sender=Sender(by), place=Place(channel), name=name, text=text
+        )
+        reply = await self.deliver(event, settle=settle)
+        return Thread(self, channel, since=before, reply=reply)
+
+    def direct(self, person: str) -> "Thread":
+        """All that is in a person's direct conversation with the bot."""
+        return Thread(self, f"@{person}")
+
+    def room(self, name: str) -> "Thread":
+        """All that is in a channel, or in a room of `[rooms]`."""
+        return Thread(self, name)
+
+    async def deliver(self, event: Event, *, settle: bool = True) -> str | None:
+        """Hand the platform an event as a connector would. Gives the private reply."""
+        if self.chat.host is None:
+            raise RuntimeError("The platform is stopped, so only typed messages can be left.")
+        reply = await self.chat.host.accept(event)
+        if settle:
+            await self.settle()
+        return reply
+
+
+class Thread:
+    """A live view of messages. `"text" in thread` looks through all of them."""
+
+    def __init__(
+        self, lab: Lab, channel: str, *, since: int | None = None, reply: str | None = None
+    ) -> None:
+        self._lab, self._channel, self._since = lab, channel, since
+        #: What the sender of the command was told in private.
+        self.reply = reply
+
+    @property
+    def messages(self) -> list[Message]:
+        later = self._lab.chat.messages[self._since :]
+        found = [message for message in later if message.place.channel == self._channel]
+        if self._since is None:
+            return found
+        root = next((m.ref for m in found if m.ref == m.place.thread), None)
+        return [] if self.reply else [m for m in found if m.place.thread == root]
+
+    @property
+    def questions(self) -> list[Message]:
+        return [message for message in self.messages if message.card]
+
+    @property
+    def last(self) -> str:
+        return str(self.messages[-1]) if self.messages else ""
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.messages))
+
+    def __repr__(self) -> str:
+        return f"<Thread reply={self.reply!r}\n{self}>"
+
+    def __contains__(self, text: str) -> bool:
+        return text in str(self)
+
+    async def say(self, by: str, text: str, *, to_bot: bool = False, settle: bool = True) -> None:
+        """Type a message. While the platform is stopped, it stays in the chat's history."""
+        chat, direct = self._lab.chat, self._channel.startswith("@")
+        in_thread = self.messages and not direct
+        place = self.messages[-1].place if in_thread else Place(self._channel, direct=direct)
+        ref, at = chat.new_ref(), chat.tick()
+        event = MessageEvent(
+            id=ref, ref=ref, sender=Sender(by), place=place, at=at, text=text, addressed=to_bot
+        )
+        chat.add(
+            Message(ref, Place(place.channel, place.thread or ref, direct), at, text, by), event
+        )
+        if chat.host:
+            await self._lab.deliver(event, settle=settle)
+
+    async def click(
+        self, by: str, label: str, *, text: str = "", on: str = "", settle: bool = True
+    ) -> str | None:
+        """Click a button, and give the private reply. `text` fills in the button's form.
+
+        `on` picks the question by a part of its text, where several have such a button.
+        """
+        found = [m for m in self.questions if m.button(label) and on in str(m)]
+        if len({m.card.question for m in found if m.card}) != 1:
+            raise LookupError(f"{len(found)} questions have a button {label!r}, in:\n{self}")
+        message, button = found[0], found[0].button(label)
+        assert message.card and button
+        event = ActionEvent(
+            id=self._lab.chat.new_ref(),
+            sender=Sender(by),
+            place=message.place,
+            question=message.card.question,
+            value=button.value,
+            text=text,
+        )
+        return await self._lab.deliver(event, settle=settle)
+
+
+class _UseModel(Hook):
+    def __init__(self, model: "ScriptedModel") -> None:
+        self._model = model
+
+    def before_robot_run(self, event: HookEvent) -> None:
+        event.config = event.config.merge(self._model.config)
