@@ -15,6 +15,8 @@ from robotlab.errors import RobotLabError
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
 
+    from robotlab.people.channel import Channel
+
 
 @dataclass(frozen=True)
 class Place:
@@ -70,6 +72,7 @@ class MessageEvent(_Event):
     for_someone_else: bool = False
     #: The `Sent.ref` of our message that it replies to, where the service has such replies.
     reply_to: str | None = None
+    subject: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,6 +198,10 @@ class Host(Protocol):
     @property
     def commands(self) -> Sequence[CommandInfo]: ...
 
+    @property
+    def takes_strangers(self) -> bool:
+        """Whether a bot wants direct messages from outsiders."""
+
     async def accept(self, event: Event) -> str | None:
         """Commit an event. Acknowledge it to the service only once this has returned.
 
@@ -231,6 +238,12 @@ class Connector(ABC):
     def normalize_address(cls, address: str) -> str:
         """A person's address as events give it. Raises `ValueError` for an impossible one."""
         return address
+
+    def to(self, address: str) -> "Channel":
+        """A channel to one person, for a script that runs no platform."""
+        from robotlab.connector_channel import ConnectorChannel
+
+        return ConnectorChannel(self, address)
 
     @abstractmethod
     async def start(self, host: Host) -> None:

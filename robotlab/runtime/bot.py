@@ -5,6 +5,7 @@ from typing import Any, Self, TypeVar
 
 from robotlab.network.network import Network
 from robotlab.people.questions import ANYONE
+from robotlab.runtime import strangers
 from robotlab.runtime.commands import Command, check_name, function_command
 from robotlab.runtime.conversations import conversation_command
 
@@ -62,6 +63,23 @@ class Bot:
         """Let people talk to a robot in a thread, by writing @ and its name."""
         self._add(conversation_command(robot, _audience(allow)))
         return self
+
+    def on_stranger(
+        self, connector: str, *, room: str, idempotent: bool = False
+    ) -> Callable[[F], F]:
+        """Run a function of `ctx` for a direct message, such as a mail, from outside the team.
+
+        The run lives in `room`, and only `ctx.reply` reaches the stranger. `ctx.params` has
+        `text`, `subject`, `sender`, `reply_to` and `bounce`. More from the same thread comes to
+        the open run as a signal of that shape, and cancels its open question.
+        """
+
+        def register(function: F) -> F:
+            network = Network(self.name).task(function.__name__, function, idempotent=idempotent)
+            self._add(Command(strangers.command_name(connector), "", network, [ANYONE], room))
+            return function
+
+        return register
 
     def _add(self, command: Command) -> None:
         if command.name in self.commands:

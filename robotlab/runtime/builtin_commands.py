@@ -58,7 +58,9 @@ def is_unmistakable(name: str, rest: str) -> bool:
 
 
 def _help(request: Request, text: str) -> str:
-    infos = [command.info for command in request.commands.values()]
+    infos = [
+        command.info for command in request.commands.values() if command.summary or command.is_typed
+    ]
     own = [
         f"{'' if i.name[0] == '@' else '/'}{i.name} {i.usage}".strip() + f"  {i.summary}"
         for i in infos

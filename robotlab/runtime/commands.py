@@ -34,6 +34,11 @@ class Command:
     arguments: Arguments | None = None
 
     @property
+    def is_typed(self) -> bool:
+        """People start it by its name, and not by a mention or a message from outside."""
+        return not self.name.startswith("@") and ":" not in self.name
+
+    @property
     def info(self) -> CommandInfo:
         if self.arguments is None:
             return CommandInfo(

@@ -18,11 +18,13 @@ class ConnectorHost:
         inbox: Inbox,
         catch_up: CatchUp,
         commands: Sequence[CommandInfo],
+        takes_strangers: bool,
     ) -> None:
         self._name, self._ledger, self._inbox, self._catch_up = name, ledger, inbox, catch_up
         self._owner = f"connector {name}"
         self.clock = ledger.clock
         self.commands = commands
+        self.takes_strangers = takes_strangers
 
     async def accept(self, event: Event) -> str | None:
         return await self._inbox.accept(self._name, event)

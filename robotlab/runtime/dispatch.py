@@ -11,7 +11,7 @@ from robotlab.names import suggest
 from robotlab.people.mentions import find_mentions
 from robotlab.people.questions import QuestionState
 from robotlab.people.wording import status_line
-from robotlab.runtime import builtin_commands, cards, questions, starting
+from robotlab.runtime import builtin_commands, cards, questions, runs, starting, strangers
 from robotlab.runtime.builtin_commands import UMBRELLA, Request
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
@@ -32,8 +32,10 @@ class Dispatch:
     def handle(self, event: Event, *, answers_only: bool = False) -> Handled | None:
         """None if the event is no concern of ours, and need not be remembered."""
         if isinstance(event, BounceEvent):
-            if delivery := self._commit.tx.get(Delivery, event.delivery):
+            delivery = self._commit.tx.get(Delivery, event.delivery)
+            if delivery and delivery.status != "failed":
                 record_failure(self._commit, delivery, event.reason, bounced=True)
+                strangers.take_bounce(self._commit, self._commands, delivery)
             return Handled()
         by = self._commit.roster.name_for(self._connector, event.sender.address)
         # Being listed is the operator's word that a guest belongs here.
@@ -65,6 +67,10 @@ class Dispatch:
         to_the_bot = event.addressed or event.place.direct
         if not (thread or to_the_bot or self._robots_in(event)):
             return None
+        if listener := self._listener_for(event, thread):
+            cut = replace(event, text=runs.fit(event.text, "the rest was too long to take"))
+            strangers.take_message(commit, listener, self._origin(event), cut)
+            return Handled()
         if too_long := _too_long(event.text):
             handled: Handled | None = Handled(too_long if to_the_bot else None)
         else:
@@ -104,7 +110,9 @@ class Dispatch:
             if handled := typed.take_if_attempted(to_the_bot=to_the_bot and not partner):
                 return handled
             robots = [partner] if partner and partner in self._commands else []
-        if not (is_command or robots or to_the_bot):
+        if not (is_command or robots or to_the_bot) or (
+            event.sender.outsider and not event.addressed
+        ):
             return Handled()
         # A command from the thread's history is left for the service to deliver again, or not.
         if answers_only and (is_command or not robots):
@@ -138,14 +146,14 @@ class Dispatch:
                 raise Refused("Guests and people from other organisations cannot use commands.")
             limits.check_length(text, "The command")
             starting.count_command(commit, by)
-            if command := self._commands.get(name):
+            if (command := self._commands.get(name)) and ":" not in name:
                 run = starting.start(commit, command, by, text, named, origin=origin)
                 return (
                     f"Started in the room {command.room} (run {run.id})." if command.room else None
                 )
             if builtin := builtin_commands.BUILTINS.get(name or "help"):
                 return builtin.run(Request(commit, self._commands, by, origin), text.strip())
-            known = [*self._commands, *builtin_commands.BUILTINS]
+            known = [*filter(self._is_command, self._commands), *builtin_commands.BUILTINS]
             return f"There is no command {name[:40]!r}. {suggest(name, known)}"
         except Refused as refusal:
             commit.audit("refused", f"{name[:40]}: {refusal}", by=by)
@@ -154,8 +162,14 @@ class Dispatch:
             return str(mistake)
 
     def _is_command(self, name: str) -> bool:
-        named = name in self._commands and not name.startswith("@")
+        named = name in self._commands and self._commands[name].is_typed
         return named or name == UMBRELLA or name in builtin_commands.BUILTINS
+
+    def _listener_for(self, event: MessageEvent, thread: Thread | None) -> Command | None:
+        # A thread that we began with one of our people is not a stranger's to take over.
+        if event.sender.outsider and event.place.direct and not (thread and thread.address):
+            return self._commands.get(strangers.command_name(self._connector))
+        return None
 
     def _robots_in(self, event: MessageEvent) -> list[str]:
         names = [name[1:] for name in self._commands if name.startswith("@")]

@@ -15,7 +15,7 @@ from robotlab.network.network import Network, broadcast_envelope
 from robotlab.people.asking import Audience
 from robotlab.people.broadcasts import broadcast_ask
 from robotlab.results import FlowResult
-from robotlab.runtime import broadcasts, listings, plugins, questions, runs, starting
+from robotlab.runtime import broadcasts, listings, plugins, questions, runs, starting, strangers
 from robotlab.runtime.bot import Bot
 from robotlab.runtime.builtin_commands import UMBRELLA_INFO
 from robotlab.runtime.catch_up import CatchUp
@@ -79,7 +79,7 @@ class Platform:
     @property
     def commands(self) -> list[CommandInfo]:
         """The slash commands, with the one that carries the built-in ones."""
-        own = [command.info for name, command in self._commands.items() if name[0] != "@"]
+        own = [command.info for command in self._commands.values() if command.is_typed]
         return [*own, UMBRELLA_INFO]
 
     async def __aenter__(self) -> Self:
@@ -94,7 +94,14 @@ class Platform:
             for name, connector in self.connectors.items():
                 to_close.push_async_callback(connector.stop)
                 await connector.start(
-                    ConnectorHost(name, ledger, self._inbox, self._catch_up, self.commands)
+                    ConnectorHost(
+                        name,
+                        ledger,
+                        self._inbox,
+                        self._catch_up,
+                        self.commands,
+                        strangers.command_name(name) in self._commands,
+                    )
                 )
             to_close.push_async_callback(self._stop_working)
             await self._outbox.start()

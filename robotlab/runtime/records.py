@@ -24,6 +24,8 @@ class Run:
     #: The threads for `ctx.say` and for `ctx.reply`.
     room: str | None
     origin: str | None
+    #: The key under which it was started. Signals that it leaves unread start its successor.
+    key: str | None = None
     status: RunStatus = "running"
     #: Why it is held, failed or cancelled.
     reason: str = ""

@@ -1,9 +1,11 @@
 """A run's life in the store: it begins, may be signalled or cancelled, ends, and may be retried."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from robotlab import limits
 from robotlab.errors import Refused
+from robotlab.ids import new_id
 from robotlab.people.questions import QuestionState
 from robotlab.runtime import paths, questions
 from robotlab.runtime.commit import Commit
@@ -17,6 +19,27 @@ _MOST_SIGNALS_KEPT = 1_000
 def begin(commit: Commit, run: Run) -> None:
     commit.save_run(run)
     commit.audit("started", run.title, by=run.requester, run=run.id)
+    if run.key:
+        commit.tx.put(Claim(key=run.key, run=run.id))
+
+
+def begin_with(commit: Commit, like: Run, data: dict[str, Any], later: Sequence[Any] = ()) -> Run:
+    """Start a run whose parameters are `data`, with another's command, key and threads."""
+    run = Run(
+        id=new_id("r"),
+        command=like.command,
+        title=like.title,
+        message=str(data.get("text", "")),
+        params=data,
+        requester=None,
+        room=like.room,
+        origin=like.origin,
+        key=like.key,
+        signals=list(later),
+        created_at=commit.now,
+    )
+    begin(commit, run)
+    return run
 
 
 def end(
@@ -34,6 +57,10 @@ def end(
     run.secrets = dict.fromkeys(run.secrets)
     commit.save_run(run)
     commit.audit(status, reason, run=run.id)
+    if run.key and (unread := [data for data in run.signals if isinstance(data, dict)]):
+        run.signals = []
+        commit.tx.put(run)
+        begin_with(commit, run, unread[0], unread[1:])
 
 
 def hold(commit: Commit, run: Run, reason: str) -> None:
@@ -75,6 +102,10 @@ def retry(commit: Commit, run: Run, by: str | None) -> None:
         )
     if run.secrets:
         raise Refused(f"Run {run.id} was given a secret, which is not kept. Start it again.")
+    if run.key and (claim := commit.tx.get(Claim, run.key)):
+        raise Refused(f"Run {claim.run} has taken over from run {run.id}, so it is not retried.")
+    if run.key:
+        commit.tx.put(Claim(key=run.key, run=run.id))
     entries = {entry.path: entry for entry in commit.tx.find(Entry, run=run.id)}
     forgotten = {_last_try(entries, task) for task in broken}
     for path, entry in sorted(entries.items()):
@@ -151,9 +182,9 @@ def signal_topic(run_id: str) -> str:
     return f"signal {run_id}"
 
 
-def fit(text: str) -> str:
-    """A result is posted even if it is too long for a message; the run keeps all of it."""
-    note = "\n[Cut short here: the rest is stored with the run.]"
+def fit(text: str, why: str = "the rest is stored with the run") -> str:
+    """For text that must get through even if it is too long."""
+    note = f"\n[Cut short here: {why}.]"
     return (
         text if len(text) <= limits.TEXT_LENGTH else text[: limits.TEXT_LENGTH - len(note)] + note
     )

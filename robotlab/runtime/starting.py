@@ -44,6 +44,27 @@ def start(
     return run
 
 
+def start_or_signal(
+    commit: Commit,
+    command: Command,
+    key: str,
+    data: dict[str, Any],
+    *,
+    title: str,
+    origin: str,
+    cancel_question: bool | str,
+) -> None:
+    """Give `data` to the run that holds `key`, or else start one, in the last such run's room."""
+    if runs.signal(commit, key, data, cancel_question):
+        return
+    earlier = commit.tx.find(Run, key=key, newest_first=True, limit=1)
+    run = earlier[0] if earlier else command.new_run(commit, None, "")
+    if not earlier:
+        run.key, run.title, run.origin = key, title, origin
+        run.room = open_thread(commit, room_origin(commit, str(command.room)), title).id
+    runs.begin_with(commit, run, data)
+
+
 def room_origin(commit: Commit, room: str) -> Origin:
     connector, channel = commit.roster.room(room)
     return Origin(connector, Place(channel))

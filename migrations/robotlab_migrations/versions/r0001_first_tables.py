@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("requester", sa.Text),
         sa.Column("room", sa.Text),
         sa.Column("origin", sa.Text),
+        sa.Column("key", sa.Text),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("reason", sa.Text, nullable=False),
         sa.Column("attempt", sa.BigInteger, nullable=False),
@@ -35,6 +36,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.Double),
         sa.Index("runs_key", "id", unique=True),
         sa.Index("runs_by_status", "status"),
+        sa.Index("runs_by_key", "key"),
         sa.Index("runs_by_requester_status", "requester", "status"),
     )
     op.create_table(

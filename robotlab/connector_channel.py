@@ -1,0 +1,182 @@
+"""`connector.to(address)`: one person on a real service, for a script with no platform."""
+
+import asyncio
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from robotlab.clock import Clock
+from robotlab.connector import (
+    ActionEvent,
+    BounceEvent,
+    Button,
+    Card,
+    CommandInfo,
+    Connector,
+    Event,
+    MessageEvent,
+    Outgoing,
+    Place,
+    Sent,
+    TryLater,
+)
+from robotlab.ids import new_id
+from robotlab.people.channel import Channel, ChannelMessage
+from robotlab.scope import log
+
+_ATTEMPTS = 5
+_REMEMBERED = 10_000
+
+
+class ConnectorChannel(Channel):
+    """Each question gets a direct thread of its own. Nothing is stored."""
+
+    correlates = True
+    address: str
+
+    def __init__(self, connector: Connector, address: str) -> None:
+        self.address = connector.normalize_address(address)
+        self._connector = connector
+        self._host = _hosts.setdefault(connector, _Host())
+        self._said: asyncio.Queue[ChannelMessage | None] = asyncio.Queue()
+        self._asked: dict[str, tuple[Outgoing, Sent, ChannelMessage]] = {}
+        self._unanswered: set[str] = set()
+        #: Held during a send, since its answer can come before we learn where it landed.
+        self._sending = asyncio.Lock()
+
+    async def deliver(self, message: ChannelMessage) -> None:
+        await self._host.join(self._connector, self)
+        is_question = message.kind == "question"
+        earlier = self._asked.get(message.id if is_question else message.in_reply_to or "")
+        buttons = [Button(label, f"choice-{n}") for n, label in enumerate(message.choices)]
+        outgoing = Outgoing(
+            id=new_id("d", 20),
+            thread_id=earlier[0].thread_id if earlier else new_id("t", 20),
+            place=earlier[1].place if earlier else None,
+            person=self.address,
+            text=f"{message.sender}: {message.content}" if message.sender else message.content,
+            card=Card(message.id, message.id[:5], "", "", "", buttons) if is_question else None,
+            created_at=self._host.clock.now(),
+        )
+        async with self._sending:
+            sent = await self._send(outgoing)
+            if is_question:
+                self._unanswered.add(message.id)
+                self._asked.setdefault(message.id, (outgoing, sent, message))
+        if len(self._asked) > _REMEMBERED:
+            self._unanswered.discard(oldest := next(iter(self._asked)))
+            del self._asked[oldest]
+
+    async def receive(self) -> ChannelMessage | None:
+        await self._host.join(self._connector, self)
+        return await self._said.get()
+
+    async def close(self) -> None:
+        self._said.put_nowait(None)
+        await self._host.leave(self._connector, self)
+
+    async def take(self, event: ActionEvent | MessageEvent) -> None:
+        async with self._sending:
+            if isinstance(event, MessageEvent):
+                question, text = self._question_for(event), event.text
+            elif event.question in self._asked:
+                choices = self._asked[event.question][2].choices
+                labels = {f"choice-{n}": label for n, label in enumerate(choices)}
+                question, text = event.question, labels.get(event.value, "?")
+            else:
+                return
+        self._unanswered.discard(question or "")
+        self._said.put_nowait(
+            ChannelMessage(
+                text,
+                kind="answer" if question else "message",
+                in_reply_to=question,
+                sender=self.address,
+            )
+        )
+
+    def _question_for(self, event: MessageEvent) -> str | None:
+        for question, (_, sent, _) in self._asked.items():
+            if event.reply_to == sent.ref or (
+                event.place.thread and _same_thread(event.place, sent.place)
+            ):
+                return question
+        # Outside any thread, it can only be an answer if there is just one thing to answer.
+        alone = event.place.direct and event.place.thread is None and len(self._unanswered) == 1
+        return next(iter(self._unanswered)) if alone else None
+
+    async def _send(self, outgoing: Outgoing) -> Sent:
+        for attempt in range(_ATTEMPTS - 1):
+            try:
+                return await self._connector.send(outgoing)
+            except TryLater as error:
+                await self._host.clock.sleep(2**attempt if error.after is None else error.after)
+        return await self._connector.send(outgoing)
+
+
+class _Host:
+    """One connection serves all the channels of a connector."""
+
+    commands: Sequence[CommandInfo] = ()
+    takes_strangers = False
+
+    def __init__(self) -> None:
+        self.clock = Clock()
+        self._channels: list[ConnectorChannel] = []
+        self._seen: dict[str, None] = {}
+        self._saved: dict[str, Any] = {}
+        self._changing = asyncio.Lock()
+
+    async def join(self, connector: Connector, channel: ConnectorChannel) -> None:
+        async with self._changing:
+            if not self._channels:
+                try:
+                    await connector.start(self)
+                except BaseException:
+                    await connector.stop()
+                    raise
+            if channel not in self._channels:
+                self._channels.append(channel)
+
+    async def leave(self, connector: Connector, channel: ConnectorChannel) -> None:
+        async with self._changing:
+            if channel in self._channels:
+                self._channels.remove(channel)
+                if not self._channels:
+                    await connector.stop()
+
+    async def accept(self, event: Event) -> str | None:
+        if event.id in self._seen:
+            return None
+        self._seen[event.id] = None
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        if isinstance(event, BounceEvent):
+            log.warning("A message bounced: %s", event.reason)
+            return None
+        if not isinstance(event, ActionEvent | MessageEvent):
+            return "This script takes no commands."
+        theirs = [channel for channel in self._channels if channel.address == event.sender.address]
+        # Talk in shared channels is not meant for a script that asks in private.
+        for channel in theirs if isinstance(event, ActionEvent) or event.place.direct else ():
+            await channel.take(event)
+        return "That question is not for you." if not theirs else None
+
+    def reconnected(self) -> None:
+        """A script does not read history."""
+
+    def person(self, address: str) -> str | None:
+        return address if any(channel.address == address for channel in self._channels) else None
+
+    async def load(self, key: str) -> Any:
+        return self._saved.get(key)
+
+    async def save(self, key: str, value: Any) -> None:
+        self._saved[key] = value
+
+
+_hosts: weakref.WeakKeyDictionary[Connector, _Host] = weakref.WeakKeyDictionary()
+
+
+def _same_thread(first: Place, second: Place) -> bool:
+    return (first.channel, first.thread) == (second.channel, second.thread)
