@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from robotlab.bus import Bus
     from robotlab.errors import (
         Cancelled,
+        ClaimHeld,
         ConfigError,
         Interrupted,
         Refused,
@@ -39,6 +40,7 @@ __all__ = [
     "Cancelled",
     "Channel",
     "ChannelMessage",
+    "ClaimHeld",
     "ConfigError",
     "Context",
     "Conversation",
@@ -72,6 +74,7 @@ _MODULES = {
     "Cancelled": "errors",
     "Channel": "people.channel",
     "ChannelMessage": "people.channel",
+    "ClaimHeld": "errors",
     "ConfigError": "errors",
     "Context": "network.context",
     "Conversation": "people.conversation",
