@@ -1,0 +1,1 @@
+"""What a platform serves over HTTP."""

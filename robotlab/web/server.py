@@ -1,0 +1,66 @@
+"""The one HTTP server: /healthz, and the routes that it is given."""
+
+import errno
+import os
+import socket
+from collections.abc import Iterable
+from typing import Self
+
+from aiohttp import web
+
+from robotlab.errors import ConfigError, RobotLabError
+
+#: Seconds that a request in progress gets when the server stops.
+_SHUTDOWN_TIMEOUT = 2.0
+
+
+class Server:
+    """Listens within `async with`. /healthz gives 503 except while `ready` is set."""
+
+    def __init__(self, listen: tuple[str, int], routes: Iterable[web.RouteDef] = ()) -> None:
+        self.ready = False
+        self._host, self._port = listen
+        app = web.Application()
+        app.add_routes([web.get("/healthz", self._health), *routes])
+        # No access log: a path or a query may hold a token.
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT)
+
+    @property
+    def url(self) -> str:
+        """With the port that the system chose, if the configured one is 0."""
+        return f"http://{self._address}"
+
+    async def __aenter__(self) -> Self:
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, self._host, self._port).start()
+        except (OSError, UnicodeError) as error:
+            await self._runner.cleanup()
+            raise self._explain(error) from None
+        self._port = self._runner.addresses[0][1]
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._runner.cleanup()
+
+    @property
+    def _address(self) -> str:
+        return f"[{self._host}]:{self._port}" if ":" in self._host else f"{self._host}:{self._port}"
+
+    async def _health(self, request: web.Request) -> web.Response:
+        status, code = ("ok", 200) if self.ready else ("not ready", 503)
+        return web.json_response({"status": status}, status=code)
+
+    def _explain(self, error: OSError | UnicodeError) -> RobotLabError:
+        failed = f"Cannot listen on {self._address}"
+        if isinstance(error, socket.gaierror | UnicodeError) or error.errno in (
+            errno.EADDRNOTAVAIL,
+            None,  # asyncio's own error, when it could bind none of a host's addresses
+        ):
+            return ConfigError(f"{failed}: this machine has no such address. Change http.listen.")
+        if error.errno == errno.EADDRINUSE:
+            return RobotLabError(
+                f"{failed}: the port is in use. Stop the program that has it, "
+                "or choose another with `listen` under [http]."
+            )
+        return RobotLabError(f"{failed}: {os.strerror(error.errno or 0)}. Change http.listen.")
