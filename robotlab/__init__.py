@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robotlab.bus import Bus
+    from robotlab.durations import seconds
     from robotlab.errors import (
         Cancelled,
         ClaimHeld,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     )
     from robotlab.hooks import Hook
     from robotlab.memory import Memory
+    from robotlab.names import suggest
     from robotlab.network.approval import Approval
     from robotlab.network.context import Context
     from robotlab.network.network import Network
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from robotlab.run_config import RunConfig
     from robotlab.runtime.bot import Bot
     from robotlab.runtime.platform import Platform
+    from robotlab.runtime.transactions import Transaction
 
 __all__ = [
     "Approval",
@@ -62,7 +65,10 @@ __all__ = [
     "Scripted",
     "StoreError",
     "Terminal",
+    "Transaction",
     "UsageError",
+    "seconds",
+    "suggest",
     "tool",
 ]
 
@@ -96,7 +102,10 @@ _MODULES = {
     "Scripted": "people.channel",
     "StoreError": "errors",
     "Terminal": "people.channel",
+    "Transaction": "runtime.transactions",
     "UsageError": "errors",
+    "seconds": "durations",
+    "suggest": "names",
     "tool": "robots.tools",
 }
 

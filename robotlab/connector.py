@@ -139,6 +139,8 @@ class Outgoing:
     text: str
     #: The text may use Markdown for emphasis, code, lists and links. It never mentions anyone.
     markdown: bool = False
+    #: A reply that is still being written. Where messages cannot be edited, wait for the rest.
+    unfinished: bool = False
     #: The addresses of the people to notify. Nobody else may be.
     mentions: Sequence[str] = ()
     card: Card | None = None

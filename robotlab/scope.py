@@ -86,7 +86,9 @@ class Scope:
     async def reply(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
         log.info("%s", text)
 
-    async def ask(self, ask: "Ask", name: str | None = None) -> "Outcome":
+    async def ask(
+        self, ask: "Ask", name: str | None = None, question_id: str | None = None
+    ) -> "Outcome":
         raise NeedsPlatform("Asking a person by name, rather than as a Cyborg,")
 
     async def announce(self, ask: "Ask", name: str | None = None) -> str:

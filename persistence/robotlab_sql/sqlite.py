@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 
 import robotlab_migrations
 from robotlab.errors import ConfigError, StoreError
-from robotlab.runtime.store import StoreBusy, Transaction
+from robotlab.runtime.store import StoreBusy, StoreMissing, Transaction
 from robotlab_sql.schema import is_current
 from robotlab_sql.statements import Statements
 from robotlab_sql.writer import Writer
@@ -61,9 +61,14 @@ class SqliteStore:
         self._lock = _Lock(Path(f"{self._path}-lock"))
         self._writer: Writer | None = None
 
-    async def open(self, *, exclusive: bool, wait: bool = True) -> None:
+    async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
         if self._writer:
             raise StoreError(f"The database {self._path} is open already.")
+        if not create and not os.path.exists(self._path):
+            raise StoreMissing(
+                f"There is no database {self._path} yet. `robotlab serve` makes it. "
+                "If you expected one, check `database`."
+            )
         try:
             await self._prepare(exclusive, time.monotonic() + (LOCK_WAIT if wait else 0))
             connection = await asyncio.to_thread(self._connect_for_work)

@@ -13,7 +13,7 @@ from robotlab.memory import Memory
 from robotlab.people import asking
 from robotlab.people.asking import Audience, Escalation
 from robotlab.people.broadcasts import broadcast_ask
-from robotlab.people.questions import Decision, Form, Priority
+from robotlab.people.questions import Decision, Form, Outcome, Priority
 from robotlab.results import FlowResult, RobotResult
 from robotlab.scope import current_scope
 
@@ -151,6 +151,27 @@ class Context:
             priority=priority,
             name=name,
         )
+
+    async def page(
+        self,
+        text: str,
+        *,
+        steps: Sequence[tuple[Audience, Duration | None]],
+        repeat: int = 0,
+        choices: Sequence[str] | Mapping[str, Sequence[str]] = ("Acknowledge",),
+        detail: str = "",
+        also_allowed: Sequence[str] = (),
+        timeout: Duration | None = None,
+        priority: Priority = "page",
+        name: str | None = None,
+    ) -> Outcome:
+        """Put a choice to one audience after another, until someone answers or none is left.
+
+        `choices` may map each choice to other words for it. `also_allowed` may answer unasked.
+        """
+        ask = asking.compose_page(text, steps, repeat=repeat, choices=choices, timeout=timeout)
+        ask = replace(ask, detail=detail, also_allowed=list(also_allowed), priority=priority)
+        return await current_scope().ask(ask, name)
 
     async def sleep(self, duration: Duration) -> None:
         await current_scope().sleep(seconds(duration))

@@ -41,7 +41,7 @@ class Network:
         name: str,
         *,
         concurrency: Literal["auto", "threads", "async"] = "auto",
-        memory: Memory | None = None,
+        memory: Memory | Mapping[str, Any] | None = None,
         config: RunConfig | None = None,
         parallel_mode: Literal["async", "process"] = "async",
     ) -> None:
@@ -50,7 +50,8 @@ class Network:
         self.name = name
         self.concurrency = concurrency
         self.parallel_mode = parallel_mode
-        self.memory = Memory(network_name=name) if memory is None else memory
+        self.memory = memory if isinstance(memory, Memory) else Memory(memory, network_name=name)
+        self.memory.network_name = self.memory.network_name or name
         self.config = RunConfig() if config is None else config
         self.hooks = HookRegistry()
         self.robots: dict[str, Any] = {}
@@ -67,7 +68,7 @@ class Network:
         name: str,
         member: Any,
         *,
-        depends_on: str | Iterable[str] = (),
+        depends_on: str | Iterable[str] | None = None,
         optional: bool = False,
         join: Literal["all", "any"] = "all",
         prompt: str | None = None,
@@ -91,7 +92,7 @@ class Network:
         self._tasks[name] = Task(
             name=name,
             member=member,
-            depends_on=(depends_on,) if isinstance(depends_on, str) else tuple(depends_on),
+            depends_on=(depends_on,) if isinstance(depends_on, str) else tuple(depends_on or ()),
             optional=optional,
             join=join,
             prompt=None if prompt is None else Prompt(prompt),
@@ -112,8 +113,16 @@ class Network:
         self._pipeline = None
         return self
 
-    def parallel(self, name: str | None, members: Mapping[str, Any], **settings: Any) -> Self:
+    def parallel(
+        self,
+        name: str | Mapping[str, Any] | None,
+        members: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> Self:
         """Add tasks with the same settings. Depending on `name` is depending on them all."""
+        if isinstance(name, Mapping):
+            name, members = None, name
+        members = members or {}
         if name is not None:
             self._check_unused(name)
             if name in members or not members:

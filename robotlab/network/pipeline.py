@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from robotlab.names import suggest
 
+_RUBY_HABITS = {"none": "Leave depends_on out.", "optional": "Use optional=True."}
+
 
 class Node(NamedTuple):
     depends_on: tuple[str, ...] = ()
@@ -26,7 +28,7 @@ class Pipeline(Mapping[str, Node]):
                 if dependency not in nodes:
                     raise ValueError(
                         f"Task {name!r} depends on {dependency!r}, which is not a task. "
-                        + suggest(dependency, nodes)
+                        + _RUBY_HABITS.get(dependency, suggest(dependency, nodes))
                     )
                 self.dependents[dependency].append(name)
         #: Each task is one stage after its latest dependency. A stage is not a barrier.

@@ -57,7 +57,7 @@ def read(ask: Ask, text: str) -> Reading | None:
     if ask.form == "text":
         return Reading(text) if text else None
     if ask.form == "choice":
-        return _choice(ask.choices, text)
+        return _choice(ask.choices, ask.words.get(_tidy(text[:_LONGEST_WHOLE_ANSWER]), text))
     if ask.form == "integer":
         tidy = _tidy(text).replace("−", "-")
         whole = _INTEGER.fullmatch(tidy) and not _FRACTION.match(text)
@@ -82,7 +82,7 @@ def looks_like_an_attempt(ask: Ask, text: str) -> bool:
         return len(words) <= 4 and any(character.isdigit() for character in "".join(words))
     if ask.form == "choice":
         start = " ".join(words) + " "
-        named = any(start.startswith(_tidy(choice) + " ") for choice in ask.choices)
+        named = any(start.startswith(_tidy(choice) + " ") for choice in [*ask.choices, *ask.words])
         return named or (len(words) == 1 and words[0].rstrip(")").isdigit())
     if words[0] == "not":
         words = words[1:]

@@ -5,7 +5,7 @@ of their own are asked over that channel.
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -134,6 +134,29 @@ def compose(
         steps=plan_steps(to)[0],
         requester=current_scope().requester,
         timeout=optional_seconds(timeout),
+    )
+
+
+def compose_page(
+    text: str,
+    steps: Sequence[tuple[Audience, Duration | None]],
+    *,
+    repeat: int = 0,
+    choices: Sequence[str] | Mapping[str, Sequence[str]] = ("Acknowledge",),
+    timeout: Duration | None = None,
+) -> Ask:
+    """A choice that is put to one audience after another, each for its own time."""
+    if not steps or not 0 <= repeat <= 100:
+        raise UsageError("A page needs steps, each an audience and a wait, and 0 to 100 repeats.")
+    words = choices.items() if isinstance(choices, Mapping) else ()
+    return replace(
+        compose(text, steps[0][0], choices=list(choices), timeout=timeout),
+        words={word.casefold(): choice for choice, others in words for word in others},
+        steps=[
+            {"to": plan_steps(to)[0][0]["to"], "wait": optional_seconds(wait)} for to, wait in steps
+        ],
+        repeats=repeat,
+        priority="page",
     )
 
 

@@ -10,7 +10,7 @@ from typing import Literal, TextIO
 
 from robotlab.errors import UsageError
 from robotlab.ids import new_id
-from robotlab.people.lines import LineReader
+from robotlab.people.lines import LineReader, printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,10 +67,10 @@ class Terminal(Channel):
 
     async def deliver(self, message: ChannelMessage) -> None:
         text = f"[{message.sender}] {message.content}" if message.sender else message.content
-        text = _printable(text) + "\n"
+        text = printable(text) + "\n"
         if message.kind == "question":
             self._lines.discard_typing()
-            text += _printable(f"{message.to or ''}> ") + ("\n" if self.types_ahead else "")
+            text += printable(f"{message.to or ''}> ") + ("\n" if self.types_ahead else "")
         output = self._output or sys.stdout
         encoding = getattr(output, "encoding", None) or "utf-8"
         print(text.encode(encoding, "replace").decode(encoding), end="", file=output, flush=True)
@@ -116,11 +116,3 @@ class Scripted(Channel):
             self._arrived = asyncio.Event()  # a new one, since an event keeps to one loop
             await self._arrived.wait()
         return self._said.popleft()
-
-
-def _printable(text: str) -> str:
-    """Without the control characters by which a text could redraw the screen."""
-    return text.replace("\r\n", "\n").translate(_CONTROLS)
-
-
-_CONTROLS = {code: "�" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}

@@ -70,3 +70,15 @@ class LineReader:
             return self._stream.readline()
         except (AttributeError, OSError, ValueError):
             return ""
+
+
+def printable(text: str) -> str:
+    """Without the characters by which a text could redraw the screen, or read backwards."""
+    return text.replace("\r\n", "\n").translate(_CONTROLS)
+
+
+_CONTROLS = {
+    code: "\ufffd"
+    for code in (*range(32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+    if chr(code) not in "\n\t"
+}

@@ -14,6 +14,7 @@ from robotlab.people import answers, rules
 from robotlab.people.channel import ChannelMessage
 from robotlab.people.presence import Presence
 from robotlab.people.questions import Ask, Outcome, QuestionState, Status
+from robotlab.people.routing import Effects
 from robotlab.people.wording import how_to_answer, join_names, status_line
 from robotlab.scope import current_scope, log
 
@@ -178,7 +179,7 @@ class LiveQuestion:
         # An alarm may ring a little early by the wall clock.
         self._carry_out(rules.tick(self._state, max(due, self._clock.now()), self))
 
-    def _carry_out(self, effects: rules.Effects) -> None:
+    def _carry_out(self, effects: Effects) -> None:
         self._set_alarm()
         if self._state.status != "open":
             self._finish()

@@ -42,6 +42,8 @@ class Ask:
     form: Form = "text"
     #: For a choice, the options. For an approval, further ways to say no, each with a text.
     choices: list[str] = field(default_factory=list)
+    #: Other words that may be typed for a choice, such as "ack" for "Acknowledge".
+    words: dict[str, str] = field(default_factory=dict)
     #: The default as people are shown it. The asker applies it.
     default: str | None = None
     steps: list[Step]
@@ -50,6 +52,8 @@ class Ask:
     quorum: int = 1
     priority: Priority = "routine"
     requester: str | None = None
+    #: An audience that may answer too, and is not notified.
+    also_allowed: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     timeout: float | None = None
     remind_every: float | None = None
@@ -103,7 +107,8 @@ class QuestionState(Ask):
     def outcome(self) -> "Outcome":
         deciding = self.votes[-1:] if self.status == "rejected" else self.votes
         value = deciding[-1]["value"] if deciding else None
-        return Outcome(self.status, value, [vote["by"] for vote in deciding], self.reason)
+        by = [vote["by"] for vote in deciding]
+        return Outcome(self.status, value, by, self.reason, self.steps_begun)
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,8 @@ class Outcome:
     value: Any = None
     by: list[str] = field(default_factory=list)
     reason: str = ""
+    #: How many of the question's steps had begun, counting repeats.
+    steps_begun: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

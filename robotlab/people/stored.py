@@ -44,6 +44,6 @@ class StoredQuestion:
 
     async def _ask(self, ask: Ask) -> None:
         try:
-            self.outcome = await current_scope().ask(ask)
+            self.outcome = await current_scope().ask(ask, question_id=self.id)
         except Cancelled:
             self.outcome = Outcome("cancelled")

@@ -62,6 +62,7 @@ class Arguments:
         if not parameters:
             raise TypeError(f"The command {function.__name__} must take `ctx` first.")
         self._arguments = {p.name: _argument(function.__name__, p) for p in parameters[1:]}
+        self.defaults = {p.name: p.default for p in parameters[1:] if p.default is not p.empty}
         self._positional = [one for one in self._arguments.values() if not one.by_name_only]
         self.secrets = [one.name for one in self._arguments.values() if one.kind is SecretStr]
 

@@ -1,15 +1,24 @@
-"""A bot: a named set of commands, with the settings they need."""
+"""A bot: a named set of commands, with the settings, records and routes that they need."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Any, Self, TypeVar, cast
 
+from robotlab.connector import Connector
+from robotlab.errors import NeedsPlatform
 from robotlab.network.network import Network
 from robotlab.people.questions import ANYONE
 from robotlab.runtime import strangers
-from robotlab.runtime.commands import Command, check_name, function_command
+from robotlab.runtime.commands import Command, check_name, checking_var, function_command
+from robotlab.runtime.commit import Commit
 from robotlab.runtime.conversations import conversation_command
+from robotlab.runtime.directory import AudienceSource, Roster
+from robotlab.runtime.ledger import Ledger
+from robotlab.runtime.run_scope import RunScope
+from robotlab.runtime.transactions import Transaction, job_name
+from robotlab.scope import current_scope
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 
 class Bot:
@@ -21,6 +30,15 @@ class Bot:
         #: The checked settings, once a platform has loaded the bot.
         self.settings: Any = None
         self.commands: dict[str, Command] = {}
+        self.routes: list[tuple[str, str, Callable[[Any], Awaitable[Any]]]] = []
+        self.cli_commands: dict[str, Callable[..., Any]] = {}
+        self.audiences: dict[str, AudienceSource] = {}
+        self.connector_makers: list[Callable[[], Connector | None]] = []
+        self.repeaters: list[Callable[[], Awaitable[Any]]] = []
+        self.load_handlers: list[Callable[[], object]] = []
+        self.check_handlers: list[Callable[[], Awaitable[Sequence[str]]]] = []
+        #: Set by the platform, or the command, that has loaded the bot.
+        self.ledger: Ledger | None = None
 
     def command(
         self,
@@ -29,17 +47,22 @@ class Bot:
         allow: str | Sequence[str] = ANYONE,
         room: str | None = None,
         idempotent: bool = False,
+        check: Callable[..., object] | None = None,
     ) -> Callable[[F], F]:
         """Make a function a command. Its signature gives the usage, its docstring the help.
 
         `idempotent` says that running it again from its top, after a crash, does no harm.
+        `check(user, **arguments)` is called before a thread is opened, and must be quick. It may
+        raise `UsageError` or `Refused`, whose text only the sender sees.
         """
         if callable(name):
             raise TypeError('Write @bot.command() or @bot.command("name"), with the brackets.')
 
         def register(function: F) -> F:
             command = check_name(name or function.__name__)
-            self._add(function_command(command, function, _audience(allow), room, idempotent))
+            self._add(
+                function_command(command, function, _audience(allow), room, idempotent, check)
+            )
             return function
 
         return register
@@ -73,18 +96,114 @@ class Bot:
         `text`, `subject`, `sender`, `reply_to` and `bounce`. More from the same thread comes to
         the open run as a signal of that shape, and cancels its open question.
         """
+        return self._untyped(strangers.command_name(connector), room, idempotent)
 
-        def register(function: F) -> F:
+    def job(self, name: str, *, idempotent: bool = False) -> Callable[[F], F]:
+        """A function of `ctx` that nobody can type: `Transaction.start_or_signal` starts it."""
+        return self._untyped(job_name(self.name, name), None, idempotent)
+
+    def route(self, method: str, path: str) -> Callable[[F], F]:
+        """An aiohttp handler, served by `robotlab serve`. It must authenticate its callers."""
+        return _registering(lambda handler: self.routes.append((method, path, handler)))
+
+    def cli(self, name: str) -> Callable[[F], F]:
+        """An async function as `robotlab BOT NAME`, with typer's rules for its parameters."""
+        return _registering(lambda function: self.cli_commands.update({name: function}))
+
+    def audience(self, prefix: str, *, names: Callable[[], Collection[str]]) -> Callable[[F], F]:
+        """Give "PREFIX:NAME" a meaning in every bot: `function(name, at, records)` lists people.
+
+        It is called within transactions, so it must be quick and change nothing.
+        """
+        return _registering(
+            lambda members: self.audiences.update(
+                {prefix: AudienceSource(self.name, names, members)}
+            )
+        )
+
+    def connector(self, make: F) -> F:
+        """A function that gives a `Connector` of this bot's own, or None, from its settings."""
+        self.connector_makers.append(make)
+        return make
+
+    def repeat(self, function: F) -> F:
+        """An async function that is called at start-up, and again after the duration it returns."""
+        self.repeaters.append(function)
+        return function
+
+    def on_load(self, function: F) -> F:
+        """A function to call once the settings are in place. It may raise `ConfigError`."""
+        self.load_handlers.append(function)
+        return function
+
+    def on_check(self, function: F) -> F:
+        """An async function for `robotlab check`, which gives a list of problems."""
+        self.check_handlers.append(function)
+        return function
+
+    def check_audience(self, audience: str | Sequence[str]) -> list[str]:
+        """Raises `UsageError` for a name that means nobody. Gives its fixed members."""
+        return self._roster.resolve(_audience(audience))
+
+    def check_room(self, room: str) -> None:
+        """Raises `UsageError` unless it is in `[rooms]`."""
+        self._roster.room(room)
+
+    def includes(self, audience: str | Sequence[str], person: str | None) -> bool:
+        """An audience that changes with time, such as "oncall:", counts only within a `check`."""
+        names, commit = _audience(audience), checking_var.get()
+        found = (
+            commit.directory.resolve(names, commit.now) if commit else self._roster.resolve(names)
+        )
+        return ANYONE in names or person in found
+
+    async def transaction(self, work: Callable[[Transaction], T], *, name: str = "") -> T:
+        """Change the store atomically. In a run it happens once, and its result must be JSON.
+
+        `work` is called in another thread, perhaps twice, so it must be quick and do nothing else.
+        """
+
+        def change(commit: Commit) -> T:
+            return work(Transaction(commit, self.name, self.commands))
+
+        scope = current_scope()
+        if isinstance(scope, RunScope):
+            return cast(T, await scope.transact(f"transaction {name}".strip(), change))
+        return await self._ledger.commit(change, via=self.name)
+
+    async def read(self, look: Callable[[Transaction], T]) -> T:
+        """`transaction` for work that only reads. It is not recorded, so a replay reads afresh."""
+        return await self._ledger.read(lambda c: look(Transaction(c, self.name, self.commands)))
+
+    @property
+    def _ledger(self) -> Ledger:
+        if self.ledger is None:
+            raise NeedsPlatform(f"The bot {self.name}")
+        return self.ledger
+
+    @property
+    def _roster(self) -> Roster:
+        return self._ledger.roster
+
+    def _untyped(self, name: str, room: str | None, idempotent: bool) -> Callable[[F], F]:
+        def add(function: Any) -> None:
             network = Network(self.name).task(function.__name__, function, idempotent=idempotent)
-            self._add(Command(strangers.command_name(connector), "", network, [ANYONE], room))
-            return function
+            self._add(Command(name, "", network, [ANYONE], room))
 
-        return register
+        return _registering(add)
 
     def _add(self, command: Command) -> None:
         if command.name in self.commands:
             raise ValueError(f"The bot {self.name} already has {command.name!r}. Rename one.")
         self.commands[command.name] = command
+
+
+def _registering(register: Callable[[Any], object]) -> Callable[[F], F]:
+    def decorator(function: F) -> F:
+        register(function)
+        return function
+
+    return decorator
 
 
 def _audience(allow: str | Sequence[str]) -> list[str]:

@@ -187,7 +187,7 @@ def _broadcast(request: Request, text: str) -> str:
         timeout="1w",
     )
     questions.check(ask, roster)
-    count = len(roster.resolve(audience))
+    count = len(commit.directory.resolve(audience, commit.now))
     heading = f"{request.by} broadcast to {', '.join(audience)}"
     broadcasts.to_everyone(commit, ask, starting.open_thread(commit, request.origin, heading).id)
     return f"Sending to {count} {'person' if count == 1 else 'people'}."

@@ -35,6 +35,8 @@ class CatchUp:
         self._pauses: dict[str, Alarm] = {}
         self._reading: dict[tuple[str, Place], tuple[float, asyncio.Task[float | None]]] = {}
 
+        ledger.listeners.append(self._on_commit)
+
     def start(self, connector: str) -> None:
         """Go through every open question in the background, nearest deadline first."""
         if connector in self._connectors:
@@ -42,25 +44,37 @@ class CatchUp:
             self._sweep_from(connector, {"deadline": Between(0, float("inf"))}, None)
 
     def stop(self) -> None:
-        for connector in self._connectors:
-            self._stop_sweep(connector)
+        for name in [*self._sweeps, *self._pauses]:
+            self._stop_sweep(name)
 
     async def read_threads_of(self, question_id: str) -> float | None:
         """Gives None once they are read, or else the seconds after which to try again."""
         if not self._connectors:
             return None
-        threads = await self._ledger.insist(lambda c: _threads(c, [question_id]), read_only=True)
-        pauses = await asyncio.gather(
-            *(
-                self._read(*key, since)
-                for key, since in threads.items()
-                if key[0] in self._connectors
-            )
+        threads, in_doubt = await self._ledger.insist(
+            lambda c: (_threads(c, [question_id]), _has_copy_in_doubt(c, question_id)),
+            read_only=True,
         )
+        readable = {key: since for key, since in threads.items() if key[0] in self._connectors}
+        pauses = await asyncio.gather(*(self._read(*key, at) for key, at in readable.items()))
+        pauses.append(_PAUSE_AFTER_ERROR if in_doubt else None)
         return max((pause for pause in pauses if pause is not None), default=None)
 
-    def _stop_sweep(self, connector: str) -> None:
-        for pending in (self._sweeps.pop(connector, None), self._pauses.pop(connector, None)):
+    def _on_commit(self, commit: Commit) -> None:
+        for question_id in commit.found_questions:
+            self._read_until_done(question_id)
+
+    def _read_until_done(self, question_id: str) -> None:
+        async def read() -> None:
+            if (pause := await self.read_threads_of(question_id)) is not None:
+                clock, again = self._ledger.clock, partial(self._read_until_done, question_id)
+                self._pauses[question_id] = clock.call_at(clock.now() + pause, again)
+
+        self._stop_sweep(question_id)
+        self._ledger.start_job(read())
+
+    def _stop_sweep(self, name: str) -> None:
+        for pending in (self._sweeps.pop(name, None), self._pauses.pop(name, None)):
             if pending:
                 pending.cancel()
 
@@ -119,6 +133,10 @@ class CatchUp:
                 error.after if isinstance(error, TryLater) and error.after else _PAUSE_AFTER_ERROR
             )
         return None
+
+
+def _has_copy_in_doubt(commit: Commit, question_id: str) -> bool:
+    return any(copy.status == "sending" for copy in copies.of(commit, question_id))
 
 
 def _threads(commit: Commit, question_ids: list[str]) -> Threads:

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -22,6 +23,9 @@ from robotlab.runtime.run_scope import RunScope
 from robotlab.runtime.values import encode
 from robotlab.scope import current_scope
 
+#: The commit within which a command's `check` is running.
+checking_var: ContextVar[Commit | None] = ContextVar("checking", default=None)
+
 
 @dataclass(frozen=True)
 class Command:
@@ -32,6 +36,7 @@ class Command:
     room: str | None
     #: None for a network, which takes its text as one message.
     arguments: Arguments | None = None
+    check: Callable[..., object] | None = None
 
     @property
     def is_typed(self) -> bool:
@@ -63,7 +68,12 @@ class Command:
         if self.arguments:
             try:
                 given = self.arguments.split(text) | params
-                params = self.arguments.as_json(self.arguments.convert(given))
+                values = self.arguments.convert(given)
+                params = self.arguments.as_json(values)
+                if self.check:
+                    context = copy_context()
+                    context.run(checking_var.set, commit)
+                    context.run(self.check, by, **self.arguments.defaults | values)
             except UsageError as error:
                 raise UsageError(
                     f"{error} Usage: /{self.name} {self.arguments.usage}".strip()
@@ -95,6 +105,7 @@ def function_command(
     allow: Sequence[str],
     room: str | None,
     idempotent: bool,
+    check: Callable[..., object] | None,
 ) -> Command:
     arguments = Arguments(function)
 
@@ -105,7 +116,7 @@ def function_command(
 
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
     network = Network(name).task(name, run, idempotent=idempotent)
-    return Command(name, summary, network, allow, room, arguments)
+    return Command(name, summary, network, allow, room, arguments, check)
 
 
 def check_name(name: str) -> str:

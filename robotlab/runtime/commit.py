@@ -28,9 +28,11 @@ class Commit:
         self.deliveries: list[Delivery] = []
         self.timers: list[Timer] = []
         self.runs: list[Run] = []
-        self.ended_waits: list[Entry] = []
+        self.entries: list[Entry] = []
         self.questions: list[QuestionState] = []
         self.ended_a_send = False
+        #: Questions that were shown for some time before we knew where.
+        self.found_questions: list[str] = []
 
     def require(self, kind: type[R], *key: str) -> R:
         """A row that another row points to."""
@@ -105,14 +107,12 @@ class Commit:
         self.deliveries.append(delivery)
         return delivery
 
-    def say(
-        self, run: Run, text: str, *, thread: str | None = None, markdown: bool = False
-    ) -> str | None:
+    def say(self, run: Run, text: str, *, thread: str | None = None, **details: Any) -> str | None:
         """Post for a run, by default in its room. With no room, only its timeline has the text."""
         if (thread := thread or run.room) is None:
             self.audit("said", text, run=run.id)
             return None
-        return self.post(self.require(Thread, thread), text, run=run.id, markdown=markdown).id
+        return self.post(self.require(Thread, thread), text, run=run.id, **details).id
 
     def redraw(self, delivery: Delivery) -> None:
         """Have a message show its latest content."""
@@ -147,7 +147,7 @@ class Commit:
             if run.status == "waiting":
                 run.status = "running"
                 self.save_run(run)
-        self.ended_waits.append(entry)
+        self.entries.append(entry)
 
     def end_waits_on(self, topic: str, value: Any) -> None:
         for entry in self.tx.find(Entry, topic=topic, status="waiting"):

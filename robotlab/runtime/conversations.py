@@ -23,20 +23,22 @@ def conversation_command(robot: Any, allow: Sequence[str]) -> Command:
     async def converse(ctx: Context) -> None:
         scope = cast(RunScope, current_scope())
         prefix = f"{robot.name}: "
-        message_id = await scope.post("reply", f"{prefix}…", scope.run.room, markdown=True)
+        message_id = await scope.post(
+            "reply", f"{prefix}…", scope.run.room, markdown=True, unfinished=True
+        )
         pieces: list[str] = []
         last_edit = float("-inf")
 
-        def show(text: str) -> None:
+        def show(text: str, unfinished: bool = False) -> None:
             if message_id:
-                scope.edit(message_id, prefix + text)
+                scope.edit(message_id, prefix + text, unfinished=unfinished)
 
         def on_content(piece: str) -> None:
             nonlocal last_edit
             pieces.append(piece)
             if scope.clock.now() - last_edit >= _SECONDS_BETWEEN_EDITS:
                 last_edit = scope.clock.now()
-                show("".join(pieces) + " …")
+                show("".join(pieces) + " …", unfinished=True)
 
         try:
             result = await ctx.run(robot, f"{ctx.user}: {ctx.message}", on_content=on_content)

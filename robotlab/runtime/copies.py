@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from robotlab.people.questions import QuestionState
-from robotlab.people.rules import Notification
+from robotlab.people.routing import Notification
 from robotlab.people.wording import how_to_answer
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.directory import LOCAL

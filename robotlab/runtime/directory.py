@@ -1,12 +1,15 @@
 """The people in the config: who is who, and where each can be reached."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from robotlab.errors import UsageError
 from robotlab.names import suggest
 from robotlab.people.presence import Presence, end_of_quiet_hours
 from robotlab.people.questions import ANYONE
+from robotlab.runtime.bot_records import Records
 from robotlab.runtime.config import Config, parse_quiet_hours
 from robotlab.runtime.records import StoredPresence
 from robotlab.runtime.store import Transaction
@@ -15,12 +18,27 @@ from robotlab.runtime.store import Transaction
 LOCAL = "local"
 
 
+@dataclass(frozen=True)
+class AudienceSource:
+    """A kind of audience that a bot defines, such as "oncall:"."""
+
+    bot: str
+    names: Callable[[], Collection[str]]
+    members: Callable[[str, datetime, Records], Sequence[str]]
+
+
 class Roster:
     """Someone who is not listed goes by "connector:address"."""
 
-    def __init__(self, config: Config, connectors: Collection[str]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        connectors: Collection[str],
+        sources: Mapping[str, AudienceSource] | None = None,
+    ) -> None:
         self.config = config
         self._connectors = connectors
+        self._sources = sources or {}
         self._by_address = {
             address: name
             for name, person in config.people.items()
@@ -44,7 +62,7 @@ class Roster:
         )
 
     def resolve(self, audience: Sequence[str]) -> list[str]:
-        """Raises `UsageError` for a name that means nobody."""
+        """The people who are always in it. Raises `UsageError` for a name that means nobody."""
         people: list[str] = []
         for item in audience:
             kind, colon, name = item.partition(":")
@@ -56,6 +74,9 @@ class Roster:
                 people += self.config.groups[name]
             elif kind == "group":
                 raise UsageError(f"[groups] has no {name!r}. {suggest(name, self.config.groups)}")
+            elif source := self.source_of(item):
+                if name not in source.names():
+                    raise UsageError(f"There is no {item!r}. {suggest(name, source.names())}")
             elif kind == LOCAL or kind in self.config.connectors or kind in self._connectors:
                 people.append(self.name_for(kind, name))
             else:
@@ -64,8 +85,9 @@ class Roster:
                 )
         return list(dict.fromkeys(people))
 
-    def includes(self, audience: Sequence[str], person: str) -> bool:
-        return ANYONE in audience or person in self.resolve(audience)
+    def source_of(self, item: str) -> AudienceSource | None:
+        kind, colon, _ = item.partition(":")
+        return self._sources.get(kind) if colon else None
 
     def is_admin(self, person: str) -> bool:
         return person in self.resolve(self.config.admins)
@@ -109,6 +131,11 @@ class StoredDirectory:
                 people += self._roster.resolve([item])
             except UsageError:  # they have left the config since the question was asked
                 continue
+            if source := self._roster.source_of(item):
+                at, records = datetime.fromtimestamp(now, UTC), Records(self._tx, source.bot)
+                people += filter(
+                    self.is_listed, source.members(item.partition(":")[2], at, records)
+                )
         return list(dict.fromkeys(people))
 
     def is_listed(self, person: str) -> bool:

@@ -138,15 +138,18 @@ class Dispatch:
         named: Mapping[str, Any] | None = None,
     ) -> str | None:
         commit, origin = self._commit, self._origin(event)
+        commands = self._commands
         if name == UMBRELLA:
             name, text = _first_word(str(next(iter(named.values()))) if named else text)
             name, named = name.lower(), None
+            # A bot may have a "status" of its own. This way still leads to the built-in one.
+            commands = {} if name in builtin_commands.BUILTINS else commands
         try:
             if event.sender.outsider:
                 raise Refused("Guests and people from other organisations cannot use commands.")
             limits.check_length(text, "The command")
             starting.count_command(commit, by)
-            if (command := self._commands.get(name)) and ":" not in name:
+            if (command := commands.get(name)) and ":" not in name:
                 run = starting.start(commit, command, by, text, named, origin=origin)
                 return (
                     f"Started in the room {command.room} (run {run.id})." if command.room else None

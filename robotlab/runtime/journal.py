@@ -111,6 +111,11 @@ class Journal:
             self._start_saving()
             await saved
 
+    async def commit_alone(self, change: Change) -> None:
+        """Make a change after all earlier ones. If it raises, it alone is lost."""
+        await self.save()
+        await self._apply([change])
+
     def _start_saving(self) -> None:
         if not self._saving and self._changes and not self._failure and not self.abandoned:
             self._saving = self.ledger.start_job(self._save_all())
@@ -137,6 +142,15 @@ class Journal:
         self._saving = None
 
     async def _commit(self, changes: list[Change]) -> None:
+        try:
+            await self._apply(changes)
+        except Superseded as superseded:
+            self._failure = superseded
+        except Exception as error:
+            log.exception("Run %s could not be stored", self.run_id)
+            self._failure = Held(f"its progress could not be stored ({describe(error)})")
+
+    async def _apply(self, changes: list[Change]) -> None:
         expected = self._attempt if self._attempt_stored else self._attempt - 1
 
         def apply(commit: Commit) -> bool:
@@ -150,10 +164,6 @@ class Journal:
                 change(commit)
             return True
 
-        try:
-            self._attempt_stored = await self.ledger.insist(apply)
-        except Exception as error:
-            log.exception("Run %s could not be stored", self.run_id)
-            self._failure = Held(f"its progress could not be stored ({describe(error)})")
-        else:
-            self._failure = None if self._attempt_stored else Superseded()
+        if not await self.ledger.insist(apply):
+            raise Superseded
+        self._attempt_stored = True

@@ -1,19 +1,15 @@
-"""Imports the bots that the config names, and checks that they fit it."""
+"""Imports the bots that the config names."""
 
 import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
 from robotlab.errors import ConfigError, describe
 from robotlab.runtime.bot import Bot
-from robotlab.runtime.builtin_commands import UMBRELLA
-from robotlab.runtime.commands import Command
 from robotlab.runtime.config import Config
-from robotlab.runtime.directory import Roster
 
 
 def load_bots(config: Config) -> list[Bot]:
@@ -33,29 +29,6 @@ def load_bots(config: Config) -> list[Bot]:
             raise ConfigError(f'{source} has no bot. Add one at its top level: bot = Bot("name")')
         bots |= dict.fromkeys(found)
     return list(bots)
-
-
-def gather_commands(bots: Sequence[Bot], config: Config, roster: Roster) -> dict[str, Command]:
-    """Also gives each bot its settings."""
-    config.check_tables(bot.name for bot in bots if bot.settings_model)
-    commands: dict[str, Command] = {}
-    for bot in bots:
-        if bot.settings_model:
-            bot.settings = config.table(bot.name, bot.settings_model)
-        for name, command in bot.commands.items():
-            if name in commands or name == UMBRELLA:
-                raise ConfigError(
-                    f"The bot {bot.name} defines {name!r}, which is taken. Rename it."
-                )
-            try:
-                command.network.pipeline  # noqa: B018 (building the graph checks it)
-                roster.resolve(command.allow)
-                if command.room:
-                    roster.room(command.room)
-            except ValueError as error:
-                raise ConfigError(f"The command {name!r} of the bot {bot.name}: {error}") from None
-            commands[name] = command
-    return commands
 
 
 def _import_module(name: str, base: Path) -> ModuleType:

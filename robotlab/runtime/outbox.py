@@ -126,7 +126,14 @@ class Outbox:
                 after=error.after if isinstance(error, TryLater) else None,
                 may_have_arrived=unsure or not isinstance(error, TryLater),
             )
-        return lambda commit: record(commit, commit.require(Delivery, delivery.id))
+
+        def change(commit: Commit) -> None:
+            current = commit.require(Delivery, delivery.id)
+            record(commit, current)
+            if attempt.may_have_arrived and current.question and current.ref:
+                commit.found_questions.append(current.question)
+
+        return change
 
 
 async def _find(connector: Connector, message: Outgoing) -> Sent | None:
@@ -169,6 +176,7 @@ def _outgoing(commit: Commit, delivery: Delivery, question: QuestionState | None
         person=thread.address,
         text=text,
         markdown=delivery.markdown,
+        unfinished=delivery.unfinished,
         mentions=[] if thread.direct else [address for address in addresses if address],
         card=card,
         created_at=delivery.created_at,

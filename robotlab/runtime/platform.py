@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from robotlab.clock import Clock
-from robotlab.connector import CommandInfo, Connector
+from robotlab.connector import Connector
 from robotlab.durations import Duration, optional_seconds, seconds
 from robotlab.errors import UsageError
 from robotlab.names import suggest
@@ -17,24 +17,25 @@ from robotlab.people.broadcasts import broadcast_ask
 from robotlab.results import FlowResult
 from robotlab.runtime import broadcasts, listings, plugins, questions, runs, starting, strangers
 from robotlab.runtime.bot import Bot
-from robotlab.runtime.builtin_commands import UMBRELLA_INFO
 from robotlab.runtime.catch_up import CatchUp
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.connector_host import ConnectorHost
-from robotlab.runtime.directory import Roster
 from robotlab.runtime.inbox import Inbox
-from robotlab.runtime.ledger import Ledger
+from robotlab.runtime.installation import Installation
 from robotlab.runtime.listings import Moment, QuestionInfo, RunInfo
-from robotlab.runtime.loading import gather_commands, load_bots
 from robotlab.runtime.orders import Order, carry_out
 from robotlab.runtime.outbox import Outbox
 from robotlab.runtime.platform_scope import PlatformScope
 from robotlab.runtime.records import Broadcast, Run
+from robotlab.runtime.repeaters import Repeaters
 from robotlab.runtime.runner import Runner
 from robotlab.runtime.timers import Timers
 from robotlab.runtime.values import encode
 from robotlab.scope import scope_var, spawn
+
+if TYPE_CHECKING:
+    from aiohttp.web import RouteDef
 
 #: A change made by the command line is noticed within this many seconds.
 _POLL_INTERVAL = 0.2
@@ -57,13 +58,14 @@ class Platform:
             kinds = [plugins.connector_class(name) for name in config.connectors]
             connectors = [k.from_settings(config.table(k.name, k.settings_model)) for k in kinds]
         self.config = config
-        self.connectors = {connector.name: connector for connector in connectors}
         self.grace = seconds(grace)
-        roster = Roster(config, self.connectors)
-        self._commands = gather_commands(
-            load_bots(config) if bots is None else bots, config, roster
-        )
-        self._ledger = ledger = Ledger(plugins.open_store(config), clock or Clock(), roster)
+        installed = Installation(config, bots, connectors=[c.name for c in connectors], clock=clock)
+        self.bots = installed.bots
+        self.connectors = {c.name: c for c in [*connectors, *installed.bots_connectors]}
+        self.commands = installed.slash_commands
+        self._commands = installed.commands
+        self._ledger = ledger = installed.ledger
+        self._repeaters = Repeaters(ledger, [f for bot in self.bots for f in bot.repeaters])
         ledger.scope = PlatformScope(ledger)
         self._runner = Runner(ledger, self._commands)
         self._outbox = Outbox(ledger, self.connectors)
@@ -76,11 +78,12 @@ class Platform:
     def from_config(cls, path: str | Path = "robotlab.toml", **options: Any) -> Self:
         return cls(load_config(path), **options)
 
-    @property
-    def commands(self) -> list[CommandInfo]:
-        """The slash commands, with the one that carries the built-in ones."""
-        own = [command.info for command in self._commands.values() if command.is_typed]
-        return [*own, UMBRELLA_INFO]
+    def routes(self) -> list["RouteDef"]:
+        """The connectors' and the bots' HTTP routes."""
+        from aiohttp import web
+
+        own = [web.route(*route) for bot in self.bots for route in bot.routes]
+        return [*own, *(route for c in self.connectors.values() for route in c.routes())]
 
     async def __aenter__(self) -> Self:
         ledger = self._ledger
@@ -108,6 +111,7 @@ class Platform:
             await self._runner.start()
             await self._inbox.drain()
             self._timers.start()
+            self._repeaters.start()
             for name in self.connectors:
                 self._catch_up.start(name)
             to_close.callback(spawn(self._poll()).cancel)
@@ -230,13 +234,16 @@ class Platform:
 
     async def _stop_working(self) -> None:
         self._timers.stop()
+        self._repeaters.stop()
         self._catch_up.stop()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.grace):
-                self._runner.stop_taking_runs()
-                await self.idle()
-        self._outbox.stop()
-        self._runner.abandon()
+        self._runner.stop_taking_runs()
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.grace):
+                    await self.idle()
+        finally:
+            self._outbox.stop()
+            self._runner.abandon()
 
     async def _cancel_jobs(self) -> None:
         for job in (jobs := list(self._ledger.jobs)):

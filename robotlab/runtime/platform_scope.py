@@ -3,6 +3,8 @@
 import asyncio
 from typing import Any
 
+from robotlab.cancellation import unless_cancelled
+from robotlab.errors import Cancelled
 from robotlab.ids import new_id
 from robotlab.people.presence import Presence
 from robotlab.people.questions import Ask, Outcome, QuestionState
@@ -40,9 +42,11 @@ class PlatformScope(Scope):
         self._asking: dict[str, asyncio.Future[Outcome]] = {}
         ledger.listeners.append(self._on_commit)
 
-    async def ask(self, ask: Ask, name: str | None = None) -> Outcome:
+    async def ask(
+        self, ask: Ask, name: str | None = None, question_id: str | None = None
+    ) -> Outcome:
         questions.check(ask, self._ledger.roster)
-        question_id = new_id("q")
+        question_id = question_id or new_id("q")
         outcome = self._asking[question_id] = asyncio.Future[Outcome]()
 
         def withdraw(commit: Commit) -> None:
@@ -51,8 +55,8 @@ class PlatformScope(Scope):
 
         try:
             await self._ledger.commit(lambda c: questions.open_question(c, question_id, ask))
-            return await outcome
-        except asyncio.CancelledError:
+            return await unless_cancelled(outcome)
+        except (asyncio.CancelledError, Cancelled):
             self._ledger.start_job(self._ledger.commit(withdraw))
             raise
         finally:

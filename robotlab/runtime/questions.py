@@ -5,6 +5,7 @@ from dataclasses import fields
 from robotlab.people import rules
 from robotlab.people.answers import Reading
 from robotlab.people.questions import Ask, QuestionState
+from robotlab.people.routing import Effects
 from robotlab.runtime import copies
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.directory import Roster
@@ -16,7 +17,9 @@ _ASK_FIELDS = [field.name for field in fields(Ask)]
 
 def check(ask: Ask, roster: Roster) -> None:
     """Raises `UsageError` if the question names nobody real or could never be decided."""
-    rules.check(ask, roster.resolve([name for step in ask.steps for name in step["to"]]))
+    audience = [name for step in ask.steps for name in step["to"]]
+    roster.resolve(ask.also_allowed)
+    rules.check(ask, roster.resolve(audience), may_grow=any(map(roster.source_of, audience)))
 
 
 def open_question(
@@ -42,7 +45,7 @@ def open_question(
 
 def answer(
     commit: Commit, question: QuestionState, by: str, reading: Reading | None, at: float | None
-) -> rules.Effects:
+) -> Effects:
     """Count an answer. Whatever refuses it is in the effects, and in the audit trail."""
     was_open = question.status == "open"
     effects = rules.answer(
@@ -61,7 +64,7 @@ def answer(
     return effects
 
 
-def hand_over(commit: Commit, question: QuestionState, by: str, to: str) -> rules.Effects:
+def hand_over(commit: Commit, question: QuestionState, by: str, to: str) -> Effects:
     was_open = question.status == "open"
     effects = rules.hand_over(question, by, to, commit.now, commit.directory)
     (save if was_open else _audit)(commit, question, effects)
@@ -122,7 +125,7 @@ def asked_of(commit: Commit, person: str) -> list[str]:
 def save(
     commit: Commit,
     question: QuestionState,
-    effects: rules.Effects,
+    effects: Effects,
     *,
     first: bool = False,
     voter: str | None = None,
@@ -149,6 +152,6 @@ def save(
         commit.end_wait(question.run, question.path, encode(question.outcome))
 
 
-def _audit(commit: Commit, question: QuestionState, effects: rules.Effects) -> None:
+def _audit(commit: Commit, question: QuestionState, effects: Effects) -> None:
     for action, by, detail in effects.log:
         commit.audit(action, detail, by=by, run=question.run, question=question.id)

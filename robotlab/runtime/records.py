@@ -84,6 +84,7 @@ class Delivery:
     people: list[str] = field(default_factory=list)
     text: str = ""
     markdown: bool = False
+    unfinished: bool = False
     priority: Priority = "routine"
     #: `sending` means that it may have arrived. `pending` with a `ref` is an update.
     status: Literal["pending", "sending", "sent", "failed", "dropped"] = "pending"

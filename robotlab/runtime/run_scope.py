@@ -10,7 +10,7 @@ from robotlab.ids import new_id
 from robotlab.memory import Memory
 from robotlab.network.pipeline import Node, Pipeline
 from robotlab.people.presence import Presence
-from robotlab.people.questions import Ask, Outcome
+from robotlab.people.questions import Ask, Outcome, QuestionState
 from robotlab.runtime import broadcasts, paths, presence, questions, runs
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Parked
@@ -90,33 +90,35 @@ class RunScope(Steps):
         await self.wait(await self.enter("sleep"), timeout=seconds)
 
     async def say(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
-        await self.post(f"say {name or text}", text, self.run.room, markdown)
+        await self.post(f"say {name or text}", text, self.run.room, markdown=markdown)
 
     async def reply(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
-        await self.post(f"reply {name or text}", text, self.run.origin, markdown)
+        await self.post(f"reply {name or text}", text, self.run.origin, markdown=markdown)
 
-    async def post(self, name: str, text: str, thread: str | None, markdown: bool) -> str | None:
+    async def post(self, name: str, text: str, thread: str | None, **details: Any) -> str | None:
         """Gives the message's id, if there was anywhere to post it."""
         limits.check_length(text, "The message")
         if not text.strip():
             return None
         posted: str | None = await self.effect(
-            name, lambda commit: commit.say(self.run, text, thread=thread, markdown=markdown)
+            name, lambda commit: commit.say(self.run, text, thread=thread, **details)
         )
         return posted
 
-    def edit(self, message_id: str, text: str) -> None:
+    def edit(self, message_id: str, text: str, *, unfinished: bool) -> None:
         """Needs no record: a replay only sets the same text again."""
 
         def change(commit: Commit) -> None:
             delivery = commit.require(Delivery, message_id)
-            delivery.text = runs.fit(text)
+            delivery.text, delivery.unfinished = runs.fit(text), unfinished
             commit.redraw(delivery)
 
         self.journal.add(change)
         self.journal.save_soon()
 
-    async def ask(self, ask: Ask, name: str | None = None) -> Outcome:
+    async def ask(
+        self, ask: Ask, name: str | None = None, question_id: str | None = None
+    ) -> Outcome:
         # The terms are part of the record's key, so an answer can never serve other terms.
         terms: list[Any] = [
             ask.form,
@@ -132,14 +134,18 @@ class RunScope(Steps):
         if path not in self.journal.entries:
             questions.check(ask, self.journal.ledger.roster)
             self._asked_anew = True
-        question_id, run = new_id("q"), self.run
-        outcome: Outcome = await self.wait(
-            path,
-            topic=_QUESTION + question_id,
-            begin=lambda commit: questions.open_question(
-                commit, question_id, ask, room=run.room, run=run.id, path=path
-            ),
-        )
+        run = self.run
+
+        def begin(commit: Commit) -> None:
+            if reason := runs.take_pending_cancellation(commit, run.id):
+                commit.end_wait(run.id, path, encode(Outcome("cancelled", reason=reason)))
+                return
+            # A replay with changed terms brings the id of the question that it replaces.
+            is_free = question_id and not commit.tx.get(QuestionState, question_id)
+            chosen = question_id if question_id and is_free else new_id("q")
+            questions.open_question(commit, chosen, ask, room=run.room, run=run.id, path=path)
+
+        outcome: Outcome = await self.wait(path, begin=begin)
         return outcome
 
     async def announce(self, ask: Ask, name: str | None = None) -> str:

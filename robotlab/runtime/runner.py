@@ -95,7 +95,7 @@ class Runner:
                 del self._watchers[run_id]
 
     def _on_commit(self, commit: Commit) -> None:
-        for entry in commit.ended_waits:
+        for entry in commit.entries:
             if turn := self._turns.get(entry.run):
                 turn.journal.remember(entry)
         for run_id in {*(run.id for run in commit.runs), *(q.run for q in commit.questions)}:

@@ -57,10 +57,10 @@ def end(
     run.secrets = dict.fromkeys(run.secrets)
     commit.save_run(run)
     commit.audit(status, reason, run=run.id)
-    if run.key and (unread := [data for data in run.signals if isinstance(data, dict)]):
+    if run.key and (unread := [s for s in run.signals if isinstance(s["data"], dict)]):
         run.signals = []
         commit.tx.put(run)
-        begin_with(commit, run, unread[0], unread[1:])
+        begin_with(commit, run, unread[0]["data"], unread[1:])
 
 
 def hold(commit: Commit, run: Run, reason: str) -> None:
@@ -157,25 +157,36 @@ def signal(commit: Commit, key: str, data: Any, cancel_question: bool | str) -> 
     run = commit.require(Run, claim.run)
     if len(run.signals) >= _MOST_SIGNALS_KEPT:
         raise Refused(f"Run {run.id} has {len(run.signals):,} unread signals. Let it catch up.")
-    run.signals = [*run.signals, data]
+    reason = cancel_question if isinstance(cancel_question, str) else "it is out of date"
+    asked = commit.tx.find(QuestionState, run=run.id, status="open") if cancel_question else []
+    asked = [question for question in asked if question.path]
+    # With no question open, the next one is stale, unless the run reads this signal first.
+    pending = reason if cancel_question and not asked else None
+    run.signals = [*run.signals, {"data": data, "cancels": pending}]
     commit.tx.put(run)
     commit.audit("signalled", key, run=run.id)
     hand_out_signals(commit, run.id)
-    if cancel_question:
-        reason = cancel_question if isinstance(cancel_question, str) else "it is out of date"
-        for question in commit.tx.find(QuestionState, run=run.id):
-            if question.path:
-                questions.cancel(commit, question, reason)
+    for question in asked:
+        questions.cancel(commit, question, reason)
     return run.id
+
+
+def take_pending_cancellation(commit: Commit, run_id: str) -> str | None:
+    run = commit.require(Run, run_id)
+    reason: str | None = next((s["cancels"] for s in run.signals if s["cancels"]), None)
+    if reason:
+        run.signals = [unread | {"cancels": None} for unread in run.signals]
+        commit.tx.put(run)
+    return reason
 
 
 def hand_out_signals(commit: Commit, run_id: str) -> None:
     run = commit.require(Run, run_id)
     waits = commit.tx.find(Entry, topic=signal_topic(run_id), status="waiting")
-    for wait, data in zip(waits, run.signals, strict=False):
+    for wait, unread in zip(waits, run.signals, strict=False):
         run.signals = run.signals[1:]
         commit.tx.put(run)
-        commit.end_wait(run_id, wait.path, data)
+        commit.end_wait(run_id, wait.path, unread["data"])
 
 
 def signal_topic(run_id: str) -> str:

@@ -51,18 +51,23 @@ def start_or_signal(
     data: dict[str, Any],
     *,
     title: str,
-    origin: str,
+    room: str | None,
+    origin: str | None = None,
     cancel_question: bool | str,
-) -> None:
-    """Give `data` to the run that holds `key`, or else start one, in the last such run's room."""
-    if runs.signal(commit, key, data, cancel_question):
-        return
-    earlier = commit.tx.find(Run, key=key, newest_first=True, limit=1)
-    run = earlier[0] if earlier else command.new_run(commit, None, "")
-    if not earlier:
-        run.key, run.title, run.origin = key, title, origin
-        run.room = open_thread(commit, room_origin(commit, str(command.room)), title).id
-    runs.begin_with(commit, run, data)
+) -> str:
+    """Give `data` to the run that holds `key`, or else start one. Gives the run's id.
+
+    Runs that answer one `origin` share a thread in the room.
+    """
+    if holder := runs.signal(commit, key, data, cancel_question):
+        return holder
+    if earlier := origin and commit.tx.find(Run, key=key, newest_first=True, limit=1):
+        return runs.begin_with(commit, earlier[0], data).id
+    run = command.new_run(commit, None, "")
+    run.key, run.title = key, title[:2000]
+    run.room = open_thread(commit, room_origin(commit, room), run.title).id if room else None
+    run.origin = origin or run.room
+    return runs.begin_with(commit, run, data).id
 
 
 def room_origin(commit: Commit, room: str) -> Origin:

@@ -95,16 +95,23 @@ class Steps(Scope):
         """Make a change exactly once. Gives what it returned, which must be JSON."""
         path = await self.enter(name, terms)
         if path not in self.journal.entries:
-
-            def apply(commit: Commit) -> None:
-                entry = self.journal.entry(path, "done", encode(change(commit)))
-                commit.tx.put(entry)
-                commit.ended_waits.append(entry)
-
             with self._frame.busy():
-                self.journal.add(apply)
+                self.journal.add(self._recording(path, change))
                 await self.journal.save()
         return decode(self.journal.entries[path].value)
+
+    async def transact(self, name: str, change: Change) -> Any:
+        """An `effect` that is a user's, and so may fail. It gets a commit of its own."""
+        path = await self.enter(name)
+        cause = None
+        if path not in self.journal.entries:
+            with self._frame.busy():
+                try:
+                    await self.journal.commit_alone(self._recording(path, change))
+                except Exception as error:
+                    cause = error
+                    self._end(path, "failed", encode_error(error))
+        return _outcome(self.journal.entries[path], cause)
 
     async def wait(
         self,
@@ -119,13 +126,15 @@ class Steps(Scope):
 
         def open_wait(commit: Commit) -> None:
             commit.tx.put(self.journal.entry(path, "waiting", topic=topic))
-            if timeout is not None:
+            if timeout:
                 due = commit.now + timeout
                 commit.set_timer(Timer(kind="wait", subject=run_id, path=path, due=due))
             if commit.require(Run, run_id).cancel_requested:
                 commit.end_wait(run_id, path, None, "cancelled")
             elif begin:
                 begin(commit)
+            if timeout == 0:  # just a look, which needs no timer
+                commit.end_wait(run_id, path, None)
 
         if path not in self.journal.entries:
             if is_cancelled():
@@ -153,6 +162,14 @@ class Steps(Scope):
     @property
     def _stopped(self) -> bool:
         return self._frame.closed or self.journal.abandoned
+
+    def _recording(self, path: str, change: Change) -> Change:
+        def apply(commit: Commit) -> None:
+            entry = self.journal.entry(path, "done", encode(change(commit)))
+            commit.tx.put(entry)
+            commit.entries.append(entry)
+
+        return apply
 
     def _next(self, name: str, terms: Any = None) -> str:
         key = paths.segment(name, terms=terms)

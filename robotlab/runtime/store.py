@@ -42,6 +42,10 @@ class StoreBusy(StoreError):
     """Another process holds the right to run tasks on this database."""
 
 
+class StoreMissing(StoreError):
+    """There is no database yet, and the caller did not want one made."""
+
+
 class Transaction(Protocol):
     """Reads see earlier writes. A changed row is stored only if it is `put`.
 
@@ -78,11 +82,12 @@ class Store(Protocol):
     def __init__(self, url: str, base: Path) -> None:
         """A relative path in `url` is taken from `base`."""
 
-    async def open(self, *, exclusive: bool, wait: bool = True) -> None:
+    async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
         """Connect, and bring the schema up to date if nobody else is using it.
 
         `exclusive` takes the right to run tasks until `close`, or raises `StoreBusy`.
         A command may hold that right for a moment, so it is waited for briefly, if `wait`.
+        Without `create`, a database that does not exist raises `StoreMissing`.
         """
 
     async def close(self) -> None: ...

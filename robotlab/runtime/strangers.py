@@ -44,6 +44,7 @@ def _pass_on(
         f"thread {thread.id}",
         news | {"reply_to": thread.channel},
         title=f"Message from {news['sender']}: {news['subject']}"[:300].removesuffix(": "),
+        room=command.room,
         origin=thread.id,
         cancel_question=cancel_question,
     )

@@ -57,6 +57,8 @@ class Timers:
     def _on_commit(self, commit: Commit) -> None:
         for timer in commit.timers:
             self._set_alarm(timer.due)
+        if commit.found_questions:  # one of them may be overdue, and waiting for this
+            self._set_alarm(commit.now)
 
     def _set_alarm(self, when: float) -> None:
         if when < self._alarm_at and self._started_at is not None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from robotlab.connector import MessageEvent
-from robotlab.people import rules
+from robotlab.people import routing
 from robotlab.people.answers import looks_like_an_attempt, read
 from robotlab.people.questions import QuestionState
 from robotlab.runtime import copies, questions
@@ -123,7 +123,7 @@ class TypedAnswer:
         commit = self._commit
         if self._message.sender.outsider or question.form == "notice":
             return False
-        return rules.may_answer(question, self._by, commit.now, commit.directory)
+        return routing.may_answer(question, self._by, commit.now, commit.directory)
 
     def _was_shown(self, copy: Delivery) -> bool:
         return copy.sent_at is not None and (self._message.at is None or copy.sent_at <= self._at)
