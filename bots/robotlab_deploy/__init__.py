@@ -1,0 +1,5 @@
+"""`/deploy <service> [env] [ref]`, set up by the [deploy] table. See docs/deploy.md."""
+
+from robotlab_deploy.command import bot
+
+__all__ = ["bot"]

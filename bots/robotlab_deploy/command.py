@@ -1,0 +1,80 @@
+"""Claim, resolve, approve, ship."""
+
+from robotlab import Bot, ClaimHeld, ConfigError, Context, Refused, UsageError
+from robotlab_deploy import programs
+from robotlab_deploy.settings import Settings
+
+bot = Bot("deploy", settings=Settings)
+
+
+@bot.on_load
+def check_audiences() -> None:
+    settings: Settings = bot.settings
+    _people("allow", settings.allow)
+    for name, environment in settings.environments.items():
+        key = f"environments.{name}"
+        audience = environment.approvers + [one for step in environment.escalate for one in step.to]
+        people = _people(key, audience)
+        needed = environment.quorum
+        # Who is on call is known only when the question is put, and is counted then.
+        uncounted = any(one.startswith("oncall:") for one in audience) or (
+            needed == 1 and "anyone" in audience
+        )
+        if audience and not uncounted and len(people) < needed:
+            raise ConfigError(
+                f"deploy.{key}: the quorum is {needed}, but only {len(people)} can be asked. "
+                "Add approvers or lower the quorum."
+            )
+
+
+def check_request(user: str | None, service: str, env: str = "", ref: str = "") -> None:
+    settings: Settings = bot.settings
+    if user is not None and not bot.includes(settings.allow, user):
+        raise Refused(f"/deploy is only for {', '.join(settings.allow)}.")
+    settings.target(service, env, ref)
+
+
+@bot.command("deploy", idempotent=True, check=check_request)
+async def deploy(ctx: Context, service: str, env: str = "", ref: str = "") -> str:
+    """Deploy a branch, a tag or a commit of a service."""
+    settings: Settings = bot.settings
+    # Recorded, so that a default which changes while people decide cannot move this deploy.
+    service, env, ref = await ctx.once(
+        "target", settings.target, service, env, ref, idempotent=True
+    )
+    program, environment = settings.service(service), settings.environment(env)
+    try:
+        await ctx.claim(f"deploy:{service}:{env}")
+    except ClaimHeld as held:
+        return (
+            f"Not deployed: {held.holder or 'someone'} is already deploying {service} to {env} "
+            f"(run {held.run}). Wait for that run to end, or cancel it."
+        )
+    commit = await ctx.once(
+        "resolve", programs.resolve, program, service=service, env=env, ref=ref, idempotent=True
+    )
+    approved_by = ""
+    if environment.approvers:
+        decision = await ctx.approve(
+            f"Deploy {service} to {env} at {commit} ({ref})?",
+            to=environment.approvers,
+            quorum=environment.quorum,
+            timeout=environment.timeout,
+            remind=environment.remind,
+            escalate=[(step.after, step.to) for step in environment.escalate],
+        )
+        names = " and ".join(decision.by)
+        if not decision:
+            by = f" by {names}" if decision.status == "rejected" else ""
+            return f"Not deployed: {decision.status}{by}. {decision.reason}".strip()
+        approved_by = f", approved by {names}"
+    await ctx.say(f"Shipping {service} to {env} at {commit[:12]}.")
+    output = await ctx.once("ship", programs.ship, program, service=service, env=env, commit=commit)
+    return f"Deployed {service} to {env} at {commit[:12]}{approved_by}.{output}"
+
+
+def _people(key: str, audience: list[str]) -> list[str]:
+    try:
+        return bot.check_audience(audience)
+    except UsageError as error:
+        raise ConfigError(f"deploy.{key}: {error}") from None
