@@ -2,26 +2,46 @@
 
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+if TYPE_CHECKING:
+    from robotlab.runtime.config import Config
+
 app = typer.Typer(
-    help="Networks of LLM robots and people, for chat-ops.",
+    help="Networks of LLM robots and people, for chat-ops. New here? Try: robotlab demo",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+slack = typer.Typer(help="Set up the Slack app.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(slack, name="slack")
 
 DEFAULT_CONFIG = Path("robotlab.toml")
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The configuration.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsPerson = Annotated[
+    str | None, typer.Option("--as", metavar="NAME", help="Act as this person from [people].")
+]
+RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, or the start of it.")]
 
 
-@app.callback()
-def _options() -> None:
-    pass
+@app.command()
+def demo(
+    reset: Annotated[bool, typer.Option("--reset", help="Forget earlier demos first.")] = False,
+    person: AsPerson = None,
+    config: Annotated[
+        Path,
+        typer.Option("--config", metavar="FILE", help="Keep the demo's database beside this file."),
+    ] = DEFAULT_CONFIG,
+) -> None:
+    """Try the bundled bots in the terminal, with no account or key."""
+    from robotlab.cli import demo
+
+    _run(demo.demo(config.parent, person, reset=reset))
 
 
 @app.command()
@@ -30,6 +50,113 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     from robotlab.cli import serving
 
     _run(serving.serve(config))
+
+
+@app.command()
+def chat(person: AsPerson = None, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Use your own bots in the terminal. It also reads piped lines."""
+    from robotlab.cli import chat
+
+    _run(chat.chat(config, person))
+
+
+@app.command()
+def questions(
+    person: Annotated[
+        str | None, typer.Option("--for", metavar="NAME", help="Only those put to this person.")
+    ] = None,
+    run: Annotated[
+        str | None, typer.Option("--run", metavar="ID", help="Only those of this run.")
+    ] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """List the open questions, oldest first."""
+    from robotlab.cli import listings
+
+    _run(listings.questions(_stored_config(config), run, person, as_json=as_json))
+
+
+# "-1" and "-5" are answers, not options.
+@app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+def answer(
+    question: Annotated[str, typer.Argument(metavar="ID", help="A question's id or its label.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="Quote it if it has spaces.")],
+    person: Annotated[str, typer.Option("--as", metavar="NAME", help="Whose answer it is.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Answer a question in someone's name."""
+    from robotlab.cli import orders
+
+    _run(orders.give(_stored_config(config), orders.Order("answer", question, person, text)))
+
+
+@app.command()
+def runs(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A run's id, or the start of it.")
+    ] = None,
+    status: Annotated[
+        Literal["running", "waiting", "held", "done", "failed", "cancelled"] | None,
+        typer.Option(help="Only runs in this state."),
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(min=1, max=1_000_000, metavar="N", help="The most to list.")
+    ] = 100,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """List runs, newest first, or show one run's timeline."""
+    from robotlab.cli import listings
+
+    if run is None:
+        _run(listings.runs(_stored_config(config), status, limit, as_json=as_json))
+    else:
+        _run(listings.timeline(_stored_config(config), run, as_json=as_json))
+
+
+@app.command()
+def cancel(run: RunId, person: AsPerson = None, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Cancel a run and withdraw its questions."""
+    from robotlab.cli import orders
+
+    _run(orders.give(_stored_config(config), orders.Order("cancel", run, person)))
+
+
+@app.command()
+def retry(run: RunId, person: AsPerson = None, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Go on from a run's failed or interrupted task."""
+    from robotlab.cli import orders
+
+    _run(orders.give(_stored_config(config), orders.Order("retry", run, person)))
+
+
+@slack.command()
+def manifest(
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The app's.")] = "RobotLab",
+    request_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Your public HTTPS address. Without it, Socket Mode."),
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Print an app manifest for the configured bots. It needs no tokens."""
+    from robotlab.cli import slack
+
+    slack.manifest(config, name, request_url)
+
+
+def _stored_config(path: Path) -> "Config":
+    """Where there is no configuration but the demo has been run, the demo's."""
+    from robotlab.cli import demo_config
+    from robotlab.cli.output import remark
+    from robotlab.runtime.config import load_config
+
+    database = path.parent / demo_config.DATABASE
+    if path.name == DEFAULT_CONFIG.name and not path.exists() and database.exists():
+        remark(f"There is no {path}, so this is about the demo's database, {database}.")
+        return demo_config.config(path.parent)
+    return load_config(path)
 
 
 def _run(work: Coroutine[Any, Any, None]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, SecretStr
 
-from robotlab.cli.output import printable
+from robotlab.people.lines import printable
 from robotlab.robots.masking import scrub
 
 _SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)$", re.IGNORECASE)

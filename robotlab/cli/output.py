@@ -1,19 +1,39 @@
 """Writing to a terminal. Whatever users typed stays text."""
 
+import json
 import sys
-from typing import TextIO
+from collections.abc import Sequence
+from typing import Any, TextIO
 
 from robotlab.people.lines import printable
 
-__all__ = ["printable", "remark", "show"]
 
-
-def show(text: str, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
-    encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+def show(text: str) -> None:
+    write(printable(text) + "\n", sys.stdout)
 
 
 def remark(text: str) -> None:
     """For the reader, and not for the program that the output is piped to."""
-    show(text, sys.stderr)
+    write(printable(text) + "\n", sys.stderr)
+
+
+def show_json(value: Any) -> None:
+    show(json.dumps(value, indent=2))
+
+
+def show_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """One line a row, however wide, so that grep and cut work on it."""
+    lines = [[" ".join(cell.split()) or "-" for cell in row] for row in (heading, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    show("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+def one_line(text: str, longest: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def write(text: str, stream: TextIO) -> None:
+    """As it is, but for what the stream's encoding lacks."""
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), end="", file=stream, flush=True)

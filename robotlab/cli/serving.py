@@ -10,19 +10,16 @@ from robotlab.durations import format_duration
 from robotlab.runtime import plugins
 from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.ledger import log
-from robotlab.runtime.loading import load_bots
 from robotlab.runtime.platform import Platform
 from robotlab.web.server import Server
 
 
 async def serve(path: Path) -> None:
     config = load_config(path)
-    bots = load_bots(config)
-    platform = Platform(config, bots)
-    connectors = platform.connectors.values()
-    tables = [config.table(connector.name, connector.settings_model) for connector in connectors]
-    logs.start([*tables, *(bot.settings for bot in bots)])
-    server = Server(config.listen, [route for c in connectors for route in c.routes()])
+    platform = Platform(config)
+    tables = [config.table(n, platform.connectors[n].settings_model) for n in config.connectors]
+    logs.start([*tables, *(bot.settings for bot in platform.bots)])
+    server = Server(config.listen, platform.routes())
 
     async with AsyncExitStack() as stack:
         with until_signalled():

@@ -1,0 +1,153 @@
+"""`robotlab chat`: the real platform, with the terminal as its only connector."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from robotlab.cli import logs
+from robotlab.cli.database import open_ledger
+from robotlab.cli.running import until_signalled, warm_up_models
+from robotlab.cli.screen import Screen
+from robotlab.cli.terminal import TerminalConnector
+from robotlab.cli.typed_lines import Router, first_word, waiting_for
+from robotlab.errors import StoreError, UsageError
+from robotlab.people.lines import LineReader
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import cards
+from robotlab.runtime.bot import Bot
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.config import Config, load_config
+from robotlab.runtime.directory import LOCAL, Roster
+from robotlab.runtime.platform import Platform
+
+_MOST_SHOWN_AT_START = 20
+#: Seconds that the prompt is held back, so that quick replies come before it.
+_PROMPT_DELAY = 1.0
+_HELP = """\
+/as NAME  Become another person.
+/quit  Leave. Open questions stay stored.
+To answer a question, just type. If several could be meant, begin with the label: q7m2x yes"""
+
+#: Says what to type next, given what is stored and who is typing.
+Guide = Callable[[Commit, str], str]
+
+
+async def chat(path: Path, person: str | None) -> None:
+    session = Chat(load_config(path), person)
+    await session.run(f"You are {session.person}. Type /help for the commands, /quit to leave.")
+
+
+class Chat:
+    def __init__(
+        self,
+        config: Config,
+        person: str | None,
+        bots: Sequence[Bot] | None = None,
+        guide: Guide | None = None,
+    ) -> None:
+        self._config, self._guide = config, guide
+        self.person = self._identify(person or next(iter(config.people), "you"))
+        self._screen = Screen()
+        self._terminal = TerminalConnector(self._screen)
+        self._platform = Platform(config, bots, connectors=[self._terminal])
+        self._lines = LineReader(sys.stdin)
+        self._settling: asyncio.Task[None] | None = None
+        self._last_advice = ""
+
+    async def run(self, greeting: str, *, warm_up: bool = True) -> None:
+        """Ends at /quit, at the end of the input, and at Ctrl-C."""
+        on_screen = self._lines.is_keyboard and sys.stderr.isatty()
+        settings = [bot.settings for bot in self._platform.bots]
+        logs.start(settings, _ScreenLog(self._screen) if on_screen else None)
+        async with AsyncExitStack() as stack:
+            with until_signalled():
+                await stack.enter_async_context(self._platform)
+                self._ledger = await stack.enter_async_context(open_ledger(self._config))
+                self._screen.tell(greeting)
+                await self._show_open_questions()
+                if warm_up:
+                    warm_up_models()
+                await self._converse()
+            self._screen.leave_prompt(entered=False)
+            if self._settling and self._settling.cancel():
+                self._screen.tell("Letting running tasks finish. Ctrl-C stops at once.", "dim")
+
+    async def _converse(self) -> None:
+        commands = [command.name for command in self._platform.commands]
+        router = Router(self._terminal, self._screen, self._ledger, commands)
+        while (line := await self._next_line()) is not None:
+            if not line:
+                continue
+            first, rest = first_word(line)
+            try:
+                match first.lower():
+                    case "/quit" | "/exit":
+                        return
+                    case "/as":
+                        self._become(rest)
+                    case "/help":
+                        await router.take(self.person, "/robotlab help")
+                        self._screen.tell(_HELP)
+                    case _:
+                        await router.take(self.person, line)
+            except (UsageError, StoreError) as error:
+                self._screen.tell(str(error), "red")
+
+    async def _next_line(self) -> str | None:
+        """A pipe waits for each line's effects. A person may type on while a task runs."""
+        if self._settling is None or self._settling.done():
+            self._settling = asyncio.create_task(self._settle())
+        if self._lines.is_keyboard:
+            await asyncio.wait([self._settling], timeout=_PROMPT_DELAY)
+            self._screen.prompt(self.person.removeprefix(f"{LOCAL}:"))
+        else:
+            await asyncio.shield(self._settling)
+        line = await self._lines.read()
+        self._screen.leave_prompt(entered=line is not None)
+        return line and line.strip()
+
+    async def _settle(self) -> None:
+        await self._platform.idle()
+        if guide := self._guide:
+            advice = await self._ledger.read(lambda commit: guide(commit, self.person))
+            if advice != self._last_advice:
+                self._screen.tell(f"\n{advice}", "cyan")
+            self._last_advice = advice
+
+    async def _show_open_questions(self) -> None:
+        def look(commit: Commit) -> list[QuestionState]:
+            oldest = commit.tx.find(QuestionState, status="open", limit=_MOST_SHOWN_AT_START + 1)
+            return list({q.id: q for q in (*waiting_for(commit, self.person), *oldest)}.values())
+
+        found = await self._ledger.read(look)
+        for question in found[:_MOST_SHOWN_AT_START]:
+            if question.id not in self._terminal.shown and question.form != "notice":
+                self._screen.tell("")
+                self._terminal.show_question("open", question.text, cards.card(question))
+        if len(found) > _MOST_SHOWN_AT_START:
+            self._screen.tell("More are open: `robotlab questions` lists them all.", "dim")
+
+    def _become(self, name: str) -> None:
+        if not name:
+            raise UsageError(f"Say who: /as NAME. Listed: {', '.join(self._config.people) or '-'}")
+        self.person = self._identify(name)
+        self._screen.tell(f"You are now {self.person}.", "dim")
+
+    def _identify(self, name: str) -> str:
+        """With nobody listed, any name will do. Otherwise an unknown one is a slip."""
+        roster = Roster(self._config, [LOCAL])
+        return roster.person(name) if self._config.people else roster.name_for(LOCAL, name)
+
+
+class _ScreenLog(logging.Handler):
+    """Keeps log lines off the prompt's row."""
+
+    def __init__(self, screen: Screen) -> None:
+        super().__init__()
+        self._screen = screen
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._screen.show("log", (self.format(record), "dim"))

@@ -1,0 +1,21 @@
+"""The database, for commands that load no bot and connect to no service."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from robotlab.clock import Clock
+from robotlab.runtime import plugins
+from robotlab.runtime.config import Config
+from robotlab.runtime.directory import Roster
+from robotlab.runtime.ledger import Ledger
+
+
+@asynccontextmanager
+async def open_ledger(config: Config, *, exclusive: bool = False) -> AsyncIterator[Ledger]:
+    """Raises `StoreMissing` rather than make one, and `StoreBusy` rather than wait for its lock."""
+    store = plugins.open_store(config)
+    await store.open(exclusive=exclusive, wait=not exclusive, create=False)
+    try:
+        yield Ledger(store, Clock(), Roster(config, config.connectors))
+    finally:
+        await store.close()

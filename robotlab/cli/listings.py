@@ -1,0 +1,97 @@
+"""`questions` and `runs`, as tables and as JSON."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from robotlab.cli.database import open_ledger
+from robotlab.cli.output import one_line, remark, show, show_json, show_table
+from robotlab.runtime import listings
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.config import Config
+from robotlab.runtime.listings import Moment, QuestionInfo, RunInfo
+from robotlab.runtime.records import Run
+from robotlab.runtime.store import StoreMissing
+
+T = TypeVar("T")
+_TIMES = ("at", "created_at", "finished_at", "deadline")
+
+
+async def questions(config: Config, run: str | None, person: str | None, *, as_json: bool) -> None:
+    found = await _list(config, lambda commit: listings.list_questions(commit, run, person, None))
+    if as_json:
+        show_json([_as_json(question) for question in found])
+    elif found:
+        rows = [
+            [q.id, q.run or "", _waiting_for(q), _time(q.deadline), q.form, _question(q)]
+            for q in found
+        ]
+        show_table(["ID", "RUN", "WAITING FOR", "DEADLINE", "FORM", "QUESTION"], rows)
+    else:
+        remark("No question is open.")
+
+
+async def runs(config: Config, status: str | None, limit: int, *, as_json: bool) -> None:
+    found = await _list(config, lambda commit: listings.list_runs(commit, status, limit + 1))
+    if as_json:
+        show_json([_as_json(run) for run in found[:limit]])
+    elif found:
+        rows = [
+            [run.id, run.status, _time(run.created_at), run.requester or "", _run(run)]
+            for run in found[:limit]
+        ]
+        show_table(["ID", "STATUS", "STARTED", "BY", "COMMAND"], rows)
+    else:
+        remark(f"No run is {status}." if status else "There are no runs.")
+    if len(found) > limit:
+        remark(f"These are the newest {limit}. For more, raise --limit.")
+
+
+async def timeline(config: Config, typed_id: str, *, as_json: bool) -> None:
+    def look(commit: Commit) -> tuple[RunInfo, list[Moment]]:
+        run = commit.by_id(Run, typed_id)
+        return RunInfo.of(run), listings.timeline(commit, run.id)
+
+    async with open_ledger(config) as ledger:
+        run, moments = await ledger.read(look)
+    if as_json:
+        show_json(_as_json(run) | {"timeline": [_as_json(moment) for moment in moments]})
+        return
+    show(f"{run.id}  {run.status}  {_run(run)}\n")
+    rows = [[_time(m.at), m.what, m.by or "", m.via or "", m.detail] for m in moments]
+    show_table(["TIME", "WHAT", "BY", "VIA", "DETAIL"], rows)
+
+
+async def _list(config: Config, look: Callable[[Commit], list[T]]) -> list[T]:
+    try:
+        async with open_ledger(config) as ledger:
+            return await ledger.read(look)
+    except StoreMissing as missing:
+        remark(str(missing))
+        return []
+
+
+def _waiting_for(question: QuestionInfo) -> str:
+    missing = [person for person in question.asked if person not in question.answered_by]
+    tally = f" ({len(question.answered_by)} of {question.quorum})" if question.quorum > 1 else ""
+    return one_line(", ".join(missing) or "anyone", 40) + tally
+
+
+def _question(question: QuestionInfo) -> str:
+    """Whole, because someone may approve it from this alone."""
+    choices = f"[{' | '.join(question.choices)}]" if question.choices else ""
+    return " ".join([question.text, choices, f"— {question.detail}" if question.detail else ""])
+
+
+def _run(run: RunInfo) -> str:
+    return one_line(run.title, 100) + (f" ({one_line(run.reason, 300)})" if run.reason else "")
+
+
+def _as_json(record: QuestionInfo | RunInfo | Moment) -> dict[str, Any]:
+    fields = asdict(record)
+    return fields | {name: _time(fields[name]) or None for name in _TIMES if name in fields}
+
+
+def _time(at: float | None) -> str:
+    return "" if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,23 @@
+"""`robotlab slack manifest`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from robotlab.cli.output import show_json
+from robotlab.runtime import plugins
+from robotlab.runtime.builtin_commands import UMBRELLA_INFO
+from robotlab.runtime.config import load_config
+from robotlab.runtime.loading import load_bots
+
+
+def manifest(path: Path, name: str, request_url: str | None) -> None:
+    # No platform, because that would want the variables in every bot's settings.
+    with redirect_stdout(sys.stderr):  # what a bot prints as it is imported is not the manifest
+        bots = load_bots(load_config(path))
+    own = {c.name: c.info for bot in bots for c in bot.commands.values() if c.is_typed}
+    connector: Any = plugins.connector_class("slack")
+    show_json(
+        connector.manifest([*own.values(), UMBRELLA_INFO], name=name, request_url=request_url)
+    )

@@ -1,0 +1,118 @@
+"""Where a typed line goes. A terminal has no threads to click on, so the line itself must say."""
+
+import re
+
+from robotlab.cli.output import one_line
+from robotlab.cli.screen import Screen
+from robotlab.cli.terminal import TerminalConnector
+from robotlab.connector import Place
+from robotlab.people.answers import looks_like_an_attempt, read
+from robotlab.people.questions import ANYONE, QuestionState
+from robotlab.runtime import questions
+from robotlab.runtime.builtin_commands import BUILTINS, is_unmistakable
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.ledger import Ledger
+from robotlab.runtime.store import Between
+
+_LABEL = re.compile(r"[#\[(]?(q[0-9a-z]{4,12})[\])]?[:,.]?", re.IGNORECASE)
+_MOST_LISTED = 10
+
+
+class Router:
+    """It only picks the question. The platform decides what an answer means and who may give it."""
+
+    def __init__(
+        self, terminal: TerminalConnector, screen: Screen, ledger: Ledger, commands: list[str]
+    ) -> None:
+        self._terminal, self._screen, self._ledger = terminal, screen, ledger
+        self._commands = {*commands, *BUILTINS}
+        #: Each person's answer that could have been for two questions, until their next line.
+        self._unplaced: dict[str, str] = {}
+        #: Who is talking to a robot, and where.
+        self._talking: set[tuple[str, Place | None]] = set()
+
+    async def take(self, person: str, line: str) -> None:
+        unplaced = self._unplaced.pop(person, "")
+        first, rest = first_word(line)
+        if first.startswith("/") or is_unmistakable(first.lower(), rest):
+            await self._command(person, first, rest)
+        elif first.startswith("@"):
+            await self._terminal.say(person, line)
+            self._talking.add((person, self._terminal.thread))
+        elif named := await self._ledger.read(lambda commit: self._named_in(commit, line)):
+            question, text = named
+            await self._answer(person, question, text or unplaced)
+        else:
+            await self._plain(person, line)
+
+    async def _plain(self, person: str, line: str) -> None:
+        own, others = await self._ledger.read(lambda commit: self._open(commit, person))
+        first, rest = first_word(line)
+        meant = [q for q in own if read(q, line) or looks_like_an_attempt(q, line)]
+        if not meant and first.lower() in self._commands:
+            return await self._command(person, first, rest)
+        if not meant and (person, self._terminal.thread) not in self._talking:
+            # An unclear answer, or one from the wrong person: the platform will say which.
+            meant = [q for q in others if q.form != "text" and read(q, line)] or own
+        if not meant:
+            return await self._terminal.say(person, line)
+        if len(meant) == 1:
+            return await self._answer(person, meant[0], line)
+        self._unplaced[person] = line
+        labels_clash = len({q.label for q in meant}) < len(meant)
+        rows = [f"[{q.id if labels_clash else q.label}] {one_line(q.text, 100)}" for q in meant]
+        if len(meant) > _MOST_LISTED:
+            rows[_MOST_LISTED:] = [f"…and {len(meant) - _MOST_LISTED} more."]
+        which = f"Which question is that for? Type its label, such as {meant[0].label}."
+        return self._screen.tell("\n".join([which, *rows]))
+
+    async def _command(self, person: str, name: str, text: str) -> None:
+        if reply := await self._terminal.command(person, name.removeprefix("/").lower(), text):
+            self._screen.tell(reply)
+
+    async def _answer(self, person: str, question: QuestionState, text: str) -> None:
+        if text:
+            await self._terminal.answer(person, question, text)
+        else:
+            self._screen.tell(f"Put the answer after the label: {question.label} your answer")
+
+    def _named_in(self, commit: Commit, line: str) -> tuple[QuestionState, str] | None:
+        """The question that the first or the last word names, and the rest of the line."""
+        *before, last = line.rsplit(None, 1)
+        for word, text in (first_word(line), (last, "".join(before))):
+            if match := _LABEL.fullmatch(word):
+                label = match[1].lower()
+                known = commit.tx.find(QuestionState, id=Between(label, f"{label}~"), limit=1)
+                # "quick" is a word, but a mistyped label must not be taken for an answer.
+                if known or (line.startswith(word) and re.search(r"\d", label)):
+                    return commit.by_id(QuestionState, label), text
+        return None
+
+    def _open(self, commit: Commit, person: str) -> tuple[list[QuestionState], list[QuestionState]]:
+        """The questions that wait for this person, and the other open ones that they have seen."""
+        own = {question.id: question for question in waiting_for(commit, person)}
+        others = []
+        for question_id in list(self._terminal.shown):
+            question = commit.tx.get(QuestionState, question_id)
+            if question and question.status == "open" and question_id not in own:
+                for_anyone = any(ANYONE in step["to"] for step in question.steps)
+                if for_anyone and person not in (*question.voters, *question.excluded):
+                    own[question_id] = question
+                else:
+                    others.append(question)
+        return list(own.values()), others
+
+
+def waiting_for(commit: Commit, person: str) -> list[QuestionState]:
+    return [
+        question
+        for question in questions.open_for(commit, person)
+        if person not in question.voters
+        and question.people[person] != "handed over"
+        and question.form != "notice"
+    ]
+
+
+def first_word(line: str) -> tuple[str, str]:
+    first, *rest = line.split(None, 1)
+    return first, "".join(rest)
