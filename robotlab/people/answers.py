@@ -32,6 +32,8 @@ _NO = _phrases(
 )
 _ACKNOWLEDGED = _YES | _phrases("ack, acked, acknowledge, acknowledged, got it, noted, seen, read")
 _POLITE = _phrases("please, pls, thanks, thank you, thx")
+_CASUAL = _phrases("y, yeah, yep, yup, sure, true, ok, okay, n, no, nope, nah, false, rejected")
+_HEDGES = _phrases("but, if, only, except, unless, after, once, when, until, provided, not, for")
 _LONGEST_PHRASE = 4
 _LONGEST_WHOLE_ANSWER = 200
 
@@ -87,8 +89,8 @@ def looks_like_an_attempt(ask: Ask, text: str) -> bool:
     if words[0] == "not":
         words = words[1:]
     starts = {" ".join(words[:length]) for length in range(1, _LONGEST_PHRASE + 1)}
-    # "no idea" and "sure is slow today" are talk; "yes but not prod" is an attempt.
-    casual = {"no", "sure", "true", "n", "y"} if len(words) > 1 and words[1] != "but" else set()
+    # "no idea" and "ok, let me look" are talk; "ok but not prod" is an attempt.
+    casual = _CASUAL if len(words) > 1 and _HEDGES.isdisjoint(words[1:4]) else frozenset()
     return bool((starts - casual) & (_YES | _NO))
 
 

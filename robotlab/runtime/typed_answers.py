@@ -41,6 +41,11 @@ class TypedAnswer:
         # One that has closed since still counts, or its answer would land on its neighbour.
         self._live = [q for q in self._shown if q.closed_at is None or q.closed_at > self._at]
         self._mine = [q for q in self._live if self._may_answer(q)]
+        self._owed = [
+            question
+            for question in self._mine
+            if not any(vote["by"] == by and vote["at"] <= self._at for vote in question.votes)
+        ]
 
     def take_if_pointed(self) -> Handled | None:
         """An answer that names its question, by its label or by replying to it."""
@@ -64,7 +69,7 @@ class TypedAnswer:
     def take_if_clear(self) -> Handled | None:
         """A message that reads as an answer to something that its writer was asked."""
         text = self._message.text
-        owed = [q for q in self._mine if self._by not in q.voters] or self._mine
+        owed = self._owed or self._mine
         if self._message.for_someone_else or not any(read(q, text) for q in owed):
             return None
         possible = [q for q in owed if read(q, text) or looks_like_an_attempt(q, text)]
@@ -77,7 +82,7 @@ class TypedAnswer:
         text = self._message.text
         if self._message.for_someone_else:
             return None
-        owed = [q for q in self._mine if self._by not in q.voters]
+        owed = self._owed
         tried = [q for q in owed if looks_like_an_attempt(q, text)] or (owed if to_the_bot else [])
         if tried:
             return self._give(tried[0], text) if len(tried) == 1 else self._ask_which(tried, text)

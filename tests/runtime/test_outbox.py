@@ -1,0 +1,107 @@
+import asyncio
+
+import pytest
+
+from robotlab import Bot
+from robotlab.connector import TryLater
+from robotlab.testing import Lab
+
+bot = Bot("test")
+
+
+@bot.command()
+async def count(ctx):
+    for number in "123":
+        await ctx.say(number)
+
+
+@bot.command()
+async def gate(ctx):
+    return (await ctx.approve("Ship?", to="ben", escalate=[("1h", "chi")])).status
+
+
+@pytest.fixture
+async def lab():
+    async with Lab(bot) as lab:
+        yield lab
+
+
+def disturb(lab, text, trouble):
+    """The first send of this text goes through `trouble`, which is given the real send."""
+    send = lab.chat.send
+
+    async def once(message):
+        if message.text != text:
+            return await send(message)
+        lab.chat.send = send
+        return await trouble(lambda: send(message))
+
+    lab.chat.send = once
+
+
+def texts(thread):
+    return [message.text for message in thread.messages[1:]]
+
+
+async def test_a_rate_limit_keeps_a_threads_order_and_holds_up_no_other_thread(lab):
+    async def limited(send):
+        raise TryLater("429", after=30)
+
+    disturb(lab, "2", limited)
+    slow, other = await lab.command("ana", "/count"), await lab.command("ana", "/count")
+    await lab.restart()
+    await lab.advance("29s")
+    assert (texts(slow), texts(other)) == (["1"], ["1", "2", "3"])
+    await lab.advance("2s")
+    assert texts(slow) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+async def test_after_a_dropped_connection_a_message_is_there_exactly_once(lab, arrives):
+    async def dropped(send):
+        if arrives:
+            await send()
+        raise ConnectionResetError
+
+    disturb(lab, "2", dropped)
+    thread = await lab.command("ana", "/count")
+    await lab.advance("1s")
+    assert texts(thread) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("crash", [True, False])
+async def test_an_answer_to_a_question_whose_sending_is_not_yet_recorded_counts(lab, crash):
+    arrived, go_on = asyncio.Event(), asyncio.Event()
+
+    async def slow(send):
+        sent = await send()
+        arrived.set()
+        await go_on.wait()
+        return sent
+
+    disturb(lab, "Ship?", slow)
+    run = await lab.platform.start("gate", by="ana")
+    await arrived.wait()
+    if crash:
+        await lab.stop()
+    await lab.direct("ben").say("ben", "yes", settle=False)
+    go_on.set()
+    if crash:
+        await lab.start()
+    assert (await lab.platform.wait(run.id, timeout=30)).value.reply == "approved"
+    assert len(lab.direct("ben").questions) == 1
+
+
+async def test_an_unreachable_person_is_escalated_past_and_then_it_is_undeliverable(lab):
+    lab.chat.unreachable = {"ben"}
+    await lab.platform.start("gate", by="ana")
+    await lab.settle()
+    assert "Ship?" in lab.direct("chi")
+
+    lab.chat.unreachable = {"ben", "chi"}
+    run = await lab.platform.start("gate", by="ana")
+    assert (await lab.platform.wait(run.id)).value.reply == "undeliverable"
+    failures = [
+        m.detail for m in await lab.platform.timeline(run.id) if m.what == "delivery failed"
+    ]
+    assert failures == [f"local: @{name} takes no direct messages." for name in ("ben", "chi")]
