@@ -51,6 +51,10 @@ class Channel(ABC):
     async def receive(self) -> ChannelMessage | None:
         """Wait for the person's next message. None means that the channel is closed."""
 
+    async def withdraw(self, question: str, words: str) -> None:
+        """The question with this id takes no more answers, so any buttons can go."""
+        return
+
     async def close(self) -> None:
         """Let go of whatever the channel holds."""
         return

@@ -150,6 +150,8 @@ class Interviewer:
         if self._open.pop(prompt.message.id, None) is None:
             return
         _remember(self._closed, prompt.message.id, closing_words)
+        if prompt.shown_at is not None:
+            self._outgoing.add(lambda: self._withdraw(prompt.message.id, closing_words))
         if prompt is not self._turn:
             return
         if prompt.shown_at is not None and not prompt.answered:
@@ -198,6 +200,12 @@ class Interviewer:
             self._record(error, "deliver a message")
             return error
         return None
+
+    async def _withdraw(self, question: str, words: str) -> None:
+        try:
+            await self.channel.withdraw(question, words)
+        except Exception as error:
+            self._record(error, "withdraw a question")
 
     def _has_reason_to_read(self) -> bool:
         if self.listening:

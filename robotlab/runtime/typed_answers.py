@@ -31,16 +31,19 @@ class TypedAnswer:
     ) -> None:
         self._commit, self._message, self._by = commit, message, by
         self._at = commit.now if message.at is None else message.at
-        self._unplaced_key = f"{connector} {message.place.channel} {message.place.thread} {by}"
-        if thread:
-            self._posts = commit.tx.find(Delivery, thread=thread.id)
-        else:
-            self._posts = self._copies_in_main_box(connector) if message.place.direct else []
+        place = message.place
+        self._unplaced_key = f"{connector} {place.channel} {place.direct or place.thread} {by}"
+        self._posts = commit.tx.find(Delivery, thread=thread.id) if thread else []
+        in_main_box = place.direct and not any(post.is_copy for post in self._posts)
+        if in_main_box:
+            self._posts = self._copies_in_main_box(connector)
         shown = [post.question for post in self._posts if post.is_copy and self._was_shown(post)]
         self._shown = [commit.require(QuestionState, str(one)) for one in dict.fromkeys(shown)]
         # One that has closed since still counts, or its answer would land on its neighbour.
         self._live = [q for q in self._shown if q.closed_at is None or q.closed_at > self._at]
-        self._mine = [q for q in self._live if self._may_answer(q)]
+        # From another thread of a direct conversation, only a label reaches a question.
+        self._elsewhere = in_main_box and place.thread is not None
+        self._mine = [q for q in self._live if self._may_answer(q) and not self._elsewhere]
         self._owed = [
             question
             for question in self._mine
@@ -80,7 +83,7 @@ class TypedAnswer:
     def take_if_attempted(self, *, to_the_bot: bool) -> Handled | None:
         """An answer that is unclear, late, or from the wrong person. Mere talk is left alone."""
         text = self._message.text
-        if self._message.for_someone_else:
+        if self._message.for_someone_else or self._elsewhere:
             return None
         owed = self._owed
         tried = [q for q in owed if looks_like_an_attempt(q, text)] or (owed if to_the_bot else [])
