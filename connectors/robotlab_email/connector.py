@@ -1,0 +1,87 @@
+"""`EmailConnector`, which puts the pieces together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+from pydantic import ValidationError
+
+from robotlab.connector import Connector, Host, MessageEvent, Outgoing, Place, Sent
+from robotlab.errors import ConfigError
+from robotlab_email.addresses import normalize
+from robotlab_email.inbound import Inbound
+from robotlab_email.login import Login
+from robotlab_email.mailbox import Mailbox
+from robotlab_email.oauth import AccessTokens
+from robotlab_email.outbound import Outbound
+from robotlab_email.settings import EmailSettings, ImapSettings, SmtpSettings
+from robotlab_email.smtp import Smtp
+from robotlab_email.threads import Threads
+
+
+class EmailConnector(Connector):
+    """One mailbox. The keywords are the keys of `[email]`.
+
+    `oauth` may also be a function, sync or async, that gives an access token.
+    """
+
+    name = "email"
+    settings_model = EmailSettings
+
+    def __init__(self, address: str, smtp: Any, imap: Any, **options: Any) -> None:
+        function = options.pop("oauth") if callable(options.get("oauth")) else None
+        self._token_function: Callable[[], Any] | None = function
+        try:
+            self._settings = EmailSettings(address=address, smtp=smtp, imap=imap, **options)
+        except ValidationError as invalid:
+            mistakes = (
+                f"{'.'.join(map(str, ('email', *error['loc'])))}: {error['msg']}"
+                for error in invalid.errors()
+            )
+            raise ConfigError("\n".join(mistakes)) from None
+        if not (self._settings.imap.password or self._settings.oauth or function):
+            raise ConfigError("email.imap needs a password, unless there is an [email.oauth].")
+        self._opened = AsyncExitStack()
+
+    @classmethod
+    def normalize_address(cls, address: str) -> str:
+        return normalize(address)
+
+    async def start(self, host: Host) -> None:
+        settings = self._settings
+        tls = await asyncio.to_thread(settings.tls_context)
+        source = self._token_function or settings.oauth
+        tokens = AccessTokens(source, tls, host.clock) if source else None
+
+        def login(table: str, server: SmtpSettings | ImapSettings) -> Login:
+            user = server.user or settings.address
+            if server.password:
+                return Login(table, user, server.password.get_secret_value(), None, tls)
+            return Login(table, user, None, tokens, tls)
+
+        smtp = Smtp(settings.smtp, login("smtp", settings.smtp), settings.address)
+        self._opened.callback(smtp.close)
+        await smtp.check()
+        threads = await Threads.open(host)
+        self._outbound = Outbound(settings, smtp, threads, host)
+        inbound = Inbound(settings, threads, self._outbound, host)
+        self._mailbox = Mailbox(settings.imap, login("imap", settings.imap), host, inbound.take)
+        self._opened.push_async_callback(self._mailbox.stop)
+        await self._mailbox.start()
+
+    async def stop(self) -> None:
+        await self._opened.aclose()
+
+    async def send(self, message: Outgoing) -> Sent:
+        return await self._outbound.send(message)
+
+    async def update(self, message: Outgoing, ref: str) -> str:
+        await self._outbound.update(message)
+        return ref
+
+    async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
+        """Gives nothing. All threads share one mailbox, whose mail goes straight to the host."""
+        await self._mailbox.catch_up()
+        async for message in super().history(place, since):
+            yield message

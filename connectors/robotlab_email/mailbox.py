@@ -1,0 +1,145 @@
+"""Follows the IMAP folder, so that each mail is taken at least once, whatever breaks."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict, dataclass
+
+from robotlab.connector import Host, TryLater
+from robotlab.errors import StoreError, describe
+from robotlab.scope import spawn
+from robotlab_email.imap import Declined, Fetched, Imap, batches
+from robotlab_email.login import Login
+from robotlab_email.settings import ImapSettings
+
+log = logging.getLogger(__name__)
+
+#: After a renumbering, mail is read again from this long before the newest that was taken.
+_OVERLAP = 86_400.0
+#: A look at the folder is good for this long, so that many open threads can share one.
+_FRESH_FOR = 1.0
+
+
+@dataclass
+class _Cursor:
+    numbering: str
+    #: Each mail up to this UID has been taken, but for those that are `owed`.
+    last: int
+    owed: list[int]
+    #: Mail that arrived before this is never taken after a renumbering.
+    since: float
+
+
+class Mailbox:
+    """`take` may see a mail twice. It raises `TryLater` to be given it again later."""
+
+    def __init__(
+        self,
+        settings: ImapSettings,
+        login: Login,
+        host: Host,
+        take: Callable[[Fetched], Awaitable[None]],
+    ) -> None:
+        self._settings, self._login, self._host, self._take = settings, login, host, take
+        self._news = asyncio.Event()
+        self._following: asyncio.Task[None] | None = None
+        #: When the latest finished reading began, and why there is no connection just now.
+        self._read_up_to = float("-inf")
+        self._trouble: str | None = None
+        self._changed = asyncio.Event()
+
+    async def start(self) -> None:
+        """Once this returns, no mail is missed. The backlog is read in the background."""
+        await self._connect()
+        self._following = spawn(self._follow())
+
+    async def stop(self) -> None:
+        if self._following:
+            self._following.cancel()
+            await asyncio.wait([self._following])
+            self._imap.close()
+
+    async def catch_up(self) -> None:
+        """Return once all that has arrived by now is taken. Raises `TryLater` if it cannot be."""
+        wanted = self._host.clock.now() - _FRESH_FOR
+        while self._read_up_to < wanted:
+            if self._trouble:
+                raise TryLater(self._trouble)
+            self._news.set()
+            await self._changed.wait()
+
+    async def _follow(self) -> None:
+        # Pauses are in real seconds: they are about the network, and not about any deadline.
+        pause = shortest = min(1.0, self._settings.poll)
+        while True:
+            try:
+                if self._trouble:
+                    await self._connect()
+                    self._trouble = None
+                await self._read()
+                pause = shortest
+                await self._imap.wait_for_news()
+            except Exception as error:
+                self._imap.close()
+                self._trouble = f"Cannot read the mailbox: {describe(error)}"
+                self._announce()
+                log.warning("%s. Trying again in %g s.", self._trouble.removesuffix("."), pause)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 2 * self._settings.poll)
+
+    async def _connect(self) -> None:
+        self._imap = imap = Imap(self._settings, self._login, self._news)
+        try:
+            numbering = await imap.open()
+            saved = await self._host.load("cursor")
+            if saved is None:
+                cursor = _Cursor(numbering, await imap.highest_uid(), [], self._host.clock.now())
+            elif (cursor := _Cursor(**saved)).numbering != numbering:
+                log.warning("The mailbox has changed or was renumbered. Reading recent mail again.")
+                last = await imap.highest_uid()
+                recent = [uid for uid in await imap.uids_since(cursor.since) if uid <= last]
+                cursor = _Cursor(numbering, last, recent, cursor.since)
+            self._cursor = cursor
+            await self._host.save("cursor", asdict(cursor))
+        except BaseException:
+            imap.close()
+            raise
+
+    async def _read(self) -> None:
+        began, cursor = self._host.clock.now(), self._cursor
+        self._news.clear()
+        for batch in batches([*cursor.owed, *await self._imap.uids_after(cursor.last)]):
+            left = await self._take_all(batch)
+            cursor.last = max(cursor.last, *batch)
+            cursor.owed = sorted({*cursor.owed}.difference(batch).union(left))
+            await self._host.save("cursor", asdict(cursor))
+        self._read_up_to = began
+        self._announce()
+
+    async def _take_all(self, uids: Sequence[int]) -> list[int]:
+        """Gives the UIDs that must be tried again. One such mail holds up no other."""
+        try:
+            mails = await self._imap.fetch(uids)
+        except Declined as error:
+            if len(uids) > 1:
+                return [left for uid in uids for left in await self._take_all([uid])]
+            log.warning("The IMAP server will not give out mail %d yet: %s", uids[0], error)
+            return list(uids)
+        left = []
+        for mail in mails:
+            try:
+                await self._take(mail)
+            except StoreError:  # nothing may overtake it: answers count in the order they came
+                raise
+            except TryLater as error:
+                log.warning("Mail %d will be taken up again: %s", mail.uid, error)
+                left.append(mail.uid)
+            except Exception:
+                log.exception("Mail %d could not be handled. It stays in the mailbox.", mail.uid)
+            arrived = min(mail.at, self._host.clock.now())
+            self._cursor.since = max(self._cursor.since, arrived - _OVERLAP)
+        return left
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

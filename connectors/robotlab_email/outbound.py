@@ -1,0 +1,93 @@
+"""Our side of a mail thread. A mail cannot be edited, so only what is final is sent."""
+
+import asyncio
+
+from robotlab.connector import Host, Outgoing, Sent, Undeliverable
+from robotlab_email import layout, tokens
+from robotlab_email.addresses import domain_of, normalize
+from robotlab_email.layout import Body
+from robotlab_email.settings import EmailSettings
+from robotlab_email.smtp import Smtp
+from robotlab_email.threads import Thread, Threads
+
+#: How often in a day we write back. A responder that does not say it is one runs into these.
+ROUNDS_PER_THREAD = 20
+ROUNDS_PER_ADDRESS = 100
+_DAY = 86_400
+
+
+class Outbound:
+    def __init__(self, settings: EmailSettings, smtp: Smtp, threads: Threads, host: Host) -> None:
+        self._settings, self._smtp, self._threads, self._host = settings, smtp, threads, host
+        self._counting = asyncio.Lock()
+
+    async def send(self, message: Outgoing) -> Sent:
+        thread = await self._thread_of(message)
+        if message.unfinished:
+            async with self._threads.change(thread):
+                return Sent(thread.place, message.id, self._host.clock.now())
+        question = message.card.question if message.card else None
+        at = await self.mail(thread, message.id, layout.body_of(message), question)
+        return Sent(thread.place, message.id, at)
+
+    async def update(self, message: Outgoing) -> None:
+        card = message.card
+        if card is None:
+            await self.send(message)
+        elif not card.hint and not card.buttons:
+            thread, outcome = await self._thread_of(message), layout.outcome_of(message.text, card)
+            await self.mail(thread, f"{message.id}.end", outcome, card.question)
+
+    async def mail(
+        self, thread: Thread, name: str, body: Body, question: str | None = None
+    ) -> float:
+        """Send a mail, unless it is known to have gone. Gives the time of the first try.
+
+        An earlier try may have arrived, and an answer to that copy must count.
+        """
+        own_id = tokens.message_id(thread.token, name, domain_of(self._settings.address))
+        # This is saved first, so that no crash can leave a reply without its thread.
+        async with self._threads.change(thread) as thread:
+            if name not in thread.tried:
+                if thread.our_turn and not question:
+                    await self._count_round(thread)
+                thread.note_try(name, self._host.clock.now())
+                thread.question = question or thread.question
+        at = thread.tried[name]
+        if name not in thread.sent:
+            mail = layout.compose(self._settings, thread, name, body, thread.references)
+            await self._smtp.send(thread.address, mail)
+            async with self._threads.change(thread) as thread:
+                thread.sent.append(name)
+                thread.add_references(own_id)
+        return at
+
+    async def _thread_of(self, message: Outgoing) -> Thread:
+        place = message.place
+        try:
+            address = normalize(place.channel if place else message.person or "")
+        except ValueError as error:
+            raise Undeliverable(str(error)) from None
+        if address == self._settings.address:
+            raise Undeliverable(f"{address} is the bot's own address. Give the person another.")
+        return Thread(
+            token=(place and place.thread) or self._threads.token_for(message.thread_id),
+            address=address,
+            subject=layout.excerpt(message.text),
+            began_at=self._host.clock.now(),
+        )
+
+    async def _count_round(self, thread: Thread) -> None:
+        """Refusing, and not putting off, is what ends a loop."""
+        now, key = self._host.clock.now(), f"rounds {thread.address}"
+        async with self._counting:
+            here = [at for at in thread.rounds if at > now - _DAY]
+            anywhere = [at for at in await self._host.load(key) or () if at > now - _DAY]
+            if len(here) >= ROUNDS_PER_THREAD or len(anywhere) >= ROUNDS_PER_ADDRESS:
+                raise Undeliverable(
+                    f"Not writing back to {thread.address}, because this looks like a mail loop: "
+                    f"the limits are {ROUNDS_PER_THREAD} rounds a day in one thread and "
+                    f"{ROUNDS_PER_ADDRESS} in all. Check that address for an automatic responder."
+                )
+            await self._host.save(key, [*anywhere, now])
+        thread.rounds, thread.our_turn = [*here, now], False
