@@ -1,10 +1,24 @@
 """A received mail, read."""
 
-import email
-import email.policy
-import re
+import logging
 from dataclasses import dataclass, field
 from typing import Literal
+
+from robotlab_email.reading import subjects
+from robotlab_email.reading.answer import answer
+from robotlab_email.reading.automatic import is_automatic
+from robotlab_email.reading.bounces import read_bounce
+from robotlab_email.reading.decoding import decode_header
+from robotlab_email.reading.lines import Line, plain_lines
+from robotlab_email.reading.markup import html_lines
+from robotlab_email.reading.mime import Part, parse
+from robotlab_email.reading.quotes import new_text
+from robotlab_email.reading.signatures import Names
+
+log = logging.getLogger(__name__)
+
+# Stands for parts that weren't opened, so that a "yes" beside them isn't the whole answer.
+_UNREAD = "[This mail has too many parts to read.]"
 
 
 @dataclass(frozen=True)
@@ -16,6 +30,7 @@ class Mail:
     #: All the newly written text: above, between and below quotes.
     text: str = ""
     #: That text without greeting, sign-off, signature, phone tagline and legal footer.
+    #: Empty unless a person wrote the mail.
     answer: str = ""
     forwarded: bool = False
     #: Why delivery failed for good. None for a delay notice or a delivery receipt.
@@ -26,7 +41,7 @@ class Mail:
 
     def header(self, name: str) -> list[str]:
         """The header's values, decoded and unfolded, topmost first."""
-        return [str(email.policy.default.header_factory("x", v)) for v in self.raw_header(name)]
+        return [decode_header(value) for value in self.raw_header(name)]
 
     def raw_header(self, name: str) -> list[str]:
         """The same with encoded words left alone, as parsing an address needs."""
@@ -34,22 +49,59 @@ class Mail:
 
 
 def read_mail(raw: bytes) -> Mail:
-    """Read the bytes of a mail. Never raises."""
+    """Read the bytes of a mail. Never raises, and takes time in proportion to their length."""
     try:
-        message = email.message_from_bytes(raw, policy=email.policy.default)
-        headers = tuple(
-            (k.lower(), re.sub(r"\r?\n", "", v).strip()) for k, v in message.raw_items()
-        )
-        if message.get_content_type() == "multipart/report":
-            whole = raw.decode(errors="replace")
-            failure = "delivery failed" if "action: failed" in whole.lower() else None
-            return Mail("bounce", failure=failure, returned=whole, _headers=headers)
-        body = message.get_body(("plain",))
-        lines = body.get_content().splitlines() if body else []
-        text = "\n".join(
-            x for x in lines if not x.startswith(">") and not x.endswith("wrote:")
-        ).strip()
-        automatic = message.get("auto-submitted", "no").lower() != "no"
-        return Mail("auto" if automatic else "reply", text, text, _headers=headers)
+        return _read(parse(bytes(raw)))
     except Exception:
+        # One mail must not stall the inbox, and automatic mail decides nothing.
+        log.exception("A mail could not be read, and is treated as automatic")
         return Mail("auto")
+
+
+def _read(mail: Part) -> Mail:
+    headers = tuple(mail.headers)
+    subject = decode_header(mail.header("subject"))[:1000]
+    lines = _body(mail)
+    new = new_text(lines, subjects.topic(subject))
+    text = "\n\n".join("\n".join(passage) for passage in new.passages).strip()
+    if bounce := read_bounce(mail, subject, "\n".join(line.text for line in lines)):
+        return Mail("bounce", text, "", False, bounce.failure, bounce.returned, headers)
+    if is_automatic(mail, subject, text):
+        return Mail("auto", text, _headers=headers)
+    encloses = any(part.type == "message/rfc822" for part in mail.walk())
+    forwarded = (
+        new.forwarded
+        or subjects.is_forward(subject)
+        or (encloses and not subjects.is_reply(subject))
+    )
+    writer, addressee = (Names.of(decode_header(mail.header(name))) for name in ("from", "to"))
+    return Mail("reply", text, answer(new.passages, writer, addressee), forwarded, _headers=headers)
+
+
+def _body(mail: Part) -> list[Line]:
+    """The lines of every part shown in the body. Apple Mail splits text around attachments."""
+    lines: list[Line] = []
+    waiting = [mail]
+    while waiting:
+        part = waiting.pop()
+        if part.attached and part is not mail:
+            continue
+        if part.type == "multipart/alternative" and part.children:
+            waiting.append(max(part.children, key=_richness))
+        elif part.children:
+            waiting.extend(reversed(part.children))
+        elif part.type.startswith("multipart/"):
+            lines.append(Line(_UNREAD))
+        elif part.type == "text/html":
+            lines += html_lines(part.text())
+        elif part.type == "text/plain":
+            flowed = part.parameters.get("format", "").lower() == "flowed"
+            delete_space = part.parameters.get("delsp", "").lower() == "yes"
+            lines += plain_lines(part.text(), flowed=flowed, delete_space=delete_space)
+    return lines
+
+
+def _richness(alternative: Part) -> tuple[bool, bool]:
+    """HTML comes first: only it shows what was struck out, and often where a quote ends."""
+    types = {part.type for part in alternative.walk() if part.body.strip()}
+    return "text/html" in types, "text/plain" in types

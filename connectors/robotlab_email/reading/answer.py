@@ -1,0 +1,135 @@
+"""The new text without its courtesies.
+
+Dropping a line can turn "yes, but" into "yes", while keeping one only means asking again. So a
+line goes only if it is recognised, and only if all the lines after it in its passage are too.
+"""
+
+import re
+from dataclasses import dataclass
+
+from robotlab_email.reading import footers, signatures
+from robotlab_email.reading.signatures import Names
+
+_RULE = re.compile(r"[-_=—–─*~]{2,}+|[—–]")
+_LONGEST_CLOSING = 60
+
+
+@dataclass
+class _Closing:
+    """What has been seen of a sign-off and signature, reading downwards."""
+
+    writer: Names
+    signed_off: bool = False
+    delimited: bool = False
+    named: bool = False
+    #: Whether this paragraph has a line that only a signature would have.
+    evidence: bool = False
+    #: Whether it has a line that is accepted only in such company.
+    unproven: bool = False
+
+    def takes(self, row: str) -> bool:
+        if not row:
+            proven, self.evidence = self.proven, False
+            return proven
+        if _RULE.fullmatch(row):
+            self.delimited = self.delimited or row == "--"
+            return True
+        if footers.is_tagline(row):
+            return True
+        if (name := signatures.sign_off(row, self.writer)) is not None:
+            self.signed_off, self.named = True, self.named or bool(name)
+            return True
+        expected = not self.named and (self.signed_off or self.delimited)
+        if signatures.starts_signature(row, self.writer) or (expected and signatures.is_name(row)):
+            self.named = True
+            return True
+        detail = signatures.detail(row, self.writer)
+        if not (self.named or expected):
+            # With no name in From to go by, a name is known by the details below it.
+            self.named = self.unproven = (
+                not self.writer.display and " " in row and signatures.is_name(row)
+            )
+            return self.named
+        if detail == "sure":
+            self.evidence, self.unproven = True, False
+        elif detail and not self.evidence:
+            self.unproven = True
+        return detail is not None
+
+    @property
+    def proven(self) -> bool:
+        return not self.unproven
+
+
+def answer(passages: list[list[str]], writer: Names, addressee: Names) -> str:
+    kept: list[str] = []
+    for passage in passages:
+        rows = _without_opening(passage, addressee) if not kept else passage
+        rows = _without_footers(rows)
+        end = _closing_start(rows, writer)
+        # A name on its own, with nothing before it, is the answer to "Who?".
+        if not kept and rows and writer.match(rows[0]) and not any(rows[1:2]):
+            end = max(end, 1)
+        rows = rows[:end]
+        while rows and not rows[-1]:
+            rows.pop()
+        if rows:
+            rows[-1] = signatures.without_own_name(rows[-1], writer)
+            kept.append("\n".join(rows))
+    return "\n\n".join(kept).strip()
+
+
+def _without_opening(rows: list[str], addressee: Names) -> list[str]:
+    start = 0
+    while True:
+        end = next((at for at in range(start, len(rows)) if not rows[at]), len(rows))
+        if start >= len(rows) or not footers.is_notice(" ".join(rows[start:end])):
+            break
+        start = end + 1
+    if start >= len(rows):
+        return []
+    rows = [signatures.without_greeting(rows[start], addressee), *rows[start + 1 :]]
+    return rows[next((at for at, row in enumerate(rows) if row), len(rows)) :]
+
+
+def _without_footers(rows: list[str]) -> list[str]:
+    """The rows less the legal footers and notices at their end."""
+    end = len(rows)
+    while end:
+        row = rows[end - 1].strip()
+        heading = end < len(rows) and footers.is_legal_heading(row)
+        if not row or heading or _RULE.fullmatch(row):
+            end -= 1
+            continue
+        start = end
+        while start and rows[start - 1] and end - start < _LONGEST_CLOSING:
+            start -= 1
+        found = footers.footer_start([row.strip() for row in rows[start:end]])
+        if found is None:
+            break
+        end = start + found
+    return rows[:end]
+
+
+def _closing_start(rows: list[str], writer: Names) -> int:
+    """The first row of the sign-off and signature that end these rows."""
+    start = max(len(rows) - _LONGEST_CLOSING, 0)
+    closing = _Closing(writer)
+    for at in range(start, len(rows)):
+        row = rows[at].strip()
+        if at == start and (not row or _continues(rows, at, writer)):
+            start += 1
+        elif not closing.takes(row):
+            # All so far was the writer's own, but a new closing may start on this very row.
+            closing = _Closing(writer)
+            start = at if row and closing.takes(row) else at + 1
+    return start if closing.proven else len(rows)
+
+
+def _continues(rows: list[str], at: int, writer: Names) -> bool:
+    """Whether the row, though it may be the writer's name, goes on from the text above it."""
+    above = next((row.strip() for row in reversed(rows[max(at - 2, 0) : at]) if row), "")
+    if above.endswith((":", "：")):
+        return not footers.is_tagline(rows[at])
+    listed = signatures.is_name(above) or above.startswith(("- ", "* "))
+    return listed and bool(rows[at - 1]) and writer.match(rows[at])

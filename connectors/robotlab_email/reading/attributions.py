@@ -1,0 +1,131 @@
+"""The line that introduces a quote: "On Monday at 10:00, Ana <ana@example.com> wrote:".
+
+It is known by what it holds (a date, an address, a closing colon). The verb helps where a mail
+program leaves some of those out.
+"""
+
+import re
+
+from robotlab_email.reading.words import any_of, capitalised, telling, words
+
+LONGEST = 400
+MOST_LINES = 5
+_WRAPPED_AT = 60
+
+ADDRESS = re.compile(r"[\w\"'=+-]@[\w-]++\.\w")
+TIME = re.compile(r"(?<![\d.])\d{1,2}(?:[:：h]|[时時시] ?)\d\d(?!\d)|\s\d{1,2}\.\d\d(?![\d.]\d)")
+DATE = re.compile(r"(?<!\d)(?:(?:19|2[05])\d\d|[٢۱]\d{3}|\d{1,2}[/.-]\w{1,4}[/.-]\d\d)(?!\d)")
+_BRACKETED = re.compile(r"[<(\[]\s?[^\s@<(\[]{1,200}+@")
+_WROTE = (
+    r"(?:\b"
+    + any_of(
+        "wrote, writes, said, quoting, schrieb, schreibt, geschrieben, zitat von, a écrit, "
+        "escribió, escreveu, ha scritto, va escriure, a scris, schreef, geschreven, skrev, "
+        "skrifaði, kirjoitti, kirjutas, rakstīja, rašė, napisał, napisała, napisał(a), pisze, "
+        "napsal, napsal(a), napísal, napísal(a), napisao, napisao/la, napisal, írta, yazdı, "
+        "написал, написала, написал(а), пишет, писал(а), пише, написав, написа, έγραψε, כתב, "
+        "כתב/ה, كتب, نوشت, đã viết, menulis"
+    )
+    + r"(?!\w)|"
+    + any_of("写道, 寫道, 書きました, のメッセージ, のメール, 작성, เขียนว่า, ने लिखा")
+    + ")"
+)
+_VERB = re.compile(_WROTE, re.IGNORECASE)
+_ENDS_IN_VERB = re.compile(_WROTE + r"[\s.]*+\Z", re.IGNORECASE)
+# How one starts, for when a mail program has run it on from the new text.
+_OPENING = re.compile(
+    r"(?:(?<![^\W\d_])|(?<=[a-z]))"
+    + any_of("On, Le, Am, El, Il, Il giorno, Op, Em, Den, På, W dniu, Dnia, Dne, Vào")
+    + r" (?:[^\W\d]{2,12}+[.,]{0,2} ){0,2}\d"
+)
+_RUN_ON = re.compile(r"[>)] ?" + _WROTE + r" ?[:：]", re.IGNORECASE)
+
+
+def split_run_on(text: str) -> list[str]:
+    """The line in pieces, if it has an attribution with other text before or after it."""
+    if not DATE.search(text):
+        return [text]
+    after = []
+    if (end := _RUN_ON.search(text)) and text[end.end() :].strip(" -"):
+        text, after = text[: end.end()], [text[end.end() :]]
+    starts = [found.start() for found in _OPENING.finditer(text, max(len(text) - LONGEST, 0))]
+    if starts:
+        before, rest = text[: starts[-1]].rstrip(" -"), text[starts[-1] :]
+        if before and (_VERB.search(rest) or _BRACKETED.search(rest)) and DATE.search(rest):
+            return [before, rest, *after]
+    return [text, *after]
+
+
+def attribution_length(rows: list[str], *, above_quote: bool) -> int:
+    """How many of the last of these rows make an attribution. Mail programs wrap long ones."""
+    last = rows[-1].rstrip(" *_")
+    if len(last) > LONGEST or not (
+        above_quote or last.endswith((":", "：", "-", ">", ")")) or _ENDS_IN_VERB.search(last[-30:])
+    ):
+        return 0
+    length = 1
+    for taken in range(2, len(rows) + 1):
+        row, below = rows[-taken], rows[-taken + 1]
+        if len(row) > LONGEST or not _wraps(row, below):
+            break
+        if _completes(row, " ".join(rows[-length:])):
+            length = taken
+    return length if _introduces(" ".join(rows[-length:]).strip(" *_"), above_quote) else 0
+
+
+def _wraps(row: str, below: str) -> bool:
+    if not row or _says_something(row):
+        return False
+    if (
+        row.endswith(("<", "("))
+        or below.startswith(("<", ">"))
+        or _VERB.fullmatch(below.strip(" :"))
+    ):
+        return True
+    if _OPENING.match(row) or (DATE.search(row) and TIME.search(row)):
+        return bool(DATE.search(row)) and not row.endswith((":", "!", "?"))
+    return len(row) + len(below.partition(" ")[0]) >= _WRAPPED_AT and row[-1] not in ".:!?"
+
+
+def _completes(row: str, rest: str) -> bool:
+    """Whether the row holds a piece that the rest lacks."""
+    if row.count("<") > row.count(">") or row.endswith("("):
+        return True
+    if DATE.search(row) and not DATE.search(rest):
+        return bool(TIME.search(row + " " + rest) or _OPENING.match(row) or ADDRESS.search(row))
+    return bool(_BRACKETED.search(row)) and not ADDRESS.search(rest)
+
+
+def _introduces(text: str, above_quote: bool) -> bool:
+    ruled = text.startswith("--") and text.endswith("--")
+    colon = text.endswith((":", "："))
+    text = text.strip(" -:：")
+    address, date, time = ADDRESS.search(text), DATE.search(text), TIME.search(text)
+    verb = _VERB.search(text)
+    if not (address or date or verb) or _says_something(text):
+        return False
+    bracketed = address and _BRACKETED.search(text)
+    if verb and (colon or ruled or _ENDS_IN_VERB.search(text)):
+        dated = date and (time or _OPENING.match(text))
+        if bracketed or (dated and (colon or address or above_quote)):
+            return True
+        others = words(_VERB.sub(" ", text))
+        named = len(others) <= 1 or "via" in others or all(map(capitalised, others))
+        if above_quote:
+            return colon and bool(named or date or (time and _OPENING.match(text)) or address)
+        return colon and bool(address and (date or ADDRESS.search(text.partition(" ")[0])))
+    if bracketed and date and time:
+        return colon or ruled or above_quote or bool(_OPENING.match(text))
+    if not colon:
+        return False
+    ends_in_address = bool(ADDRESS.search(text.rpartition(" ")[2]))
+    if address and date:
+        return bool(bracketed or (ends_in_address and time)) and (above_quote or ends_in_address)
+    ends_in_name = text[-1:].isalpha() and words(text)[-1].istitle()
+    return above_quote and bool((bracketed and ends_in_address) or (date and time and ends_in_name))
+
+
+def _says_something(text: str) -> bool:
+    """Whether a person wrote it. Capitalised words after the first may be a name: "Prod Bot"."""
+    first, *rest = text.split() or [""]
+    return telling(" ".join([first, *(word for word in rest if word[0].islower())]))

@@ -1,0 +1,158 @@
+"""Mail servers' reports: whether a mail is one, and what it says."""
+
+import re
+from dataclasses import dataclass
+
+from robotlab_email.reading import subjects
+from robotlab_email.reading.automatic import has_null_sender, sender
+from robotlab_email.reading.decoding import decode_header
+from robotlab_email.reading.mime import Part, parse
+from robotlab_email.reading.words import any_of, listed
+
+_LONGEST_REASON = 200
+_LONGEST_NOTICE = 20_000
+
+_STATUS_PARTS = listed("message/delivery-status, message/global-delivery-status")
+_RETURNED_PARTS = listed(
+    "message/rfc822, message/global, message/global-headers, text/rfc822-headers, "
+    "message/rfc822-headers, message/partial"
+)
+_DAEMON = re.compile(r"mail(?:er)?[-_. ]?(?:daemon|delivery.*)|mdaemon|microsoftexchange\w{20,}")
+_POSTMASTER = re.compile(r"post[-_.]?master")
+_COPY_STARTS = re.compile(
+    r"^[ \t>]*+(?:received|return-path|message-id|dkim-signature|mime-version|from) ?:"
+    r"|^[ \t|]*+-{2,}+[^\n]{0,30}(?:original|returned|copy of|header|message text|unsent)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FIELD = re.compile(
+    r"^(action|status|diagnostic-code) ?:(.*+(?:\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE
+)
+_REFUSAL = re.compile(r"(?<![\w.-])(?:5[0-7]\d[ :-]++(?=[^\s\d]|5\.)|5\.\d\.\d{1,3}(?![.\d]\d)).*+")
+_DEFERRAL = re.compile(r"(?<![\w.-])(?:4[25]\d[ -]|4\.\d\.\d{1,3}(?![.\d]\d))")
+_FINAL = re.compile(
+    any_of(
+        "permanent error, permanent fail, permanent fatal, failed permanently, given up, "
+        "giving up, no further, not be retried, retry timeout, retry time, queue too long, "
+        "too long in, message expired, will not try, not going to try"
+    ),
+    re.IGNORECASE,
+)
+_DELAYED = re.compile(
+    any_of(
+        "(delay), delayed, warning only, only a warning, warning message only, will retry, "
+        "will be retried, keep trying, continue to try, continue trying, still trying, "
+        "still being retried, attempts will continue, not yet been delivered, "
+        "not been delivered yet, do not need to resend, delivery incomplete, temporary problem, "
+        "warning: could not, warning: message, verzögert, retardé, retrasad, ritard, vertraagd, "
+        "задерж, 遅延, 延迟"
+    ),
+    re.IGNORECASE,
+)
+_DELIVERED = re.compile(
+    r"\A(?:delivered|relayed|zugestellt|remis|entregado)\b|\((?:success|relay)\)|successful mail"
+    r"|(?<!not be )(?<!not been )(?<!not )\bsuccessfully (?:delivered|relayed)"
+    r"|(?:has been|was) delivered|recipients or groups is complete",
+    re.IGNORECASE,
+)
+_FAILED = re.compile(
+    any_of(
+        "undeliver, not be delivered, not delivered, wasn't delivered, couldn't be delivered, "
+        "unable to deliver, able to deliver, not deliver, delivery fail, delivery has failed, "
+        "failed permanently, permanent error, user unknown, unknown user, no such user, "
+        "invalid recipient, mailbox full, mailbox is full, did not reach, error delivering"
+    ),
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Bounce:
+    failure: str | None
+    returned: str
+
+
+def read_bounce(mail: Part, subject: str, body: str) -> Bounce | None:
+    """What the report says, or None if the mail isn't a delivery report."""
+    parts = mail.walk()
+    status = "\n".join(part.text() for part in parts if part.type in _STATUS_PARTS)
+    copy = _COPY_STARTS.search(body)
+    # The returned copy is our own text, which may speak of failures and delays itself.
+    notice = body[: copy.start() if copy else None][:_LONGEST_NOTICE]
+    if not status and not _is_report(mail, subject, notice):
+        return None
+    copies = [_copy(part) for part in parts if part.type in _RETURNED_PARTS]
+    files = [part.text() for part in parts if part.attached and part.type == "text/plain"]
+    returned = "\n".join([*copies, *files] if copies else [*files, _with_decoded_headers(body)])
+    return Bounce(_failure(status or notice, subject, notice), returned)
+
+
+def _from_mail_server(mail: Part) -> bool:
+    name = sender(mail)[:100]
+    nameless = not name and "<>" in mail.header("from")
+    return nameless or bool(_DAEMON.fullmatch(name) or _POSTMASTER.fullmatch(name))
+
+
+def _is_report(mail: Part, subject: str, notice: str) -> bool:
+    declared = mail.header("content-type").lower() if mail.type == "multipart/report" else ""
+    if declared:
+        return "delivery-status" in declared
+    if mail.header("x-failed-recipients") or mail.header("x-ms-exchange-message-is-ndr"):
+        return True
+    # Some servers send their users' absence notes under their own name.
+    if subjects.is_automatic(subject):
+        return False
+    if _from_mail_server(mail):
+        return True
+    titled = subjects.is_delivery_report(subject)
+    refused, failed = _REFUSAL.search(notice), _FAILED.search(notice)
+    if has_null_sender(mail):
+        return bool(titled or (refused and failed))
+    # A customer may write "Delivery failed" too, but doesn't add a server's reply or a copy.
+    copied = any(part.type in _RETURNED_PARTS for part in mail.walk())
+    return titled and "@" in notice and bool(refused or (failed and copied))
+
+
+def _failure(status: str, subject: str, notice: str) -> str | None:
+    fields: dict[str, list[str]] = {"action": [], "status": [], "diagnostic-code": []}
+    for name, value in _FIELD.findall(status):
+        fields[name.lower()].append(value.strip())
+    actions = [action.lower() for action in fields["action"]]
+    if any(action.startswith(("fail", "expired")) for action in actions):
+        codes = [value.partition(";")[2] or value for value in fields["diagnostic-code"]]
+        return _reason([*codes, *_REFUSAL.findall(notice), *fields["status"]])
+    if any(action.startswith(("delay", "deliver", "relay", "expand")) for action in actions):
+        return None
+    # What follows the colon is usually the subject of our own mail.
+    title = subject if subject.lower().startswith("warning") else subject.partition(":")[0]
+    said = " ".join(f"{title} {notice}".split())
+    refusals = _REFUSAL.findall(notice)
+    if _DELAYED.search(title):
+        return None
+    if not _FINAL.search(said):
+        if _DELAYED.search(said) and not (refusals and _FAILED.search(title)):
+            return None
+        if (
+            not refusals
+            and not _FAILED.search(said)
+            and (_DELIVERED.search(said) or _DEFERRAL.search(said))
+        ):
+            return None
+    return _reason([*refusals, *(row for row in notice.split("\n") if _FAILED.search(row))])
+
+
+def _reason(candidates: list[str]) -> str:
+    reason = next((text for text in candidates if text.strip()), "the mail was returned")
+    return " ".join(reason.split())[:_LONGEST_REASON]
+
+
+def _copy(part: Part) -> str:
+    mail = parse(part.content())
+    headers = [f"{name}: {decode_header(value)}" for name, value in mail.headers]
+    bodies = [inner.text() for inner in mail.walk() if inner.type.startswith("text/")]
+    return "\n".join([*headers, "", *bodies])
+
+
+def _with_decoded_headers(body: str) -> str:
+    """A copy pasted into the notice still has its subject folded and encoded."""
+    rows = re.sub(r"(?<=\?=)\n[ \t]++(?==\?)", " ", body).split("\n")
+    return "\n".join(decode_header(row) if "=?" in row else row for row in rows)

@@ -1,0 +1,215 @@
+"""HTML as the lines that its writer saw."""
+
+import html
+import re
+from collections import Counter
+from html.parser import HTMLParser
+from typing import NamedTuple
+
+from robotlab_email.reading.lines import Line, marked, visible
+from robotlab_email.reading.words import listed
+
+_BLOCKS = listed(
+    "address, article, aside, blockquote, center, dd, div, dl, dt, fieldset, figure, footer, form, "
+    "h1, h2, h3, h4, h5, h6, header, hr, li, main, ol, p, pre, section, table, tr, ul"
+)
+_EMPTY = listed("area, base, br, col, embed, hr, img, input, link, meta, source, track, wbr")
+# Elements that hold a whole quote. Those that may hold new text too are cut by their layout.
+_QUOTE = re.compile(r"yahoo_quoted|protonmail_quote|zmail_extra|tutanota_quote|front-blockquote")
+_HIDDEN = re.compile(
+    r";(?:display:none|mso-hide:all|opacity:0(?![.\d]*[1-9])"
+    r"|(?:max-)?height:0[a-z]*+;overflow:hidden)"
+)
+# Unlike those above, these are inherited only until an inner element sets them again.
+_INKS = {
+    re.compile(r";font-size:([^;!]*+)"): re.compile(r"0[.0]*+[a-z%]*+"),
+    re.compile(r";visibility:([^;!]*+)"): re.compile("hidden|collapse"),
+    re.compile(r";color:([^;!]*+)"): re.compile("transparent"),
+}
+# Every branch consumes all that it looks at, so unclosed markup is read only once.
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<[!?][^>]*+>?"
+    r"|<(?P<raw>style|script|title|xml)(?=[\s>])[^<>]*+(?<!/)>"
+    r"(?P<content>.*?)(?:</(?P=raw)\s*+>|\Z)"
+    r"""|<(?P<tag>/?[a-z][a-z0-9:_-]*+(?=[\s/>])"""
+    r"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>])*+)(?P<end>>)?""",
+    re.IGNORECASE | re.DOTALL,
+)
+# Python refuses to convert a very long number.
+_HUGE_REFERENCE = re.compile(r"&#\d{10,}+")
+
+
+class _Element(NamedTuple):
+    tag: str = ""
+    quoted: bool = False
+    indented: bool = False
+    hidden: bool = False
+    #: For each of `_INKS`, whether it makes text invisible here.
+    inkless: tuple[bool, ...] = (False,) * len(_INKS)
+    struck: bool = False
+    preformatted: bool = False
+    #: A paragraph with a margin, which a blank line stands for.
+    spaced: bool = False
+    link: str = ""
+    #: For Gmail's wrapper, how many lines came before it.
+    wraps_from: int | None = None
+
+
+def html_lines(source: str) -> list[Line]:
+    """The visible lines. Struck-out text is kept ~like this~, so that it never reads as meant."""
+    source = _HUGE_REFERENCE.sub("\ufffd", source)
+    page = _Page()
+    position = 0
+    # HTMLParser takes quadratic time on unclosed markup, so it is given one tag at a time.
+    for match in _MARKUP.finditer(source):
+        page.handle_data(html.unescape(source[position : match.start()]))
+        position = match.end()
+        if match["end"]:
+            page.feed(f"<{match['tag'].replace('<', '&lt;')}>")
+            page.reset()
+        elif match["tag"]:
+            page.handle_data(html.unescape(match[0]))
+        elif (match["raw"] or "").lower() == "style":
+            page.learn_styles(match["content"])
+    page.handle_data(html.unescape(source[position:]))
+    page.finish()
+    return marked(page.lines)
+
+
+class _Page(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[Line] = []
+        self._open = [_Element()]
+        self._counts: Counter[str] = Counter()
+        self._class_styles: dict[str, str] = {}
+        self._pieces: list[str] = []
+        self._links: dict[str, None] = {}
+        self._named: set[str] = set()
+        self._last_quoted = -1
+
+    def learn_styles(self, sheet: str) -> None:
+        """Note the classes that hide or strike out. Rules inside @media may not apply."""
+        depth, selectors = 0, ""
+        for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", sheet):
+            if brace == "{":
+                depth, selectors = depth + 1, text if depth == 0 else ""
+            elif brace:
+                depth = max(depth - 1, 0)
+                style = _tidy_style(text)
+                effect = ";display:none" if _HIDDEN.search(style) else ""
+                effect += ";line-through" if "line-through" in style else ""
+                for selector in selectors.replace("<!--", "").lower().split(","):
+                    if effect and (name := re.fullmatch(r"\w*+\.([\w-]++)", selector.strip())):
+                        self._class_styles[name[1]] = effect
+                selectors = ""
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        values = {name: value or "" for name, value in attrs}
+        if tag in ("p", "li", "td") and self._open[-1].tag == tag:
+            self._close()
+        element = self._element(tag, values)
+        if not element.hidden:
+            if tag in _BLOCKS:
+                self._end_line(spaced=element.spaced)
+            if tag == "br":
+                self._end_line(even_if_empty=True)
+            elif tag == "hr":
+                self.handle_data("_" * 32)
+                self._end_line()
+            elif tag == "li":
+                self._pieces.append("- ")
+            elif tag in ("td", "th") and self._pieces:
+                self._pieces.append(" ")
+            elif tag == "img" and not re.search(r"\w", values.get("alt", "")):
+                self.handle_data(values.get("alt", ""))  # An emoji, sent as a picture.
+        if tag not in _EMPTY:
+            self._open.append(element)
+            self._counts[tag] += 1
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._counts[tag]:
+            while self._close() != tag:
+                pass
+
+    def handle_data(self, data: str) -> None:
+        here = self._open[-1]
+        if not data or here.hidden or any(here.inkless):
+            return
+        for number, row in enumerate(data.split("\n") if here.preformatted else [data]):
+            if number:
+                self._end_line(even_if_empty=True)
+            if row.strip() and here.link and row.strip() not in here.link:
+                self._links[here.link] = None
+            if self._pieces or row.strip(" \t\n"):
+                row = f"~{row.strip()}~ " if here.struck and row.strip() else row
+                self._pieces.append(row.replace(" ", "\xa0") if here.preformatted else row)
+
+    def finish(self) -> None:
+        while len(self._open) > 1:
+            self._close()
+        self._end_line()
+
+    def _element(self, tag: str, values: dict[str, str]) -> _Element:
+        outer = self._open[-1]
+        if not values and tag in ("b", "br", "div", "i", "span"):
+            return outer._replace(tag=tag, spaced=False, wraps_from=None)
+        classes = values.get("class", "").lower()
+        style = "".join(self._class_styles.get(name, "") for name in classes.split())
+        style += _tidy_style(values.get("style", ""))
+        cited = values.get("type", "").lower() == "cite"
+        # A borderless <blockquote> is what the "indent" button makes.
+        borderless = ";border:none" in style and "border-left" not in style
+        block = tag == "blockquote" and (cited or not borderless)
+        quote = block or bool(_QUOTE.search(f"{classes} {values.get('id', '')}"))
+        href = values.get("href", "")
+        return _Element(
+            tag,
+            quoted=outer.quoted or quote,
+            indented=outer.indented if outer.quoted else block and not values,
+            hidden=outer.hidden or "hidden" in values or bool(_HIDDEN.search(style)),
+            inkless=tuple(
+                bool(blank.fullmatch(found[1])) if (found := ink.search(style)) else inherited
+                for (ink, blank), inherited in zip(_INKS.items(), outer.inkless, strict=True)
+            ),
+            struck=outer.struck or tag in ("s", "strike", "del") or "line-through" in style,
+            preformatted=outer.preformatted or tag == "pre" or ";white-space:pre" in style,
+            spaced=tag == "p"
+            and "mso" not in classes
+            and not re.search(r";margin[a-z-]*:0", style),
+            link=href if href.startswith("http") and len(href) <= 2000 else outer.link,
+            wraps_from=len(self.lines) + bool(self._pieces) if "gmail_quote" in classes else None,
+        )
+
+    def _close(self) -> str:
+        element = self._open[-1]
+        if not element.hidden and (
+            element.tag in _BLOCKS or element.quoted != self._open[-2].quoted
+        ):
+            self._end_line(spaced=element.spaced)
+        # Gmail's wrapper holds answers between its quotes. With none inside, it is the quote.
+        start = element.wraps_from
+        if start is not None and self._last_quoted < start < len(self.lines):
+            self.lines[start:] = [Line(line.text, quoted=True) for line in self.lines[start:]]
+            self._last_quoted = len(self.lines) - 1
+        self._open.pop()
+        self._counts[element.tag] -= 1
+        return element.tag
+
+    def _end_line(self, *, even_if_empty: bool = False, spaced: bool = False) -> None:
+        here = self._open[-1]
+        if self._pieces or even_if_empty:
+            text = visible(re.sub(r"[ \t\n]+", " ", "".join(self._pieces)).lstrip(" "))
+            # Addresses go at the end, so that they don't break up the sentence.
+            text += "".join(f" <{link}>" for link in self._links if link not in self._named)
+            self._named.update(self._links)
+            if here.quoted:
+                self._last_quoted = len(self.lines)
+            self.lines.append(Line(text, here.quoted, here.indented))
+            self._pieces, self._links = [], {}
+        if spaced and self.lines and self.lines[-1].text:
+            self.lines.append(Line(""))
+
+
+def _tidy_style(style: str) -> str:
+    return ";" + "".join(style.lower().split())

@@ -1,0 +1,165 @@
+"""Which lines of a mail are new."""
+
+import re
+from dataclasses import dataclass
+
+from robotlab_email.reading import attributions, header_blocks
+from robotlab_email.reading.lines import Line
+
+#: The last line of the mail we send. Outlook doesn't mark quoted lines, so only this shows where
+#: its quote ends and where an answer or a condition written below it starts.
+LAST_LINE = "[end of message]"
+
+_WRAPPED_AT = 72
+# GroupWise: ">>> Ana <ana@example.com> 1/6/2025 10:00 AM >>>", above a quote with no marks.
+_CHEVRONS = re.compile(r">>> ?[^>].{0,300} >>>|>>> On .{0,300}wrote:")
+
+
+@dataclass(frozen=True)
+class NewText:
+    #: The runs of new lines that the quotes separate.
+    passages: list[list[str]]
+    forwarded: bool
+
+
+@dataclass(frozen=True)
+class _Heading:
+    """Rows that a mail program put above a quote."""
+
+    start: int
+    end: int
+    attribution: bool = False
+
+
+def new_text(lines: list[Line], subject: str) -> NewText:
+    """Drop the quotes and their headings.
+
+    A line that might be either is kept behind "> ": it isn't lost, and it can't be a plain yes.
+    """
+    lines = _separated(lines)
+    headings = _headings(lines, subject)
+    kept = [None if line.quoted else line.text for line in lines]
+    doubtful = _wrapped_ends(lines)
+    # Indented text above a quote with a heading of its own is unlikely to be that quote.
+    if headings and not any(
+        line.quoted and not line.indented for line in lines[: headings[0].start]
+    ):
+        doubtful += [at for at in range(headings[0].start) if lines[at].indented and lines[at].text]
+    ends_quoted = next((line.quoted for line in reversed(lines) if line.text), False)
+    end = 0
+    for number, heading in enumerate(headings):
+        if heading.start < end:
+            continue
+        kept[heading.start : heading.end] = [None] * (heading.end - heading.start)
+        limit = headings[number + 1].start if number + 1 < len(headings) else len(lines)
+        below = [at for at in range(heading.end, limit) if lines[at].text or lines[at].quoted]
+        gap = next((count for count, at in enumerate(below) if lines[at].quoted), None)
+        if gap == 0 or (not below and limit < len(lines)):
+            continue
+        if gap and gap <= 2 and heading.attribution and ends_quoted:
+            doubtful += below[:gap]  # Perhaps typed between the heading and its quote.
+            continue
+        end = _unmarked_end(lines, heading.end)
+        kept[heading.start : end] = [None] * (end - heading.start)
+    for at in doubtful:
+        if kept[at] is not None or lines[at].indented:
+            kept[at] = f"> {lines[at].text}"
+    return NewText(_passages(kept), _is_forward(lines, headings))
+
+
+def _unmarked_end(lines: list[Line], start: int) -> int:
+    """A quote without marks runs to the last line of our own mail, or else to the very end."""
+    ours = (at for at in range(start, len(lines)) if lines[at].text.endswith(LAST_LINE))
+    return max(ours, default=len(lines) - 1) + 1
+
+
+def _separated(lines: list[Line]) -> list[Line]:
+    """Put headings on lines of their own. Some phones run them together with the text."""
+    result = []
+    for line in lines:
+        if line.quoted or len(line.text) < 12:
+            result.append(line)
+            continue
+        for piece in header_blocks.TITLE.split(line.text):
+            result += [Line(row) for row in attributions.split_run_on(piece) if row.strip()]
+    return result
+
+
+def _headings(lines: list[Line], subject: str) -> list[_Heading]:
+    rows = ["" if line.quoted else line.text.strip() for line in lines]
+    found: list[_Heading] = []
+    above = None  # The nearest row above that isn't blank.
+    for at, line in enumerate(lines):
+        floor = found[-1].end if found else 0
+        if at < floor or not line.text:
+            continue
+        ruled = above is not None and above >= floor and header_blocks.is_divider(rows[above])
+        heading = None
+        if line.quoted:
+            if _CHEVRONS.fullmatch(line.text) and attributions.TIME.search(line.text):
+                heading = _Heading(at, at + 1)
+            elif len(line.text) < 40 and above is not None and above >= floor and rows[above]:
+                heading = _broken_attribution(lines, rows, at, floor)
+        elif header_blocks.TITLE.fullmatch(rows[at]) or header_blocks.is_forward_title(rows[at]):
+            heading = _Heading(at, at + 1)
+        elif end := header_blocks.header_block_end(rows, at, ruled=ruled, subject=subject):
+            heading = _Heading(above if ruled and above is not None else at, end)
+        else:
+            window = rows[max(floor, at + 1 - attributions.MOST_LINES) : at + 1]
+            if length := attributions.attribution_length(
+                window, above_quote=_quote_at(lines, at + 1)
+            ):
+                heading = _Heading(at + 1 - length, at + 1, attribution=True)
+        if heading:
+            found.append(heading)
+        above = at
+    return found
+
+
+def _broken_attribution(lines: list[Line], rows: list[str], at: int, floor: int) -> _Heading | None:
+    """One wrapped just before the ">" that closes its address, which then looks like a quote."""
+    filled = [row for row in range(max(floor, at - attributions.MOST_LINES), at) if rows[row]]
+    window = [rows[row] for row in filled]
+    if not any(row.count("<") > row.count(">") for row in window[-2:]):
+        return None
+    length = attributions.attribution_length([*window, lines[at].text], above_quote=False)
+    return _Heading(filled[1 - length], at + 1, attribution=True) if length > 1 else None
+
+
+def _quote_at(lines: list[Line], start: int) -> bool:
+    while start < len(lines) and not (lines[start].text or lines[start].quoted):
+        start += 1
+    return start < len(lines) and lines[start].quoted
+
+
+def _wrapped_ends(lines: list[Line]) -> list[int]:
+    """Unmarked lines that may be the end of a long quoted line, wrapped on the way."""
+    return [
+        at
+        for at, (above, line, below) in enumerate(zip(lines, lines[1:], lines[2:], strict=False), 1)
+        if above.text.startswith(">")
+        and below.text.startswith(">")
+        and line.text
+        and not line.quoted
+        and len(above.text) + len(line.text.partition(" ")[0]) >= _WRAPPED_AT
+        and above.text[-1] not in ".?!"
+    ]
+
+
+def _is_forward(lines: list[Line], headings: list[_Heading]) -> bool:
+    """Only the outermost heading counts: a reply may quote a forward."""
+    first = next((at for at, line in enumerate(lines) if line.quoted and line.text), len(lines))
+    first = min(first, headings[0].start) if headings else first
+    return first < len(lines) and header_blocks.is_forward_title(lines[first].text)
+
+
+def _passages(kept: list[str | None]) -> list[list[str]]:
+    passages: list[list[str]] = [[]]
+    for row in kept:
+        current = passages[-1]
+        if row is None:
+            if current:
+                passages.append([])
+        elif row or (current and current[-1]):
+            current.append(row)
+    return [passage if passage[-1] else passage[:-1] for passage in passages if passage]

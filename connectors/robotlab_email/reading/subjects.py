@@ -1,0 +1,74 @@
+"""What the prefixes of a subject say."""
+
+import re
+
+from robotlab_email.reading.words import any_of
+
+# Gateways and lists put tags such as "[EXTERNAL]" in front.
+_TAGS = r"\s*+(?:\[[^\[\]]{0,40}+\]\s*+){0,3}"
+_COLON = r"\s?(?:\[\d++\])?[:：]\s*+"
+_REPLY = any_of("re, aw, sv, vs, antw, odp, res, r, rif, ynt, vá, απ, отв, ответ, 回复, 答复, 回覆")
+# Not "VS", which is a forward in Danish but a reply in Finnish.
+_FORWARD = any_of(
+    "fw, fwd, wg, tr, rv, enc, i, vb, vl, pd, doorst, ilt, i̇lt, továbbítás, πρθ, пересл, "
+    "转发, 轉寄, 転送, 전달"
+)
+_PREFIXES = re.compile(rf"(?:{_TAGS}(?:{_REPLY}|{_FORWARD}){_COLON})*+", re.IGNORECASE)
+_IS_REPLY = re.compile(_TAGS + _REPLY + _COLON, re.IGNORECASE)
+_IS_FORWARD = re.compile(rf"\[fwd?:|{_TAGS}{_FORWARD}{_COLON}", re.IGNORECASE)
+_AWAY = any_of(
+    "automatic reply, automatic response, automated reply, automated response, auto, auto reply, "
+    "auto-reply, autoreply, auto response, auto-response, autoresponse, out of office, "
+    "out of the office, out-of-office, out of office reply, out of office autoreply, ooo, "
+    "vacation reply, away from my mail, automatische antwort, abwesenheitsnotiz, abwesend, "
+    "réponse automatique, absence du bureau, respuesta automática, fuera de la oficina, "
+    "resposta automática, risposta automatica, fuori sede, automatisch antwoord, afwezig, "
+    "automatiskt svar, automatisk svar, autosvar, automaattinen vastaus, odpowiedź automatyczna, "
+    "automatyczna odpowiedź, automatická odpověď, automatikus válasz, otomatik yanıt, "
+    "răspuns automat, автоматический ответ, автоответ, αυτόματη απάντηση, 自动回复, 自动答复, "
+    "自動回覆, 自動応答, 自動返信, 자동 회신, 자동 응답"
+)
+_RECEIPT = any_of(
+    "read, not read, read receipt, return receipt (displayed), gelesen, nicht gelesen, lu, non lu, "
+    "leído, lida, letto, gelezen, läst, przeczytano, прочитано, 已读, 開封済み"
+)
+_IS_AUTOMATIC = re.compile(
+    rf"{_TAGS}(?:{_AWAY}(?:\s?[:：]|\s?\(| - | re:|\W*+\Z)|{_RECEIPT}{_COLON})"
+    rf"|\s*+[\[(【*]++{_AWAY}[\])】*]|.{{0,100}} is out of (?:the )?office\W*+(?:returning .*)?\Z",
+    re.IGNORECASE,
+)
+_IS_REPORT = re.compile(
+    _TAGS
+    + any_of(
+        "undeliver, undelivered, delivery status, delivery fail, delivery has failed, "
+        "delivery report, delivery notification, delivery delayed, delivery problem, delayed mail, "
+        "delivered:, relayed:, mail delivery, mail system error, mail failure, mail could not, "
+        "failure notice, failure delivery, failed delivery, returned mail, returned email, "
+        "non-delivery, nondeliver, message not delivered, message delivery, unable to deliver, "
+        "permanent delivery, warning: could not, warning: message, unzustellbar, non remis, "
+        "no se puede entregar, non recapitabile, onbestelbaar, não é possível entregar, "
+        "не удается доставить, недоставленное, 配信不能, 未送达, 退信"
+    ),
+    re.IGNORECASE,
+)
+
+
+def topic(subject: str) -> str:
+    """The subject without "Re:" and "Fwd:"."""
+    return _PREFIXES.sub("", subject, count=1).strip()
+
+
+def is_reply(subject: str) -> bool:
+    return bool(_IS_REPLY.match(subject))
+
+
+def is_forward(subject: str) -> bool:
+    return bool(_IS_FORWARD.match(subject))
+
+
+def is_automatic(subject: str) -> bool:
+    return bool(_IS_AUTOMATIC.match(subject))
+
+
+def is_delivery_report(subject: str) -> bool:
+    return bool(_IS_REPORT.match(subject))
