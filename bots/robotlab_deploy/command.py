@@ -43,6 +43,10 @@ async def deploy(ctx: Context, service: str, env: str = "", ref: str = "") -> st
         "target", settings.target, service, env, ref, idempotent=True
     )
     program, environment = settings.service(service), settings.environment(env)
+    # A gate that is taken away while people decide must not turn their "no" into a deploy.
+    was_gated = await ctx.once("gated", bool, environment.approvers, idempotent=True)
+    if was_gated and not environment.approvers:
+        return f"Not deployed: {env} has lost its approvers since this began. Start again."
     try:
         await ctx.claim(f"deploy:{service}:{env}")
     except ClaimHeld as held:

@@ -151,6 +151,15 @@ async def test_a_changed_default_does_not_move_a_waiting_deploy(new_lab, table, 
     assert checkout.shipped == [["checkout", "prod", checkout.first_commit]]
 
 
+async def test_taking_the_approvers_away_does_not_open_a_waiting_deploy(lab, table, checkout):
+    thread = await lab.command("ana", "/deploy checkout prod")
+    table["environments"]["prod"] = {"approvers": []}
+    await lab.restart()
+    await thread.click("ben", "Reject")
+    assert thread.last.startswith("Not deployed")
+    assert checkout.shipped == []
+
+
 async def test_an_unknown_ref_stops_before_anyone_is_asked(lab):
     thread = await lab.command("ana", "/deploy checkout prod nope")
     assert "Could not resolve nope: the command exited with status 128" in thread.last
