@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, cast
 
-from robotlab.errors import describe
+from robotlab.errors import Cancelled, describe
 from robotlab.network.context import Context
 from robotlab.network.network import Network
 from robotlab.runtime.commands import Command
@@ -42,6 +42,9 @@ def conversation_command(robot: Any, allow: Sequence[str]) -> Command:
 
         try:
             result = await ctx.run(robot, f"{ctx.user}: {ctx.message}", on_content=on_content)
+        except Cancelled:
+            show("Cancelled.")
+            raise
         except Exception as error:
             show(f"I could not answer. {describe(error)}")
             raise

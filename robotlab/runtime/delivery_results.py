@@ -1,7 +1,7 @@
 """What is stored after an attempt to send, and who is tried next."""
 
 from robotlab.connector import Sent
-from robotlab.runtime import copies, questions
+from robotlab.runtime import copies, questions, strangers
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.records import Delivery, Thread
 
@@ -69,3 +69,4 @@ def record_failure(
     )
     if not arrived:
         questions.delivery_failed(commit, delivery, delivery.people, for_good=True)
+        strangers.take_failure(commit, delivery)

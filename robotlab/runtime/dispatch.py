@@ -32,10 +32,8 @@ class Dispatch:
     def handle(self, event: Event, *, answers_only: bool = False) -> Handled | None:
         """None if the event is no concern of ours, and need not be remembered."""
         if isinstance(event, BounceEvent):
-            delivery = self._commit.tx.get(Delivery, event.delivery)
-            if delivery and delivery.status != "failed":
+            if delivery := self._commit.tx.get(Delivery, event.delivery):
                 record_failure(self._commit, delivery, event.reason, bounced=True)
-                strangers.take_bounce(self._commit, self._commands, delivery)
             return Handled()
         by = self._commit.roster.name_for(self._connector, event.sender.address)
         # Being listed is the operator's word that a guest belongs here.

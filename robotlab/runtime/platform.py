@@ -244,6 +244,8 @@ class Platform:
         finally:
             self._outbox.stop()
             self._runner.abandon()
+            # Before the connectors close, or each send in flight would be recorded as failed.
+            await self._cancel_jobs()
 
     async def _cancel_jobs(self) -> None:
         for job in (jobs := list(self._ledger.jobs)):

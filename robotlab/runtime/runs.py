@@ -106,23 +106,11 @@ def retry(commit: Commit, run: Run, by: str | None) -> None:
         raise Refused(f"Run {claim.run} has taken over from run {run.id}, so it is not retried.")
     if run.key:
         commit.tx.put(Claim(key=run.key, run=run.id))
-    entries = {entry.path: entry for entry in commit.tx.find(Entry, run=run.id)}
-    forgotten = {_last_try(entries, task) for task in broken}
-    for path, entry in sorted(entries.items()):
-        above = entries.get(paths.parent(path))
-        inside = any(path.startswith(f"{other}/") for other in forgotten)
-        # A failure that the code caught and went on from is not what ended the run.
-        handled = above and above.status == "failed" and not _caused(entry, above)
-        unfinished = entry.status in ("cancelled", "parked", "running") or (
-            entry.status == "failed" and not handled
-        )
-        released = path.rpartition("/")[2].startswith(CLAIM)
-        if inside and (released or (unfinished and paths.parent(path) in forgotten)):
-            forgotten.add(path)
-    for path in forgotten:
+    for path in _to_forget(commit.tx.find(Entry, run=run.id), broken, run.cancel_requested):
         commit.tx.delete(Entry, run.id, path)
-    run.status, run.reason, run.result, run.finished_at = "running", "", None, None
-    run.cancel_requested = False
+    run.status, run.result, run.finished_at = "running", None, None
+    # A run whose clean-up failed stays cancelled: only the clean-up is tried again.
+    run.reason = "cancelled" if run.cancel_requested else ""
     commit.save_run(run)
     commit.audit("retried", by=by, run=run.id)
     commit.say(run, f"Trying again{f', at the request of {by}' if by else ''}.")
@@ -201,6 +189,27 @@ def fit(text: str, why: str = "the rest is stored with the run") -> str:
     )
 
 
+def _to_forget(journal: list[Entry], tasks: list[str], cancelled: bool) -> set[str]:
+    """The paths of these tasks, and of whatever in them failed or never ended."""
+    entries = {entry.path: entry for entry in journal}
+    roots = {_last_try(entries, task) for task in tasks}
+    forgotten = set(roots)
+    for path, entry in sorted(entries.items()):
+        above = paths.parent(path)
+        if path.rpartition("/")[2].startswith(CLAIM):  # released when the run ended
+            forget = f"/{path.split('/')[1]}" in roots
+        elif above not in forgotten or entry.status == "done":
+            forget = False
+        elif entry.status == "failed":
+            # A failure that the code caught and went on from is not what ended the run.
+            forget = entries[above].status != "failed" or _caused(entry, entries[above])
+        else:
+            forget = entry.status != "cancelled" or not cancelled
+        if forget:
+            forgotten.add(path)
+    return forgotten
+
+
 def _last_try(entries: dict[str, Entry], task: str) -> str:
     occurrence = 1
     while f"/{paths.segment(task, occurrence + 1)}" in entries:
@@ -209,8 +218,6 @@ def _last_try(entries: dict[str, Entry], task: str) -> str:
 
 
 def _caused(failure: Entry, later: Entry) -> bool:
-    if failure.status != "failed":
-        return False
     return later.value["class"] == "Interrupted" == failure.value["class"] or (
         failure.value["message"] in later.value["message"]
     )
