@@ -185,15 +185,19 @@ async def test_double_clicks_give_one_deploy(team, checkout, card):
     assert len(checkout.shipped) == len(team.in_room("Deployed")) == 1
 
 
-@pytest.mark.parametrize("head_start", [0, 5, 10, 20, 50, 200])
-async def test_a_click_racing_the_deadline_gives_one_outcome(team, checkout, card, head_start):
+@pytest.mark.parametrize("head_start", [0, 20, 200])
+@pytest.mark.parametrize("first", ["click", "deadline"])
+async def test_a_click_racing_the_deadline_gives_one_outcome(
+    team, checkout, card, first, head_start
+):
     await team.click("omar", card, "Approve")
     await team.lab.advance("29m59s")
-    click = asyncio.create_task(team.click("kai", copy.copy(card), "Approve"))
+    click = team.click("kai", copy.copy(card), "Approve")
+    deadline = team.lab.clock.advance("2s", settle=lambda: asyncio.sleep(0))
+    leader = asyncio.create_task(click if first == "click" else deadline)
     for _ in range(head_start):
         await asyncio.sleep(0)
-    await team.lab.clock.advance("2s", settle=lambda: asyncio.sleep(0))
-    await click
+    await asyncio.gather(leader, deadline if first == "click" else click)
     await team.lab.advance("1m")
     approved, expired = await team.audit("approved"), await team.audit("expired")
     assert len(approved) + len(expired) == 1
