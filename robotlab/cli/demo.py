@@ -1,6 +1,8 @@
 """`robotlab demo`: a chat with the deploy bot and a small network, that says what to type."""
 
 import os
+import shutil
+import sys
 from pathlib import Path
 
 from robotlab import Approval, Bot, Context, Hook, Network, Robot
@@ -22,9 +24,12 @@ RobotLab demo: the real engine, with this terminal in place of Slack.
   People   ana, ben and chi. You are {person}; /as ben makes you ben.
   Deploys  simulated: nothing is shipped, and the commit ids are made up.
   Model    {model}
-  Storage  {database}, kept between demos (--reset starts afresh).
+  Storage  {database}. To start afresh: {program} demo --reset
 /help lists the commands, and /quit leaves."""
 _SIMULATED_MODEL = "simulated. For a real one, set ROBOTLAB_MODEL=ollama/qwen3 or such."
+_IT_CAN_WAIT = """\
+Someone else has to approve, and may take a week. To see that nothing is lost,
+press Ctrl-C now and start the demo again: the question will still be open."""
 
 
 async def demo(folder: Path, person: str | None, *, reset: bool) -> None:
@@ -33,18 +38,23 @@ async def demo(folder: Path, person: str | None, *, reset: bool) -> None:
     if reset:
         await _delete_database(config)
     greeting = _GREETING.format(
-        person=chat.person, model=model or _SIMULATED_MODEL, database=folder / demo_config.DATABASE
+        program=_program(),
+        person=chat.person,
+        model=model or _SIMULATED_MODEL,
+        database=folder / demo_config.DATABASE,
     )
     await chat.run(greeting, warm_up=bool(model))
 
 
 def _release_bot(model: str) -> Bot:
+    api_base = os.environ.get("ROBOTLAB_API_BASE") or None
     writer = Robot(
         "writer",
         system_prompt="You write release notes of two or three plain sentences.",
         model=model or "simulated",
-        api_base=os.environ.get("ROBOTLAB_API_BASE") or None,
-        api_key=os.environ.get("ROBOTLAB_API_KEY") or None,
+        api_base=api_base,
+        # A local server wants no key, but OpenAI's client will not go without one.
+        api_key=os.environ.get("ROBOTLAB_API_KEY") or (api_base and "none"),
         max_tokens=2000,
     )
     if not model:
@@ -68,17 +78,17 @@ class _SimulatedModel(Hook):
 
 
 def _what_next(commit: Commit, person: str) -> str:
-    if own := waiting_for(commit, person):
-        label = f"{own[0].label} " if len(own) > 1 else ""
-        return f"Next, type:  {label}approve    (or: {label}reject not today)"
-    for question in commit.tx.find(QuestionState, status="open", limit=1):
-        for other in question.people:
-            if other != person and other not in question.voters:
-                return (
-                    "Someone else must answer. That can wait: press Ctrl-C and start the demo "
-                    f"again, and the question is still open.\nNext, type:  /as {other}"
-                )
-    tried = {run.command for run in commit.tx.find(Run, newest_first=True, limit=100)}
+    tried = [run.command for run in commit.tx.find(Run, newest_first=True, limit=100)]
+    own = waiting_for(commit, person)
+    for question in own:
+        if question.form == "approval":
+            label = f"{question.label} " if len(own) > 1 else ""
+            return f"Next, type:  {label}approve    (or: {label}reject not today)"
+    for question in commit.tx.find(QuestionState, status="open", limit=100):
+        others = [other for other in question.people if other != person]
+        if question.form == "approval" and others:
+            advice = _IT_CAN_WAIT if len(tried) == 1 else "Someone else has to approve."
+            return f"{advice}\nNext, type:  /as {others[0]}"
     if "deploy" not in tried:
         return "To ask for a deploy, type:  /deploy checkout prod"
     if "release" not in tried:
@@ -87,9 +97,16 @@ def _what_next(commit: Commit, person: str) -> str:
             "Next, type:  /release 2.1 makes checkout faster"
         )
     return (
-        "That was the tour. `robotlab runs` shows what was recorded, and /help what else to try.\n"
-        "To go again, type:  /deploy search prod    To leave:  /quit"
+        f"That was the tour. To see what was recorded, run:  {_program()} runs\n"
+        "Type /help for more to try, /deploy search prod to go again, or /quit."
     )
+
+
+def _program() -> str:
+    """After `make run`, robotlab is in a virtual environment that is not on the path."""
+    if shutil.which("robotlab"):
+        return "robotlab"
+    return str(Path(sys.executable).with_name("robotlab")).removeprefix(f"{Path.cwd()}/")
 
 
 async def _delete_database(config: Config) -> None:
