@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 log = logging.getLogger("robotlab")
+#: In a step's result, the key of a dict of secrets. It is emptied when the run ends, at the latest.
+SECRETS = "$secrets"
 
 
 class Histories(Protocol):

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -97,6 +97,16 @@ class SqliteStore:
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         return await self._open_writer().call(work, writes=False)
+
+    async def shred(self) -> None:
+        def empty_the_log() -> None:
+            with closing(self._connect("rw")) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        try:
+            await asyncio.to_thread(empty_the_log)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
 
     def _open_writer(self) -> Writer:
         if not self._writer:

@@ -23,7 +23,7 @@ from robotlab.robots.model import ContextTooLong, Message, Turn, complete
 from robotlab.robots.tool_call import ToolCall, parse_arguments
 from robotlab.robots.tools import Tool, list_problems
 from robotlab.run_config import RunConfig
-from robotlab.scope import current_scope
+from robotlab.scope import SECRETS, current_scope
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -96,14 +96,14 @@ class Exchange:
         step = f"model {len(self._turns) + 1}"
         record = await scope.step(step, self._call_model, idempotent=True)
         turn: Turn = record["turn"]
-        unmasked: dict[str, Any] = dict(record["unmasked"])
+        unmasked: dict[str, Any] = dict(record[SECRETS])
         self._turns.append(turn)
         self._messages.append(turn["message"])
         calls = turn["message"].get("tool_calls", [])
 
         def forget(*call_ids: str) -> None:
             if [unmasked.pop(call_id) for call_id in call_ids if call_id in unmasked]:
-                scope.amend(step, {"turn": turn, "unmasked": dict(unmasked)})
+                scope.amend(step, {"turn": turn, SECRETS: dict(unmasked)})
 
         async def make(number: int, call: dict[str, Any]) -> dict[str, Any]:
             name = call["function"].get("name") or ""
@@ -164,7 +164,7 @@ class Exchange:
                     tools=list(self.tools),
                     config=self.config,
                 )
-                return {"turn": _as_turn(turn), "unmasked": unmasked}
+                return {"turn": _as_turn(turn), SECRETS: unmasked}
             except ContextTooLong:
                 # Otherwise a conversation that outgrew the model would be broken for good.
                 if not self._earlier:

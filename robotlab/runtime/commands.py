@@ -37,6 +37,8 @@ class Command:
     #: None for a network, which takes its text as one message.
     arguments: Arguments | None = None
     check: Callable[..., object] | None = None
+    #: Its own code tells the room of a failure.
+    reports_failure: bool = False
 
     @property
     def is_typed(self) -> bool:

@@ -23,6 +23,8 @@ class Commit:
         self.directory = StoredDirectory(roster, tx)
         #: What the change came through: a connector's name, "cli" or "api".
         self.via = via
+        #: The inbox item that is being handled, if any.
+        self.event: str | None = None
         # What the workers should look at once this is on disk. These are only hints: after a
         # crash the rows say the same.
         self.deliveries: list[Delivery] = []
@@ -31,6 +33,7 @@ class Commit:
         self.entries: list[Entry] = []
         self.questions: list[QuestionState] = []
         self.ended_a_send = False
+        self.erased_a_secret = False
         #: Questions that were shown for some time before we knew where.
         self.found_questions: list[str] = []
 

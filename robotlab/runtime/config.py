@@ -16,7 +16,10 @@ from robotlab.runtime.config_files import load_env, read_toml
 from robotlab.runtime.config_people import Person, parse_admins, parse_groups, parse_people
 from robotlab.runtime.quiet_hours import parse_quiet_hours
 
-__all__ = ["Config", "Person", "load_config", "parse_config", "parse_quiet_hours"]
+__all__ = ["LOCAL", "Config", "Person", "load_config", "parse_config", "parse_quiet_hours"]
+
+#: The connector of the terminal and the test kit. There, a person's address is their name.
+LOCAL = "local"
 
 _OWN_KEYS = (*TOP_LEVEL_VALUES, "http", "rooms", "people", "groups")
 _DEFAULT_DATABASE = "sqlite:///robotlab.db"
@@ -165,7 +168,7 @@ def _rooms(check: Checker, value: Any, connectors: list[str]) -> dict[str, tuple
         connector = written.lower()
         if not connector or not channel:
             check.add(key, f"expected {expected}, not {place!r}.")
-        elif connector in connectors:
+        elif connector in (*connectors, LOCAL):
             rooms[name] = (connector, channel)
         elif connector in plugins.connector_names():
             check.add(

@@ -51,4 +51,4 @@ def conversation_command(robot: Any, allow: Sequence[str]) -> Command:
         show(str(result) or "(no reply)")
 
     network = Network(name).task(name, converse, idempotent=True)
-    return Command(name, f"Talk to {robot.name}.", network, allow, None)
+    return Command(name, f"Talk to {robot.name}.", network, allow, None, reports_failure=True)

@@ -7,7 +7,7 @@ from robotlab.people.questions import QuestionState
 from robotlab.people.routing import Notification
 from robotlab.people.wording import how_to_answer
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.directory import LOCAL
+from robotlab.runtime.config import LOCAL
 from robotlab.runtime.records import Delivery, Recipient, Thread
 
 _NUDGES = {

@@ -10,12 +10,9 @@ from robotlab.names import suggest
 from robotlab.people.presence import Presence, end_of_quiet_hours
 from robotlab.people.questions import ANYONE
 from robotlab.runtime.bot_records import Records
-from robotlab.runtime.config import Config, parse_quiet_hours
+from robotlab.runtime.config import LOCAL, Config, parse_quiet_hours
 from robotlab.runtime.records import StoredPresence
 from robotlab.runtime.store import Transaction
-
-#: The connector of the terminal and the test kit. There, a person's address is their name.
-LOCAL = "local"
 
 
 @dataclass(frozen=True)
@@ -111,6 +108,10 @@ class Roster:
             raise UsageError(f"[rooms] has no {name!r}. {suggest(name, self.config.rooms)}")
         connector, channel = self.config.rooms[name]
         return (connector, channel) if connector in self._connectors else (LOCAL, name)
+
+    def is_switched_off(self, connector: str) -> bool:
+        """Configured, and yet not used by this process, as in `robotlab chat`."""
+        return connector in self.config.connectors and connector not in self._connectors
 
     def zone(self, person: str) -> ZoneInfo:
         listed = self.config.people.get(person)

@@ -90,6 +90,7 @@ class Inbox:
             return (await self._ledger.insist(lambda c: _set_aside(c, item, failure))).status
 
     def _process(self, commit: Commit, item: InboxItem) -> InboxItem:
+        commit.event = item.id
         if item.source == CLI:
             return settle_order(commit, item)
         event = _event(item.payload)

@@ -10,6 +10,8 @@ from robotlab.errors import Held, describe
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
+from robotlab.runtime.runs import secrets_topic
+from robotlab.scope import SECRETS
 
 Change = Callable[[Commit], Any]
 
@@ -66,7 +68,8 @@ class Journal:
                 watcher.set_result(None)
 
     def record(self, path: str, status: Any, value: Any = None) -> None:
-        entry = self.entry(path, status, value)
+        has_secrets = status == "done" and isinstance(value, dict) and value.get(SECRETS)
+        entry = self.entry(path, status, value, secrets_topic(self.run_id) if has_secrets else None)
         self.remember(entry)
         with self.lock:
             self._changes.append(lambda commit: commit.tx.put(entry))

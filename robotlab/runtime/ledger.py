@@ -38,6 +38,8 @@ class Ledger:
             result, commit = await self.store.transact(work)
             for listener in self.listeners:
                 listener(commit)
+            if commit.erased_a_secret:
+                self.start_job(self.store.shred())
             return result
 
         # Shielded, so that listeners hear of the commit even if the caller has given up.

@@ -107,7 +107,9 @@ def timeline(commit: Commit, run_id: str) -> list[Moment]:
     moments = [Moment(e.at, e.action, e.detail, e.by, e.via) for e in find(AuditEvent, run=run_id)]
     for entry in find(Entry, run=run_id):
         if entry.path.count("/") == 1 and not entry.path.startswith(("/(", "/read ", "/write ")):
-            status = "waiting" if entry.status == "parked" else entry.status
+            status: str = "waiting" if entry.status == "parked" else entry.status
+            if entry.status == "failed" and entry.value["class"] == "Interrupted":
+                status = "interrupted"
             why = f": {entry.value['summary']}" if entry.status == "failed" else ""
             moments.append(Moment(entry.at, f"task {status}", paths.readable(entry.path) + why))
     for delivery in find(Delivery, run=run_id):

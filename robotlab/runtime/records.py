@@ -49,7 +49,7 @@ class Entry:
     #: `parked` is a step that unwound; its value lists the waits that will resume it.
     status: Literal["running", "parked", "waiting", "done", "failed", "cancelled"]
     value: Any = None
-    #: What a wait is waiting for, such as a question's id.
+    #: Finds the entry: by what it is waiting for, or because it holds a secret.
     topic: str | None = None
     at: float
 

@@ -192,6 +192,8 @@ def _finish(
         if result.statuses.get(task) != "done"
     }
     runs.end(commit, run, "failed" if problems else "done", "; ".join(problems.values()), stored)
+    if problems and command.reports_failure:
+        return
     if not problems and (text := str(result)).strip():
         commit.say(run, runs.fit(text), markdown=command.wrote_markdown(result))
     # The room was told of an interruption when it was found.

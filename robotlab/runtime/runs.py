@@ -1,6 +1,7 @@
 """A run's life in the store: it begins, may be signalled or cancelled, ends, and may be retried."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from robotlab import limits
@@ -11,6 +12,7 @@ from robotlab.runtime import paths, questions
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.records import OPEN_RUN_STATUSES, Claim, Entry, Run
 from robotlab.runtime.values import decode
+from robotlab.scope import SECRETS
 
 CLAIM = "claim "
 _MOST_SIGNALS_KEPT = 1_000
@@ -54,6 +56,10 @@ def end(
     for claim in commit.tx.find(Claim, run=run.id):
         commit.tx.delete(Claim, claim.key)
     run.status, run.reason, run.result, run.finished_at = status, reason, result, commit.now
+    holding = commit.tx.find(Entry, topic=secrets_topic(run.id), status="done")
+    for entry in holding:
+        commit.tx.put(replace(entry, value=entry.value | {SECRETS: {}}, topic=None))
+    commit.erased_a_secret |= bool(holding or run.secrets)
     run.secrets = dict.fromkeys(run.secrets)
     commit.save_run(run)
     commit.audit(status, reason, run=run.id)
@@ -107,7 +113,10 @@ def retry(commit: Commit, run: Run, by: str | None) -> None:
     if run.key:
         commit.tx.put(Claim(key=run.key, run=run.id))
     for path in _to_forget(commit.tx.find(Entry, run=run.id), broken, run.cancel_requested):
-        commit.tx.delete(Entry, run.id, path)
+        if paths.parent(path):
+            commit.tx.delete(Entry, run.id, path)
+        else:  # a task that has begun is replayed even in a cancelled run
+            commit.tx.put(Entry(run=run.id, path=path, status="parked", value=[], at=commit.now))
     run.status, run.result, run.finished_at = "running", None, None
     # A run whose clean-up failed stays cancelled: only the clean-up is tried again.
     run.reason = "cancelled" if run.cancel_requested else ""
@@ -175,6 +184,10 @@ def hand_out_signals(commit: Commit, run_id: str) -> None:
         run.signals = run.signals[1:]
         commit.tx.put(run)
         commit.end_wait(run_id, wait.path, unread["data"])
+
+
+def secrets_topic(run_id: str) -> str:
+    return f"secrets {run_id}"
 
 
 def signal_topic(run_id: str) -> str:

@@ -85,6 +85,7 @@ class Steps(Scope):
             self.journal.record(
                 f"{self.path}/{paths.segment(name, occurrence)}", "done", encode(value)
             )
+            self.journal.add(lambda commit: setattr(commit, "erased_a_secret", True))
             self.journal.save_soon()
 
     def has_begun(self, name: str) -> bool:

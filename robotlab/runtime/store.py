@@ -102,3 +102,6 @@ class Store(Protocol):
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         """Like `transact`, for work that only reads."""
+
+    async def shred(self) -> None:
+        """Make sure that overwritten values are gone from the database's own log files too."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from robotlab.clock import Alarm
 from robotlab.people.questions import QuestionState
-from robotlab.runtime import questions
+from robotlab.runtime import copies, questions
 from robotlab.runtime.catch_up import CatchUp
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.inbox import Inbox
@@ -114,9 +114,13 @@ class Timers:
     async def _read_threads_first(self, timer: Timer) -> float | None:
         """An answer that the service had in time counts. May give a time to try again."""
         clock, question_id = self._ledger.clock, timer.subject
-        question = await self._ledger.insist(
-            lambda c: c.require(QuestionState, question_id), read_only=True
+        question, shown = await self._ledger.insist(
+            lambda c: (c.require(QuestionState, question_id), copies.of(c, question_id)),
+            read_only=True,
         )
+        # Its answers and its people are on a service that this process cannot see.
+        if any(self._ledger.roster.is_switched_off(copy.connector) for copy in shown):
+            return float("inf")
         expires = question.deadline is not None and question.deadline <= clock.now()
         missed = timer.due < (self._started_at or 0)
         if question.priority == "page" or not (expires or missed):

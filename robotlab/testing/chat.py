@@ -16,7 +16,7 @@ from robotlab.connector import (
     Sent,
     Undeliverable,
 )
-from robotlab.runtime.directory import LOCAL
+from robotlab.runtime.config import LOCAL
 
 
 @dataclass

@@ -19,7 +19,8 @@ from robotlab.connector import (
 from robotlab.durations import Duration
 from robotlab.hooks import Hook, HookEvent, global_hooks
 from robotlab.runtime.bot import Bot
-from robotlab.runtime.config import parse_config
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.config import LOCAL, parse_config
 from robotlab.runtime.platform import Platform
 from robotlab.testing.chat import MemoryChat, Message
 from robotlab.testing.clock import FakeClock
@@ -130,12 +131,22 @@ class Lab:
     ) -> "Thread":
         """Run a slash command. If it started no thread, what its sender was told is `reply`."""
         name, _, text = line.strip().removeprefix("/").partition(" ")
-        before = len(self.chat.messages)
         event = CommandEvent(
             id=self.chat.new_ref(), sender=Sender(by), place=Place(channel), name=name, text=text
         )
-        reply = await self.deliver(event, settle=settle)
-        return Thread(self, channel, since=before, reply=reply)
+        posted: list[str] = []
+
+        def note(commit: Commit) -> None:
+            if commit.event == f"{LOCAL} {event.id}":
+                posted.extend(delivery.id for delivery in commit.deliveries)
+
+        listeners = self.platform._ledger.listeners
+        listeners.append(note)
+        try:
+            reply = await self.deliver(event, settle=settle)
+        finally:
+            listeners.remove(note)
+        return Thread(self, channel, first=next(iter(posted), ""), reply=reply)
 
     def direct(self, person: str) -> "Thread":
         """All that is in a person's direct conversation with the bot."""
@@ -159,20 +170,19 @@ class Thread:
     """A live view of messages. `"text" in thread` looks through all of them."""
 
     def __init__(
-        self, lab: Lab, channel: str, *, since: int | None = None, reply: str | None = None
+        self, lab: Lab, channel: str, *, first: str | None = None, reply: str | None = None
     ) -> None:
-        self._lab, self._channel, self._since = lab, channel, since
+        self._lab, self._channel, self._first = lab, channel, first
         #: What the sender of the command was told in private.
         self.reply = reply
 
     @property
     def messages(self) -> list[Message]:
-        later = self._lab.chat.messages[self._since :]
-        found = [message for message in later if message.place.channel == self._channel]
-        if self._since is None:
-            return found
-        root = next((m.ref for m in found if m.ref == m.place.thread), None)
-        return [] if self.reply else [m for m in found if m.place.thread == root]
+        everything = self._lab.chat.messages
+        if self._first is None:
+            return [message for message in everything if message.place.channel == self._channel]
+        place = next((m.place for m in everything if m.outgoing_id == self._first), None)
+        return [message for message in everything if message.place == place]
 
     @property
     def questions(self) -> list[Message]:

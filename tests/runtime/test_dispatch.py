@@ -1,4 +1,5 @@
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -39,7 +40,7 @@ async def poll(ctx):
 
 @pytest.fixture
 async def lab():
-    config = {"slack": {}, "rooms": {"ops": "slack:C0456"}}
+    config = {"rooms": {"ops": "local:ops"}}
     async with Lab(bot, groups={"sre": ["ana"]}, config=config) as lab:
         yield lab
 
@@ -125,7 +126,11 @@ async def test_a_secret_argument_is_never_shown_and_is_erased_when_the_run_ends(
     await lab.restart()
     await thread.say("ana", "yes")
     assert thread.last == "7"
-    assert "hunter2" not in str(thread) + dump(lab)
+    assert "hunter2" not in str(thread)
+    # Read by another process, since closing the file here would drop SQLite's locks on it.
+    files = subprocess.run(["cat", *lab.folder.glob("robotlab.db*")], capture_output=True).stdout
+    assert b"Sure?" in files
+    assert b"hunter2" not in files
 
 
 async def test_one_persons_flood_of_commands_is_refused_for_the_rest_of_the_minute(lab):

@@ -1,0 +1,47 @@
+import pytest
+
+from robotlab import Bot, Platform
+from robotlab.connector import TryLater
+from robotlab.runtime.config import parse_config
+from robotlab.testing import Lab
+from robotlab.testing.chat import MemoryChat
+
+bot = Bot("test")
+
+
+@bot.command()
+async def gate(ctx, priority: str = "routine"):
+    return (await ctx.approve("Ship?", to="ben", timeout="10m", priority=priority)).status
+
+
+@pytest.mark.parametrize(("priority", "patience"), [("routine", 30), ("page", 0)])
+async def test_an_overdue_question_waits_30_s_for_its_thread_and_a_page_never(priority, patience):
+    async def limited(place, since):
+        raise TryLater("429", after=300)
+        yield
+
+    async with Lab(bot) as lab:
+        thread = await lab.command("ana", f"/gate {priority}")
+        lab.chat.history = limited
+        await lab.advance(600 + patience - 1)
+        assert len(await lab.platform.questions()) == 1
+        await lab.advance(1)
+    assert thread.last == "expired"
+
+
+async def test_a_process_without_a_questions_connector_leaves_its_deadline_alone(tmp_path, clock):
+    config = parse_config({"slack": {}, "people": {"ana": {}, "ben": {"slack": "U0BEN"}}}, tmp_path)
+    slack = MemoryChat(clock)
+    slack.name = "slack"
+
+    async def open_questions(connectors, start=False):
+        async with Platform(config, [bot], connectors=connectors, clock=clock) as platform:
+            if start:
+                await platform.start("gate", by="ana")
+            await platform.idle()
+            return len(await platform.questions())
+
+    assert await open_questions([slack], start=True) == 1
+    await clock.advance("1h")
+    assert await open_questions([MemoryChat(clock)]) == 1
+    assert await open_questions([slack]) == 0
