@@ -175,7 +175,7 @@ async def test_a_secret_leaves_the_database_when_its_call_ends(lab, model, ops, 
         case _:
             await thread.say("ana", "/robotlab cancel")
     await result_of(lab)
-    await lab.stop()
+    await lab.settle()
     assert files_with(lab, SECRET) == []
     assert SECRET not in thread
     assert not any(SECRET in str(request.body) for request in model.requests)
