@@ -12,6 +12,7 @@ from robotlab_email.reading.signatures import Names
 
 _RULE = re.compile(r"[-_=—–─*~]{2,}+|[—–]")
 _LONGEST_CLOSING = 60
+_MOST_PASSAGES = 50
 
 
 @dataclass
@@ -20,6 +21,7 @@ class _Closing:
 
     writer: Names
     signed_off: bool = False
+    name_follows: bool = False
     delimited: bool = False
     named: bool = False
     #: Whether this paragraph has a line that only a signature would have.
@@ -29,18 +31,20 @@ class _Closing:
 
     def takes(self, row: str) -> bool:
         if not row:
-            proven, self.evidence = self.proven, False
-            return proven
+            self.evidence = self.evidence and not self.named
+            return not self.unproven
         if _RULE.fullmatch(row):
-            self.delimited = self.delimited or row == "--"
+            if row == "--":
+                self.delimited = self.evidence = True
             return True
         if footers.is_tagline(row):
             return True
         if (name := signatures.sign_off(row, self.writer)) is not None:
             self.signed_off, self.named = True, self.named or bool(name)
+            self.name_follows = row.endswith(",")
             return True
         expected = not self.named and (self.signed_off or self.delimited)
-        if signatures.starts_signature(row, self.writer) or (expected and signatures.is_name(row)):
+        if signatures.starts_signature(row, self.writer) or (expected and self._may_sign(row)):
             self.named = True
             return True
         detail = signatures.detail(row, self.writer)
@@ -52,23 +56,25 @@ class _Closing:
             return self.named
         if detail == "sure":
             self.evidence, self.unproven = True, False
-        elif detail and not self.evidence:
+        elif detail and not (self.evidence and self.named):
             self.unproven = True
         return detail is not None
 
-    @property
-    def proven(self) -> bool:
-        return not self.unproven
+    def _may_sign(self, row: str) -> bool:
+        """A name other than that in From may be a nickname, but one word could be anything."""
+        initials = {word[0] for word in self.writer.display}
+        likely = self.name_follows or " " in row or not initials or row[0].lower() in initials
+        return likely and signatures.is_name(row)
 
 
 def answer(passages: list[list[str]], writer: Names, addressee: Names) -> str:
     kept: list[str] = []
-    for passage in passages:
+    for passage in passages[:_MOST_PASSAGES]:
         rows = _without_opening(passage, addressee) if not kept else passage
         rows = _without_footers(rows)
         end = _closing_start(rows, writer)
-        # A name on its own, with nothing before it, is the answer to "Who?".
-        if not kept and rows and writer.match(rows[0]) and not any(rows[1:2]):
+        # With nothing before or right after it, "Ana" or "Thanks" is what they had to say.
+        if not kept and rows and not any(rows[1:2]) and _can_stand_alone(rows[0], writer):
             end = max(end, 1)
         rows = rows[:end]
         while rows and not rows[-1]:
@@ -76,7 +82,15 @@ def answer(passages: list[list[str]], writer: Names, addressee: Names) -> str:
         if rows:
             rows[-1] = signatures.without_own_name(rows[-1], writer)
             kept.append("\n".join(rows))
+    kept += map("\n".join, passages[_MOST_PASSAGES:])
+    # A lone "Hello" is all that they had to say.
+    if not kept and passages and not signatures.without_greeting(passages[0][0], addressee):
+        return passages[0][0].strip()
     return "\n\n".join(kept).strip()
+
+
+def _can_stand_alone(row: str, writer: Names) -> bool:
+    return writer.match(row) or (signatures.sign_off(row, writer) == "" and row[-1] != ",")
 
 
 def _without_opening(rows: list[str], addressee: Names) -> list[str]:
@@ -95,7 +109,7 @@ def _without_opening(rows: list[str], addressee: Names) -> list[str]:
 def _without_footers(rows: list[str]) -> list[str]:
     """The rows less the legal footers and notices at their end."""
     end = len(rows)
-    while end:
+    while end and len(rows) - end < _LONGEST_CLOSING * 2:
         row = rows[end - 1].strip()
         heading = end < len(rows) and footers.is_legal_heading(row)
         if not row or heading or _RULE.fullmatch(row):
@@ -123,7 +137,7 @@ def _closing_start(rows: list[str], writer: Names) -> int:
             # All so far was the writer's own, but a new closing may start on this very row.
             closing = _Closing(writer)
             start = at if row and closing.takes(row) else at + 1
-    return start if closing.proven else len(rows)
+    return len(rows) if closing.unproven else start
 
 
 def _continues(rows: list[str], at: int, writer: Names) -> bool:

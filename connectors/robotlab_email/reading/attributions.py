@@ -19,7 +19,8 @@ _BRACKETED = re.compile(r"[<(\[]\s?[^\s@<(\[]{1,200}+@")
 _WROTE = (
     r"(?:\b"
     + any_of(
-        "wrote, writes, said, quoting, schrieb, schreibt, geschrieben, zitat von, a écrit, "
+        "wrote, writes, said, quoting, excerpts from, "
+        "schrieb, schreibt, geschrieben, zitat von, a écrit, "
         "escribió, escreveu, ha scritto, va escriure, a scris, schreef, geschreven, skrev, "
         "skrifaði, kirjoitti, kirjutas, rakstīja, rašė, napisał, napisała, napisał(a), pisze, "
         "napsal, napsal(a), napísal, napísal(a), napisao, napisao/la, napisal, írta, yazdı, "
@@ -106,14 +107,17 @@ def _introduces(text: str, above_quote: bool) -> bool:
         return False
     bracketed = address and _BRACKETED.search(text)
     if verb and (colon or ruled or _ENDS_IN_VERB.search(text)):
-        dated = date and (time or _OPENING.match(text))
+        opens = _OPENING.match(text) or text[0].isdigit()
+        dated = (date and time) or (opens and (date or time))
         if bracketed or (dated and (colon or address or above_quote)):
             return True
         others = words(_VERB.sub(" ", text))
         named = len(others) <= 1 or "via" in others or all(map(capitalised, others))
-        if above_quote:
-            return colon and bool(named or date or (time and _OPENING.match(text)) or address)
+        if above_quote or ruled:
+            return (colon or ruled) and bool(named or date or opens or address)
         return colon and bool(address and (date or ADDRESS.search(text.partition(" ")[0])))
+    if bracketed and above_quote and DATE.match(text) and text.endswith(">"):
+        return True
     if bracketed and date and time:
         return colon or ruled or above_quote or bool(_OPENING.match(text))
     if not colon:
@@ -127,5 +131,7 @@ def _introduces(text: str, above_quote: bool) -> bool:
 
 def _says_something(text: str) -> bool:
     """Whether a person wrote it. Capitalised words after the first may be a name: "Prod Bot"."""
+    if _OPENING.match(text) and DATE.search(text) and (_VERB.search(text) or text[-1] in "<>"):
+        return False
     first, *rest = text.split() or [""]
     return telling(" ".join([first, *(word for word in rest if word[0].islower())]))

@@ -27,6 +27,7 @@ _COPY_STARTS = re.compile(
 _FIELD = re.compile(
     r"^(action|status|diagnostic-code) ?:(.*+(?:\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE
 )
+_NO_FAILURE = re.compile("delay|deliver|relay|expand", re.IGNORECASE)
 _REFUSAL = re.compile(r"(?<![\w.-])(?:5[0-7]\d[ :-]++(?=[^\s\d]|5\.)|5\.\d\.\d{1,3}(?![.\d]\d)).*+")
 _DEFERRAL = re.compile(r"(?<![\w.-])(?:4[25]\d[ -]|4\.\d\.\d{1,3}(?![.\d]\d))")
 _FINAL = re.compile(
@@ -99,7 +100,7 @@ def _is_report(mail: Part, subject: str, notice: str) -> bool:
     if mail.header("x-failed-recipients") or mail.header("x-ms-exchange-message-is-ndr"):
         return True
     # Some servers send their users' absence notes under their own name.
-    if subjects.is_automatic(subject):
+    if subjects.is_automatic(subject) or "reply" in mail.header("precedence").lower():
         return False
     if _from_mail_server(mail):
         return True
@@ -108,19 +109,22 @@ def _is_report(mail: Part, subject: str, notice: str) -> bool:
     if has_null_sender(mail):
         return bool(titled or (refused and failed))
     # A customer may write "Delivery failed" too, but doesn't add a server's reply or a copy.
+    coded = re.search(r"\b5\d\d[ -]5\.\d\.\d", notice)
     copied = any(part.type in _RETURNED_PARTS for part in mail.walk())
-    return titled and "@" in notice and bool(refused or (failed and copied))
+    return titled and "@" in notice and bool(coded or (failed and (refused or copied)))
 
 
 def _failure(status: str, subject: str, notice: str) -> str | None:
-    fields: dict[str, list[str]] = {"action": [], "status": [], "diagnostic-code": []}
-    for name, value in _FIELD.findall(status):
-        fields[name.lower()].append(value.strip())
-    actions = [action.lower() for action in fields["action"]]
-    if any(action.startswith(("fail", "expired")) for action in actions):
-        codes = [value.partition(";")[2] or value for value in fields["diagnostic-code"]]
-        return _reason([*codes, *_REFUSAL.findall(notice), *fields["status"]])
-    if any(action.startswith(("delay", "deliver", "relay", "expand")) for action in actions):
+    # There is a paragraph of fields for each recipient.
+    recipients = [
+        {name.lower(): value.strip() for name, value in _FIELD.findall(paragraph)}
+        for paragraph in status.split("\n\n")
+    ]
+    for fields in recipients:
+        if fields.get("action", "").lower().startswith(("fail", "expired")):
+            code = re.sub(r"^[\w-]++;", "", fields.get("diagnostic-code", ""))
+            return _reason([code, *_REFUSAL.findall(notice), fields.get("status", "")])
+    if any(_NO_FAILURE.match(fields.get("action", "")) for fields in recipients):
         return None
     # What follows the colon is usually the subject of our own mail.
     title = subject if subject.lower().startswith("warning") else subject.partition(":")[0]

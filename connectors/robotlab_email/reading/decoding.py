@@ -5,6 +5,7 @@ import codecs
 import contextlib
 import itertools
 import re
+from encodings.aliases import aliases
 
 # Labels that Python lacks, or that mail programs put on a wider charset.
 _MEANT = {
@@ -25,8 +26,8 @@ _MEANT = {
     }.items()
     for label in labels.split()
 }
-# Python has codecs of these names, but they are not charsets, and some take quadratic time.
-_NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "charmap"}
+# Python's other codecs aren't charsets, and it remembers every unknown name that it is asked for.
+_KNOWN = {*aliases, *aliases.values(), "cp874", "koi8_u"}
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ENCODED_WORD = re.compile(r"=\?([^?\s]++)\?([bq])\?([^?]*+)\?=(?:\s++(?==\?))?", re.IGNORECASE)
 
@@ -81,13 +82,11 @@ def decode_base64(data: bytes) -> bytes:
 
 def _codec(charset: str) -> str:
     label = charset.strip().lower()[:40]
-    try:
-        name = codecs.lookup(_MEANT.get(label, label or "utf-8")).name
-        if name not in _NOT_CHARSETS:
+    name = _MEANT.get(label, label).replace("-", "_")
+    if name in _KNOWN:
+        with contextlib.suppress(LookupError):
             b"a".decode(name, "ignore")  # Refuses codecs such as "zlib", which don't give text.
-            return name
-    except (LookupError, ValueError):
-        pass
+            return codecs.lookup(name).name
     return "utf-8"
 
 

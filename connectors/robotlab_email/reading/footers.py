@@ -76,12 +76,15 @@ _FORMAL = re.compile(
     ),
     re.IGNORECASE,
 )
+# Colleagues do use these, so they are not enough to make a sentence part of a footer.
+_EVERYDAY = re.compile("confiden|disclos|vertraulich|by mistake", re.IGNORECASE)
 _ABOUT_MAIL = re.compile(
     any_of(
         "mail, message, communication, transmission, attachment, recipient, sender, virus, "
         "nachricht, absender, courriel, expéditeur, mensaje, correo, remitente, mensagem, "
         "messaggio, mittente, bericht, meddelande, wiadomoś, сообщени, письм, 邮件, メール, "
-        "registered, delete it, destroy, copies, copying, thank you"
+        "registered, delete it, forward it, destroy, copies, copying, "
+        "may contain, thank you"
     ),
     re.IGNORECASE,
 )
@@ -142,14 +145,18 @@ def _opens_footer(row: str) -> bool:
 
 
 def _is_legal(rows: list[str]) -> bool:
-    text = " ".join(row for row in rows if not is_legal_heading(row) and words(row[:200]))
+    text = " ".join(row for row in rows if not is_legal_heading(row) and row.strip("-_=*"))
     if not 50 <= len(text) <= _LONGEST_FOOTER or _PERSONAL.search(text):
         return False
     sentences = [sentence for sentence in _sentences(text) if sentence.strip()]
+    headed = is_legal_heading(rows[0].partition(":")[0])
     return (
-        len({phrase.lower() for phrase in _FORMAL.findall(text)}) >= 2
-        and bool(_ABOUT_MAIL.search(text) and _FORMAL.search(sentences[0]))
-        and all(_FORMAL.search(each) or _ABOUT_MAIL.search(each) for each in sentences)
+        len({phrase.lower() for phrase in _FORMAL.findall(text)}) + headed >= 2
+        and bool(_ABOUT_MAIL.search(sentences[0]) and _FORMAL.search(sentences[0]))
+        and all(
+            _ABOUT_MAIL.search(each) or _FORMAL.search(_EVERYDAY.sub("", each))
+            for each in sentences
+        )
     )
 
 

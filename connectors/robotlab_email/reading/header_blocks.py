@@ -5,6 +5,9 @@ import re
 from robotlab_email.reading.attributions import ADDRESS, DATE, TIME
 from robotlab_email.reading.words import any_of, listed, telling
 
+#: What a label names ("" if it is unknown), and the value after it.
+_Field = tuple[str, str]
+
 _MOST_ROWS = 24
 _LABEL = re.compile(r"[\s*_]*+([^\W\d_][^\d:：<>@.,!?*]{0,24}+)\*?[:：](?!//)(.*)")
 _FIELDS = {
@@ -75,24 +78,16 @@ def header_block_end(rows: list[str], start: int, *, ruled: bool, subject: str) 
     first = _labelled(rows[start])
     if not first:
         return _columns_end(rows, start)
-    if not first[0] and (telling(rows[start].partition(":")[0]) or not _identifies(first[1])):
+    if not first[0] and not _may_open(rows[start], first[1]):
         return None
-    found, end = [first], start + 1
-    for at in range(start + 1, min(start + _MOST_ROWS, len(rows))):
-        if pair := _labelled(rows[at]):
-            if at > end and not rows[at - 1] and not pair[0]:
-                break
-            found.append(pair)
-            end = at + 1
-        elif at > end + 1:
-            break
+    found, end = _fields(rows, start, first)
     fields = {field for field, _ in found}
     values = [value for _, value in found]
     addresses = sum(bool(ADDRESS.search(value)) for value in values)
     dated = any(DATE.search(value) and TIME.search(value) for value in values)
     if "from" in fields:
-        # Lines above "From:" that have labels of their own are the writer's, unless glued on.
-        if not first[0] and not _labelled(rows[start + 1]):
+        # Labelled lines further above "From:" are the writer's own.
+        if not first[0] and found[1][0] != "from":
             return None
         others = len(fields & {"date", "to", "subject"})
         if others >= 2 and (addresses or dated or ruled or "subject" in fields):
@@ -110,16 +105,40 @@ def header_block_end(rows: list[str], start: int, *, ruled: bool, subject: str) 
     return None
 
 
-def _labelled(row: str) -> tuple[str, str] | None:
-    """The field that the row's label names ("" if it is unknown), and its value."""
+def _fields(rows: list[str], start: int, first: _Field) -> tuple[list[_Field], int]:
+    """The labelled rows that belong together, and where they end. A value may be wrapped."""
+    found, end = [first], start + 1
+    double_spaced = not any(rows[end : end + 1])
+    for at in range(end, min(start + _MOST_ROWS, len(rows))):
+        if not (field := _labelled(rows[at])):
+            if at > end + 1:
+                break
+            continue
+        spaced = not rows[at - 1]
+        if spaced and not (double_spaced and field[0]):
+            break
+        # Then the first row is the writer's own, above a block that has all it needs.
+        if first[0] != "from" and (spaced != double_spaced or field[0] == first[0] != ""):
+            return [first], start + 1
+        found.append(field)
+        end = at + 1
+    return found, end
+
+
+def _labelled(row: str) -> _Field | None:
     match = _LABEL.match(row[:500])
     if not match or len(match[1].split()) > 3:
         return None
     return _FIELDS.get("".join(match[1].lower().split()), ""), match[2].strip(" *")
 
 
-def _identifies(value: str) -> bool:
-    return bool(ADDRESS.search(value) or (DATE.search(value) and TIME.search(value)))
+def _may_open(row: str, value: str) -> bool:
+    """Whether a row with an unknown label could be the first of a block."""
+    if ADDRESS.search(value) and value.endswith((">", "]")):
+        return True
+    return not telling(row) and bool(
+        ADDRESS.search(value) or (DATE.search(value) and TIME.search(value))
+    )
 
 
 def _columns_end(rows: list[str], start: int) -> int | None:

@@ -16,10 +16,8 @@ _BLOCKS = listed(
 _EMPTY = listed("area, base, br, col, embed, hr, img, input, link, meta, source, track, wbr")
 # Elements that hold a whole quote. Those that may hold new text too are cut by their layout.
 _QUOTE = re.compile(r"yahoo_quoted|protonmail_quote|zmail_extra|tutanota_quote|front-blockquote")
-_HIDDEN = re.compile(
-    r";(?:display:none|mso-hide:all|opacity:0(?![.\d]*[1-9])"
-    r"|(?:max-)?height:0[a-z]*+;overflow:hidden)"
-)
+_HIDDEN = re.compile(r";(?:display:none|mso-hide:all|opacity:0(?![.\d]*[1-9]))")
+_FLAT = re.compile(r";(?:max-)?height:0(?![.\d]*[1-9])")
 # Unlike those above, these are inherited only until an inner element sets them again.
 _INKS = {
     re.compile(r";font-size:([^;!]*+)"): re.compile(r"0[.0]*+[a-z%]*+"),
@@ -41,6 +39,8 @@ _HUGE_REFERENCE = re.compile(r"&#\d{10,}+")
 
 class _Element(NamedTuple):
     tag: str = ""
+    #: The tag of the nearest block, itself included.
+    block: str = ""
     quoted: bool = False
     indented: bool = False
     hidden: bool = False
@@ -97,7 +97,7 @@ class _Page(HTMLParser):
             elif brace:
                 depth = max(depth - 1, 0)
                 style = _tidy_style(text)
-                effect = ";display:none" if _HIDDEN.search(style) else ""
+                effect = ";display:none" if _hides(style) else ""
                 effect += ";line-through" if "line-through" in style else ""
                 for selector in selectors.replace("<!--", "").lower().split(","):
                     if effect and (name := re.fullmatch(r"\w*+\.([\w-]++)", selector.strip())):
@@ -106,8 +106,8 @@ class _Page(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         values = {name: value or "" for name, value in attrs}
-        if tag in ("p", "li", "td") and self._open[-1].tag == tag:
-            self._close()
+        if tag in ("p", "li") and self._open[-1].block == tag:
+            self.handle_endtag(tag)
         element = self._element(tag, values)
         if not element.hidden:
             if tag in _BLOCKS:
@@ -152,22 +152,24 @@ class _Page(HTMLParser):
 
     def _element(self, tag: str, values: dict[str, str]) -> _Element:
         outer = self._open[-1]
+        block = tag if tag in _BLOCKS else outer.block
         if not values and tag in ("b", "br", "div", "i", "span"):
-            return outer._replace(tag=tag, spaced=False, wraps_from=None)
+            return outer._replace(tag=tag, block=block, spaced=False, wraps_from=None)
         classes = values.get("class", "").lower()
         style = "".join(self._class_styles.get(name, "") for name in classes.split())
         style += _tidy_style(values.get("style", ""))
         cited = values.get("type", "").lower() == "cite"
         # A borderless <blockquote> is what the "indent" button makes.
         borderless = ";border:none" in style and "border-left" not in style
-        block = tag == "blockquote" and (cited or not borderless)
-        quote = block or bool(_QUOTE.search(f"{classes} {values.get('id', '')}"))
+        set_off = tag == "blockquote" and (cited or not borderless)
+        quote = set_off or bool(_QUOTE.search(f"{classes} {values.get('id', '')}"))
         href = values.get("href", "")
         return _Element(
             tag,
+            block,
             quoted=outer.quoted or quote,
-            indented=outer.indented if outer.quoted else block and not values,
-            hidden=outer.hidden or "hidden" in values or bool(_HIDDEN.search(style)),
+            indented=outer.indented if outer.quoted else set_off and not values,
+            hidden=outer.hidden or "hidden" in values or _hides(style),
             inkless=tuple(
                 bool(blank.fullmatch(found[1])) if (found := ink.search(style)) else inherited
                 for (ink, blank), inherited in zip(_INKS.items(), outer.inkless, strict=True)
@@ -209,6 +211,10 @@ class _Page(HTMLParser):
             self._pieces, self._links = [], {}
         if spaced and self.lines and self.lines[-1].text:
             self.lines.append(Line(""))
+
+
+def _hides(style: str) -> bool:
+    return bool(_HIDDEN.search(style) or (";overflow:hidden" in style and _FLAT.search(style)))
 
 
 def _tidy_style(style: str) -> str:

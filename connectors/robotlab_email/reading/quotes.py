@@ -11,6 +11,8 @@ from robotlab_email.reading.lines import Line
 LAST_LINE = "[end of message]"
 
 _WRAPPED_AT = 72
+# Headings are looked for in this many unquoted lines. Any further lines are simply kept.
+_MOST_SEARCHED = 3000
 # GroupWise: ">>> Ana <ana@example.com> 1/6/2025 10:00 AM >>>", above a quote with no marks.
 _CHEVRONS = re.compile(r">>> ?[^>].{0,300} >>>|>>> On .{0,300}wrote:")
 
@@ -45,7 +47,6 @@ def new_text(lines: list[Line], subject: str) -> NewText:
         line.quoted and not line.indented for line in lines[: headings[0].start]
     ):
         doubtful += [at for at in range(headings[0].start) if lines[at].indented and lines[at].text]
-    ends_quoted = next((line.quoted for line in reversed(lines) if line.text), False)
     end = 0
     for number, heading in enumerate(headings):
         if heading.start < end:
@@ -56,7 +57,7 @@ def new_text(lines: list[Line], subject: str) -> NewText:
         gap = next((count for count, at in enumerate(below) if lines[at].quoted), None)
         if gap == 0 or (not below and limit < len(lines)):
             continue
-        if gap and gap <= 2 and heading.attribution and ends_quoted:
+        if gap and gap <= 2 and heading.attribution:
             doubtful += below[:gap]  # Perhaps typed between the heading and its quote.
             continue
         end = _unmarked_end(lines, heading.end)
@@ -89,7 +90,11 @@ def _headings(lines: list[Line], subject: str) -> list[_Heading]:
     rows = ["" if line.quoted else line.text.strip() for line in lines]
     found: list[_Heading] = []
     above = None  # The nearest row above that isn't blank.
+    searched = 0
     for at, line in enumerate(lines):
+        searched += bool(rows[at])
+        if searched > _MOST_SEARCHED:
+            break
         floor = found[-1].end if found else 0
         if at < floor or not line.text:
             continue
@@ -98,26 +103,40 @@ def _headings(lines: list[Line], subject: str) -> list[_Heading]:
         if line.quoted:
             if _CHEVRONS.fullmatch(line.text) and attributions.TIME.search(line.text):
                 heading = _Heading(at, at + 1)
-            elif len(line.text) < 40 and above is not None and above >= floor and rows[above]:
+            elif above is not None and above >= floor and rows[above]:
                 heading = _broken_attribution(lines, rows, at, floor)
         elif header_blocks.TITLE.fullmatch(rows[at]) or header_blocks.is_forward_title(rows[at]):
             heading = _Heading(at, at + 1)
         elif end := header_blocks.header_block_end(rows, at, ruled=ruled, subject=subject):
             heading = _Heading(above if ruled and above is not None else at, end)
         else:
-            window = rows[max(floor, at + 1 - attributions.MOST_LINES) : at + 1]
-            if length := attributions.attribution_length(
-                window, above_quote=_quote_at(lines, at + 1)
-            ):
-                heading = _Heading(at + 1 - length, at + 1, attribution=True)
+            heading = _attribution(lines, rows, at, floor)
         if heading:
             found.append(heading)
         above = at
     return found
 
 
+def _attribution(lines: list[Line], rows: list[str], at: int, floor: int) -> _Heading | None:
+    def length(end: int) -> int:
+        window = rows[max(floor, end - attributions.MOST_LINES) : end]
+        return attributions.attribution_length(window, above_quote=_quote_at(lines, end))
+
+    found = length(at + 1)
+    goes_on = found > 0 and any(rows[at + 1 : at + 2]) and length(at + 2) > 1
+    if found and at + 1 < len(lines) and lines[at + 1].quoted:
+        goes_on = bool(_broken_attribution(lines, rows, at + 1, floor))
+    if found and not goes_on:
+        return _Heading(at + 1 - found, at + 1, attribution=True)
+    # A title in a language that isn't listed: "----- Neges wreiddiol -----".
+    titled = header_blocks.is_divider(rows[at]) and " " in rows[at].strip("-_= ")
+    return _Heading(at, at + 1) if titled and _quote_at(lines, at + 1) else None
+
+
 def _broken_attribution(lines: list[Line], rows: list[str], at: int, floor: int) -> _Heading | None:
     """One wrapped just before the ">" that closes its address, which then looks like a quote."""
+    if len(lines[at].text) >= 40:
+        return None
     filled = [row for row in range(max(floor, at - attributions.MOST_LINES), at) if rows[row]]
     window = [rows[row] for row in filled]
     if not any(row.count("<") > row.count(">") for row in window[-2:]):

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from robotlab_email.reading.attributions import ADDRESS
 from robotlab_email.reading.footers import LINK
 from robotlab_email.reading.words import any_of, capitalised, folded, listed, telling, words
 
@@ -46,6 +45,8 @@ _SIGN_OFF = re.compile(
 _PARTICLES = listed("de, del, della, di, da, dos, du, la, le, van, von, der, den, bin, al, el")
 _HONORIFICS = listed("dr, prof, mr, mrs, ms, phd, md, jr, sr, mba, msc")
 _JOINERS = _PARTICLES | listed("of, and, at, for, the, in, und, für, et, y, e, des, am, st, nd, th")
+_ARTICLES = listed("the, this, that, it, them, all")
+_RANKS = listed("senior, principal, chief, vp, director, ingénieur, responsable, leiter, leiterin")
 _ROLES = listed(
     "engineer, engineering, sre, devops, developer, manager, director, lead, head, chief, officer, "
     "president, vp, cto, ceo, cio, ciso, cfo, coo, founder, owner, partner, architect, analyst, "
@@ -72,6 +73,8 @@ _REACHABLE = re.compile(
     r"|\b(?:she|he|they) ?/ ?(?:her|him|them)(?: ?/ ?\w++)?",
     re.IGNORECASE,
 )
+# A house number and a postcode.
+_POSTAL = re.compile(r"\b\d{1,5}[a-z]?\b[^,]*+,.*\b(?:\d{4,5}|[A-Z]{1,2}\d\w? \d[A-Z]{2})\b")
 _PICTURE = re.compile(r"\[(?:cid:|image: )[^\[\]]*+\]|<image\d++\.\w++>")
 # Times, deadlines, shares and doubts have no place in a signature.
 _NOT_A_TITLE = re.compile(
@@ -182,12 +185,19 @@ def detail(row: str, writer: Names) -> str | None:
     """
     if len(row) > _LONGEST_ROW:
         return None
-    rest, contacts = row, 0
-    for pattern in (_PICTURE, LINK, _REACHABLE, _PHONE):
-        rest, count = pattern.subn(" ", rest)
+    rest, contacts = re.sub(r"(?i)\bon-call\b|\bno\. ?(?=\d)", "", LINK.sub(" ", row)), 0
+    for pattern in (_PICTURE, _REACHABLE, _PHONE):
+        rest, count = pattern.subn("\0", rest)
         contacts += count
-    if _NOT_A_TITLE.search(rest) or telling(re.sub(r"(?i)\bon-call\b|\bno\. ?(?=\d)", "", rest)):
+    if _NOT_A_TITLE.search(rest) or telling(rest):
         return None
+    # What stands right before a link or a number is its label or a name, and not "See".
+    for lead in re.findall(r"(?:^|[|,:•·\0])([^|,:•·\0]*+)(?=\0)", rest):
+        if any(
+            word.lower() not in _CONTACT_LABELS | _ROLES | writer.display for word in words(lead)
+        ):
+            return None
+    contacts += bool(LINK.search(row) or _POSTAL.search(rest))
     found = words(rest)
     plain = [
         word
@@ -197,18 +207,25 @@ def detail(row: str, writer: Names) -> str | None:
         and folded(word) not in writer.domain
         and not (contacts and (word in _CONTACT_LABELS or re.fullmatch(r"x\d+", word)))
     ]
-    lowered = {folded(word) for word in found} | {word.lower() for word in found}
     if plain or len(found) > 16 or not (found or contacts):
         return None
-    if contacts or ADDRESS.search(row) or lowered & (_ROLES | writer.domain):
+    # A title or an address has its keyword last, or before "of": not so "Security Team Decides".
+    lasts = (words(piece)[-1:] for piece in re.split(r"[,|/&(@•·–—-]| (?:of|at|for) |\d+", rest))
+    keywords = {last[0].lower() for last in lasts if last} & (_ROLES | writer.domain)
+    if keywords or contacts or (found and found[0].lower() in _RANKS):
         return "sure"
     # Without capitals to go by, a title can't be told from a sentence.
-    return "maybe" if any(word[0].isupper() for word in found) else None
+    short = (
+        len(found) <= 3 and len(rest) > 1 and not _ARTICLES & {word.lower() for word in found[1:]}
+    )
+    return "maybe" if short and any(word[0].isupper() for word in found) else None
 
 
 def _is_name(text: str) -> bool:
     found = [word for word in words(text) if word not in _PARTICLES]
-    if not 0 < len(found) <= 4 or telling(text) or _NOT_A_TITLE.search(text):
+    if not 0 < len(found) <= 3 or len(text) < 2 or telling(text) or _NOT_A_TITLE.search(text):
         return False
-    shouted = any(word.isupper() and len(word) > 3 for word in found[:1])
+    if _ARTICLES & {word.lower() for word in found}:
+        return False
+    shouted = found[0].isupper() and len(found[0]) > 3
     return not shouted and all(word[0].isupper() and not re.search(r"\d", word) for word in found)

@@ -33,7 +33,8 @@ def capitalised(word: str) -> bool:
 
 # Layout alone would take "Not Prod" for a job title. These words only ever cause text to be kept.
 _TELLING = listed(
-    "yes, ok, okay, approve, approved, lgtm, no, nope, not, never, don't, dont, can't, cannot, "
+    "yes, yep, yeah, yup, sure, ack, confirm, confirmed, ja, oui, sí, "
+    "ok, okay, approve, approved, lgtm, no, nope, not, never, don't, dont, can't, cannot, "
     "won't, reject, rejected, deny, denied, veto, but, however, only, just, if, unless, until, "
     "till, except, excluding, without, provided, assuming, pending, subject, once, when, before, "
     "after, later, first, wait, hold, stop, skip, cancel, abort, revert, rollback, pause, delay, "

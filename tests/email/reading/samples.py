@@ -1,0 +1,33 @@
+"""Builds the mail that the reading tests use."""
+
+from email.message import EmailMessage
+
+from robotlab_email.reading import read_mail
+
+BOT = "Release Bot <bot@lab.test>"
+USUAL = {"From": "Ana Silva <ana@acme.test>", "To": BOT, "Subject": "Re: Build 41"}
+QUESTION = "Ship build 41?\n\nReply with one of:\nyes\nno"
+MARKED = "\n".join(f"> {row}".rstrip() for row in QUESTION.split("\n"))
+WROTE = f"On Mon, 3 Mar 2025 at 09:15, {BOT} wrote:"
+QUOTE = f"{WROTE}\n{MARKED}"
+HEADERS = f"From: {BOT}\nSent: Monday, March 3, 2025 9:15 AM\nTo: Ana Silva\nSubject: Build 41"
+
+
+def compose(plain=None, *, html=None, charset="utf-8", **headers):
+    message = EmailMessage()
+    for name, value in (USUAL | headers).items():
+        message[name.replace("_", "-")] = value
+    if plain is None:
+        message.set_content(html, subtype="html", charset=charset)
+    else:
+        message.set_content(plain, charset=charset)
+        if html is not None:
+            message.add_alternative(html, subtype="html", charset=charset)
+    return message
+
+
+def read(plain=None, **options):
+    if not options:  # The usual case, and much quicker than composing.
+        headers = "".join(f"{name}: {value}\n" for name, value in USUAL.items())
+        return read_mail(f"{headers}\n{plain}".replace("\n", "\r\n").encode())
+    return read_mail(compose(plain, **options).as_bytes())
