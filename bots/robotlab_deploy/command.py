@@ -43,10 +43,6 @@ async def deploy(ctx: Context, service: str, env: str = "", ref: str = "") -> st
         "target", settings.target, service, env, ref, idempotent=True
     )
     program, environment = settings.service(service), settings.environment(env)
-    # A gate that is taken away while people decide must not turn their "no" into a deploy.
-    was_gated = await ctx.once("gated", bool, environment.approvers, idempotent=True)
-    if was_gated and not environment.approvers:
-        return f"Not deployed: {env} has lost its approvers since this began. Start again."
     try:
         await ctx.claim(f"deploy:{service}:{env}")
     except ClaimHeld as held:
@@ -72,6 +68,7 @@ async def deploy(ctx: Context, service: str, env: str = "", ref: str = "") -> st
             by = f" by {names}" if decision.status == "rejected" else ""
             return f"Not deployed: {decision.status}{by}. {decision.reason}".strip()
         approved_by = f", approved by {names}"
+    await ctx.sleep(0)  # a wait, so that a cancellation which came meanwhile stops it here
     await ctx.say(f"Shipping {service} to {env} at {commit[:12]}.")
     output = await ctx.once("ship", programs.ship, program, service=service, env=env, commit=commit)
     return f"Deployed {service} to {env} at {commit[:12]}{approved_by}.{output}"

@@ -17,7 +17,7 @@ from robotlab.runtime.journal import Change, Journal
 
 # Turns of the event loop with no news before a frame counts as blocked. A result takes two
 # turns to pass through each nested `gather`.
-_QUIET_TURNS = 12
+QUIET_TURNS = 12
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Frame:
         if self._check:
             self._check.cancel()
         if self._waits and not self._busy and not self.closed:
-            self._check = self._loop.call_soon(self._count_down, _QUIET_TURNS)
+            self._check = self._loop.call_soon(self._count_down, QUIET_TURNS)
 
     def _count_down(self, turns: int) -> None:
         if self._busy or self.closed or self._task.done():

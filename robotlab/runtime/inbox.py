@@ -94,7 +94,9 @@ class Inbox:
         if item.source == CLI:
             return settle_order(commit, item)
         event = _event(item.payload)
-        if isinstance(event, MessageEvent) and _may_follow_a_send(commit, item, event):
+        if isinstance(event, MessageEvent) and (
+            _would_overtake(commit, item) or _may_follow_a_send(commit, item, event)
+        ):
             commit.tx.put(item)
             return item
         dispatch = Dispatch(commit, self._commands, item.source)
@@ -119,6 +121,16 @@ def settle_order(commit: Commit, item: InboxItem) -> InboxItem:
     item.status, item.reply, item.payload = verdict.status, verdict.reply, None
     commit.tx.put(item)
     return item
+
+
+def _would_overtake(commit: Commit, item: InboxItem) -> bool:
+    """Whether an earlier message from the same person in the same place is still waiting."""
+    for earlier in commit.tx.find(InboxItem, status="pending", source=item.source):
+        if earlier.id == item.id:
+            break
+        if all(earlier.payload[part] == item.payload[part] for part in ("sender", "place")):
+            return True
+    return False
 
 
 def _may_follow_a_send(commit: Commit, item: InboxItem, message: MessageEvent) -> bool:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from robotlab.errors import Held, describe
+from robotlab.runtime import paths
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
@@ -31,6 +32,7 @@ class Journal:
         #: The platform is stopping. What is running must be left as a crash would leave it.
         self.abandoned = False
         self._loop = asyncio.get_running_loop()
+        self._children: dict[str, set[str]] = {}
         self._watchers: dict[str, set[asyncio.Future[None]]] = {}
         self._changes: list[Change] = []
         self._saving: asyncio.Task[None] | None = None
@@ -59,6 +61,7 @@ class Journal:
     def remember(self, entry: Entry) -> None:
         """Know an entry, without storing it."""
         self.entries[entry.path] = entry
+        self._children.setdefault(paths.parent(entry.path), set()).add(entry.path)
         if entry.status == "waiting":
             self.open_waits.add(entry.path)
             return
@@ -66,6 +69,16 @@ class Journal:
         for watcher in self._watchers.get(entry.path, ()):
             if not watcher.done():
                 watcher.set_result(None)
+
+    def forget(self, path: str) -> None:
+        del self.entries[path]
+        self._children[paths.parent(path)].remove(path)
+        self.open_waits.discard(path)
+
+    def under(self, path: str) -> list[Entry]:
+        """The records that one step holds directly."""
+        with self.lock:
+            return [self.entries[child] for child in self._children.get(path, ())]
 
     def record(self, path: str, status: Any, value: Any = None) -> None:
         has_secrets = status == "done" and isinstance(value, dict) and value.get(SECRETS)
@@ -84,15 +97,15 @@ class Journal:
         return path in self.open_waits
 
     @contextmanager
-    def watch(self, paths: list[str]) -> Iterator[asyncio.Future[None]]:
+    def watch(self, waits: list[str]) -> Iterator[asyncio.Future[None]]:
         """A future that is done when one of these waits ends."""
         ended = self._loop.create_future()
-        for path in paths:
+        for path in waits:
             self._watchers.setdefault(path, set()).add(ended)
         try:
             yield ended
         finally:
-            for path in paths:
+            for path in waits:
                 self._watchers[path].discard(ended)
 
     def add(self, *changes: Change) -> None:

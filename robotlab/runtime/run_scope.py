@@ -1,5 +1,6 @@
 """What code can do inside a run on a platform, built from steps, effects and waits."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -13,16 +14,17 @@ from robotlab.people.presence import Presence
 from robotlab.people.questions import Ask, Outcome, QuestionState
 from robotlab.runtime import broadcasts, paths, presence, questions, runs
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.frames import Parked
+from robotlab.runtime.frames import QUIET_TURNS, Parked
 from robotlab.runtime.journal import Journal
 from robotlab.runtime.platform_scope import StoredHistories
 from robotlab.runtime.records import Claim, Delivery, Run
 from robotlab.runtime.run_memory import RunMemory
 from robotlab.runtime.steps import Steps
-from robotlab.runtime.values import encode
+from robotlab.runtime.values import decode, encode
 from robotlab.scope import Scope
 
 _QUESTION = "question "
+_APPROVAL = f"{_QUESTION}to approve "
 
 
 @dataclass
@@ -47,6 +49,12 @@ class RunScope(Steps):
         self.histories = StoredHistories(self.journal.ledger)
         self._questions_seen: set[str] = set()
         self._asked_anew = False
+        self._refusals = {
+            entry.path
+            for entry in self.journal.under(path)
+            if entry.path.startswith(f"{path}/{_APPROVAL}") and entry.status == "done"
+            if decode(entry.value).status != "approved"
+        }
 
     @property
     def outside_run(self) -> Scope:
@@ -60,6 +68,12 @@ class RunScope(Steps):
         if self._asked_anew and isinstance(result, Parked):
             result.changes[:0] = self._void_questions_not_asked_again()
         return result
+
+    async def enter(self, name: str, terms: Any = None) -> str:
+        path = await super().enter(name, terms)
+        if path not in self.journal.entries and not name.startswith(_APPROVAL):
+            await self._hold_if_a_refusal_is_ignored()
+        return path
 
     def follow(self, pipeline: Pipeline) -> Pipeline:
         current = [[name, list(node.depends_on), *node[1:]] for name, node in pipeline.items()]
@@ -129,7 +143,8 @@ class RunScope(Steps):
         ]
         if name is None or ask.form == "approval":
             terms += [ask.text, ask.detail]
-        path = await self.enter(_QUESTION + (name or ask.text), terms)
+        kind = _APPROVAL if ask.form == "approval" else _QUESTION
+        path = await self.enter(kind + (name or ask.text), terms)
         self._questions_seen.add(path)
         if path not in self.journal.entries:
             questions.check(ask, self.journal.ledger.roster)
@@ -196,18 +211,21 @@ class RunScope(Steps):
             begin=lambda commit: runs.hand_out_signals(commit, self.run.id),
         )
 
+    async def _hold_if_a_refusal_is_ignored(self) -> None:
+        """Taking an approval out of the code must not turn its "no" into a "yes"."""
+        for _ in range(QUIET_TURNS):  # code beside this may be about to reach it
+            if not self._refusals - self._questions_seen:
+                return
+            await asyncio.sleep(0)
+        raise Held("its code no longer asks for an approval that was not given")
+
     def _void_questions_not_asked_again(self) -> list[Callable[[Commit], None]]:
         """A replay that asks something new, and not what it asked before, has changed its terms."""
         prefix = f"{self.path}/{_QUESTION}"
-        stale = [
-            path
-            for path in list(self.journal.entries)
-            if path.startswith(prefix) and path not in self._questions_seen
-            if paths.parent(path) == self.path
-        ]
+        asked = [entry.path for entry in self.journal.under(self.path)]
+        stale = [p for p in asked if p.startswith(prefix) and p not in self._questions_seen]
         for path in stale:
-            del self.journal.entries[path]
-            self.journal.open_waits.discard(path)
+            self.journal.forget(path)
 
         def void(commit: Commit) -> None:
             for path in stale:

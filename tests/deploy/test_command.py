@@ -156,7 +156,7 @@ async def test_taking_the_approvers_away_does_not_open_a_waiting_deploy(lab, tab
     table["environments"]["prod"] = {"approvers": []}
     await lab.restart()
     await thread.click("ben", "Reject")
-    assert thread.last.startswith("Not deployed")
+    assert thread.last.startswith("This run is on hold")
     assert checkout.shipped == []
 
 

@@ -92,6 +92,29 @@ async def test_an_answer_to_a_question_whose_sending_is_not_yet_recorded_counts(
     assert len(lab.direct("ben").questions) == 1
 
 
+async def test_a_second_message_does_not_overtake_one_that_waited_for_a_send(lab):
+    arrived, go_on, replies = asyncio.Event(), asyncio.Event(), []
+
+    async def slow(send):
+        sent = await send()
+        arrived.set()
+        await go_on.wait()
+        return sent
+
+    def change_of_mind(commit):
+        if commit.ended_a_send and not replies:
+            replies.append(asyncio.create_task(lab.direct("ben").say("ben", "yes", settle=False)))
+
+    disturb(lab, "Ship?", slow)
+    run = await lab.platform.start("gate", by="ana")
+    await arrived.wait()
+    await lab.direct("ben").say("ben", "no", settle=False)
+    bot.ledger.listeners.append(change_of_mind)
+    go_on.set()
+    assert (await lab.platform.wait(run.id, timeout=30)).value.reply == "rejected"
+    await replies[0]
+
+
 async def test_an_unreachable_person_is_escalated_past_and_then_it_is_undeliverable(lab):
     lab.chat.unreachable = {"ben"}
     await lab.platform.start("gate", by="ana")

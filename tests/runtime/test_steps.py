@@ -311,6 +311,37 @@ async def test_an_approval_is_void_if_the_replay_asks_for_something_else(change)
     assert shipped == [1]
 
 
+async def test_a_rejection_stands_when_its_approval_is_taken_out_of_the_code():
+    gated, shipped = [True], []
+
+    async def go(ctx):
+        if not gated or await ctx.approve("Ship?", to="ben"):
+            await ctx.once("ship", shipped.append, 1)
+
+    async with Lab(bot_with(go)) as lab:
+        thread = await lab.command("ana", "/go")
+        gated.clear()
+        await thread.click("ben", "Reject")
+        await lab.restart()
+        assert [run.status for run in await lab.platform.runs()] == ["held"]
+    assert shipped == []
+
+
+async def test_a_rejection_does_not_hold_up_the_code_beside_it():
+    async def go(ctx):
+        async def other():
+            await ctx.sleep("1h")
+            return await ctx.once("note", str, "went on")
+
+        return (await asyncio.gather(other(), ctx.approve("Ship?", to="ben")))[0]
+
+    async with Lab(bot_with(go)) as lab:
+        thread = await lab.command("ana", "/go")
+        await thread.click("ben", "Reject")
+        await lab.advance("1h")
+    assert thread.last == "went on"
+
+
 async def test_signals_reach_the_holder_of_a_key_in_order_and_can_cancel_its_question():
     async def go(ctx):
         await ctx.claim("case 1")
