@@ -94,7 +94,7 @@ def answer(
 @app.command()
 def runs(
     run: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A run's id, or the start of it.")
+        str | None, typer.Argument(metavar="ID", help="A run's id, or the start of it.")
     ] = None,
     status: Annotated[
         Literal["running", "waiting", "held", "done", "failed", "cancelled"] | None,

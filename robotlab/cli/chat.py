@@ -19,8 +19,8 @@ from robotlab.people.questions import QuestionState
 from robotlab.runtime import cards
 from robotlab.runtime.bot import Bot
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.config import Config, load_config
-from robotlab.runtime.directory import LOCAL, Roster
+from robotlab.runtime.config import LOCAL, Config, load_config
+from robotlab.runtime.directory import Roster
 from robotlab.runtime.platform import Platform
 
 _MOST_SHOWN_AT_START = 20

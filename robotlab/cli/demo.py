@@ -26,7 +26,7 @@ RobotLab demo: the real engine, with this terminal in place of Slack.
   Model    {model}
   Storage  {database}. To start afresh: {program} demo --reset
 /help lists the commands, and /quit leaves."""
-_SIMULATED_MODEL = "simulated. For a real one, set ROBOTLAB_MODEL=ollama/qwen3 or such."
+_SIMULATED_MODEL = "simulated. For a real one, set ROBOTLAB_MODEL=ollama/llama3.2."
 _IT_CAN_WAIT = """\
 Someone else has to approve, and may take a week. To see that nothing is lost,
 press Ctrl-C now and start the demo again: the question will still be open."""
@@ -55,7 +55,7 @@ def _release_bot(model: str) -> Bot:
         api_base=api_base,
         # A local server wants no key, but OpenAI's client will not go without one.
         api_key=os.environ.get("ROBOTLAB_API_KEY") or (api_base and "none"),
-        max_tokens=2000,
+        max_tokens=300,
     )
     if not model:
         writer.on(_SimulatedModel)

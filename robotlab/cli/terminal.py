@@ -16,7 +16,7 @@ from robotlab.connector import (
 from robotlab.ids import new_id
 from robotlab.people.questions import QuestionState
 from robotlab.runtime.builtin_commands import UMBRELLA
-from robotlab.runtime.directory import LOCAL
+from robotlab.runtime.config import LOCAL
 
 _CHANNEL = "terminal"
 
