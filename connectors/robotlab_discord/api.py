@@ -1,0 +1,78 @@
+"""Discord's HTTP API. discord.py paces the calls, and sits out short rate limits and outages."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, TypeVar
+
+import discord
+from discord.http import Route
+
+from robotlab_discord.errors import FAILURES, UNKNOWN_CHANNEL, Rejected, error_for
+
+Json = dict[str, Any]
+Result = TypeVar("Result")
+
+_PAGE = 100
+
+
+class Api:
+    """Every method raises `TryLater`, `Rejected`, or `RobotLabError` for an unknown outcome."""
+
+    def __init__(self, client: discord.Client) -> None:
+        self._client = client
+        self._calls: set[asyncio.Task[Any]] = set()
+
+    async def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+
+    async def call(self, action: str, work: Coroutine[Any, Any, Result]) -> Result:
+        """`action` completes "Discord refused to …"."""
+        # Cancelled while it sits out a global rate limit, discord.py never makes another call.
+        call = asyncio.create_task(work)
+        self._calls.add(call)
+        call.add_done_callback(self._forget)
+        try:
+            return await asyncio.shield(call)
+        except FAILURES as error:
+            raise error_for(action, error) from None
+
+    async def request(
+        self, action: str, method: str, path: str, body: Any = None, **ids: Any
+    ) -> Any:
+        """`ids` fill in the path. discord.py keeps a rate limit for each `channel_id`."""
+        options = {} if body is None else {"json": body}
+        return await self.call(
+            action, self._client.http.request(Route(method, path, **ids), **options)
+        )
+
+    async def messages(self, channel: str, since: float) -> AsyncIterator[discord.Message]:
+        """Oldest first. A thread that nobody has started yet has none."""
+        history = self._client.get_partial_messageable(int(channel)).history
+        after = max(0, (int(since * 1000) - discord.utils.DISCORD_EPOCH << 22) - 1)
+
+        async def next_page() -> list[discord.Message]:
+            return [one async for one in history(limit=_PAGE, after=discord.Object(after))]
+
+        while True:
+            try:
+                page = await self.call(f"read {channel}", next_page())
+            except Rejected as error:
+                if error.code == UNKNOWN_CHANNEL:
+                    return
+                raise
+            for message in page:
+                yield message
+            if len(page) < _PAGE:
+                return
+            after = page[-1].id
+
+    def _forget(self, call: asyncio.Task[Any]) -> None:
+        self._calls.discard(call)
+        if not call.cancelled():
+            call.exception()  # Its caller may have left, and asyncio would log it as unseen.
+
+
+def time_of(snowflake: int | str) -> float:
+    return discord.utils.snowflake_time(int(snowflake)).timestamp()

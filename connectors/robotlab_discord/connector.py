@@ -1,0 +1,76 @@
+"""`DiscordConnector`, which puts the pieces together."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack
+
+from pydantic import SecretStr
+
+from robotlab.connector import Connector, Host, MessageEvent, Outgoing, Place, Sent
+from robotlab_discord import commands, settings
+from robotlab_discord.copies import Copies
+from robotlab_discord.directory import Directory
+from robotlab_discord.gateway import Gateway
+from robotlab_discord.inbound import Inbound
+from robotlab_discord.posting import Poster
+from robotlab_discord.reading import Reader
+from robotlab_discord.threads import Threads
+
+
+class DiscordConnector(Connector):
+    """One Discord bot. `guilds` are its servers; by default, those it is in at its first start."""
+
+    name = "discord"
+    settings_model = settings.DiscordSettings
+
+    def __init__(
+        self,
+        token: str | SecretStr,
+        guilds: Sequence[int | str] = (),
+        api_url: str = settings.API_URL,
+        gateway_url: str | None = None,
+    ) -> None:
+        self._token = token if isinstance(token, SecretStr) else SecretStr(token)
+        self._guilds = [settings.guild_id(guild) for guild in guilds]
+        self._api_url = api_url
+        self._gateway_url = gateway_url
+        self._opened = AsyncExitStack()
+
+    @classmethod
+    def normalize_address(cls, address: str) -> str:
+        return settings.user_id(address)
+
+    async def start(self, host: Host) -> None:
+        token = settings.bot_token(self._token)
+        gateway = Gateway(host, self._api_url, self._gateway_url)
+        self._opened.push_async_callback(gateway.close)
+        await gateway.log_in(token)
+        directory, copies = Directory(gateway, host, self._guilds), Copies(host)
+        await directory.load()
+        self._reader = Reader(gateway, directory, copies, host)
+        self._poster = Poster(gateway, directory, Threads(gateway.api, self._reader.plain), copies)
+        inbound = Inbound(directory, self._reader, host)
+        self._opened.push_async_callback(inbound.close)
+        self._opened.push_async_callback(gateway.stop_listening)
+        gateway.event(inbound.on_message)
+        gateway.event(inbound.on_interaction)
+        gateway.event(directory.on_connect)
+        gateway.event(directory.on_guild_available)
+        gateway.event(directory.on_guild_join)
+        await commands.register(gateway.api, gateway.application_id, host.commands)
+        await gateway.open()
+
+    async def stop(self) -> None:
+        await self._opened.aclose()
+
+    async def send(self, message: Outgoing) -> Sent:
+        return await self._poster.send(message)
+
+    async def update(self, message: Outgoing, ref: str) -> str:
+        return await self._poster.update(message, ref)
+
+    async def find(self, message: Outgoing) -> Sent | None:
+        return await self._poster.find(message)
+
+    async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
+        async for event in self._reader.history(place, since):
+            yield event

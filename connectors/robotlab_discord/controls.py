@@ -1,0 +1,88 @@
+"""Buttons, menus and forms. Each carries its question, so it works after any restart."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import discord
+
+from robotlab.connector import Button, Card
+from robotlab_discord.api import Json
+from robotlab_discord.markup import clip
+
+_OURS = "robotlab"
+_ROW, _BUTTON, _MENU = 1, 2, 3
+_STYLES = {"primary": 1, "plain": 2, "danger": 4}
+_BUTTONS_A_ROW, _OPTIONS_A_MENU, _MOST_MENUS = 5, 25, 4
+_LABEL_LENGTH, _FORM_LABEL_LENGTH, _ID_LENGTH = 80, 45, 100
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a button, a menu option or a form stands for."""
+
+    question: str
+    value: str
+    prompt: str = ""
+
+    def encode(self) -> str:
+        prompt = clip(self.prompt, _FORM_LABEL_LENGTH)
+        return clip(f"{_OURS} {self.question} {self.value} {prompt}", _ID_LENGTH)
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self | None:
+        """From an interaction's data. None for a control that is not ours."""
+        owner, *fields = (data.get("values") or [data.get("custom_id", "")])[0].split(" ", 3)
+        return cls(*fields) if owner == _OURS and len(fields) > 1 else None
+
+
+def rows(card: Card) -> list[Json]:
+    """More plain choices than fill a row go in menus, which leave one row for the buttons."""
+    plain = [button for button in card.buttons if button.style == "plain"]
+    in_menus = plain[: _MOST_MENUS * _OPTIONS_A_MENU] if len(plain) > _BUTTONS_A_ROW else []
+    options, buttons = [], []
+    for button in card.buttons:
+        prompt = "" if button.prompt is None else button.prompt.strip() or "Your answer"
+        encoded = Choice(card.question, button.value, prompt).encode()
+        label = _label(button, plain)
+        if button in in_menus:
+            options.append({"label": label, "value": encoded})
+        else:
+            style = _STYLES[button.style]
+            buttons.append({"type": _BUTTON, "style": style, "label": label, "custom_id": encoded})
+    filled = [[_menu(options, start)] for start in range(0, len(options), _OPTIONS_A_MENU)]
+    filled += [buttons[at : at + _BUTTONS_A_ROW] for at in range(0, len(buttons), _BUTTONS_A_ROW)]
+    return [{"type": _ROW, "components": row} for row in filled]
+
+
+def _menu(options: list[Json], start: int) -> Json:
+    own = options[start : start + _OPTIONS_A_MENU]
+    title = "Choose" if own == options else f"Choose from {start + 1} to {start + len(own)}"
+    return {"type": _MENU, "custom_id": f"menu-{start}", "placeholder": title, "options": own}
+
+
+def _label(button: Button, plain: list[Button]) -> str:
+    """Long labels may be alike once clipped, so they get the number they have in the hint."""
+    label = clip(button.label, _LABEL_LENGTH)
+    if button in plain and (not label or label != " ".join(button.label.split())):
+        return clip(f"{plain.index(button) + 1}) {button.label}", _LABEL_LENGTH)
+    return label
+
+
+def form(choice: Choice) -> discord.ui.Modal:
+    """One text field. The platform knows whether this answer needs its text."""
+    submitted = Choice(choice.question, choice.value).encode()
+    modal = discord.ui.Modal(title=choice.prompt, custom_id=submitted)
+    field: discord.ui.TextInput[Any] = discord.ui.TextInput(
+        custom_id="answer", style=discord.TextStyle.paragraph, required=False
+    )
+    modal.add_item(discord.ui.Label(text=choice.prompt, component=field))
+    modal.stop()  # or discord.py would keep it in memory until it is submitted
+    return modal
+
+
+def typed_in(data: Mapping[str, Any]) -> str:
+    """The text of a submitted `form`. Nothing for a click."""
+    holders = data.get("components", ())
+    fields = [holder.get("component") or holder["components"][0] for holder in holders]
+    return "".join(field.get("value") or "" for field in fields)

@@ -1,0 +1,127 @@
+"""Which servers are ours, who belongs to them, and who can see a channel."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import discord
+
+from robotlab.connector import Host, Place, Sender, Undeliverable
+from robotlab.errors import RobotLabError
+from robotlab_discord.errors import UNKNOWN_MEMBER, UNKNOWN_USER, Rejected
+from robotlab_discord.gateway import Gateway
+from robotlab_discord.settings import SNOWFLAKE
+
+log = logging.getLogger(__name__)
+
+NEEDED = discord.Permissions(
+    view_channel=True,
+    send_messages=True,
+    read_message_history=True,
+    create_public_threads=True,
+    send_messages_in_threads=True,
+)
+_MEMBERS_KEPT_FOR = 60.0
+#: Real seconds for which a message waits to learn who can see it.
+_LOOKUP_PATIENCE = 2.0
+
+
+class Directory:
+    def __init__(self, gateway: Gateway, host: Host, guilds: Collection[int]) -> None:
+        self._gateway = gateway
+        self._host = host
+        self._guilds = set(guilds)
+        self._members: dict[tuple[int, str], discord.Member | None] = {}
+        self._members_since = host.clock.now()
+        self._key = f"guilds:{gateway.application_id}"
+
+    async def load(self) -> None:
+        self._guilds = self._guilds or set(await self._host.load(self._key) or ())
+
+    async def on_connect(self) -> None:
+        joined = await self._joined()
+        if not joined or self._guilds - joined:
+            app = str(self._gateway.application_id)
+            invitation = discord.utils.oauth_url(app, permissions=NEEDED)
+            log.warning("The bot is missing from your Discord server. Add it at %s", invitation)
+
+    async def on_guild_available(self, guild: discord.Guild) -> None:
+        await self._joined()
+        if guild.id not in self._guilds:
+            log.warning(
+                "The bot is in the Discord server %s, whose members are outsiders. "
+                "If it is yours, list all your servers in discord.guilds.",
+                guild.id,
+            )
+
+    async def on_guild_join(self, guild: discord.Guild) -> None:
+        await self.on_guild_available(guild)
+
+    async def _joined(self) -> set[int]:
+        """Anyone can add a public bot to a server, so only its first ones are taken on trust."""
+        joined = {guild.id for guild in self._gateway.guilds}
+        if joined and not self._guilds:
+            self._guilds = joined
+            await self._host.save(self._key, sorted(joined))
+        return joined
+
+    async def sender(self, user: int, guild: int | None) -> Sender:
+        """`guild` is the server where they wrote, or None for a direct message."""
+        address = str(user)
+        if guild is not None:
+            return Sender(address, outsider=guild not in self._guilds)
+        if self._host.person(address):
+            return Sender(address)
+        for ours in filter(None, map(self._gateway.get_guild, self._guilds)):
+            member = await self._member(ours, address)
+            if member and not (member.pending or member.flags.guest):
+                return Sender(address)
+        return Sender(address, outsider=True)
+
+    async def channel(self, channel: int | str) -> Any:
+        """One of discord.py's kinds of channel."""
+        if not SNOWFLAKE.fullmatch(str(channel)):
+            raise Undeliverable(
+                f'"{channel}" is not a Discord channel id. Right-click the channel, choose '
+                '"Copy Channel ID", and put that in [rooms].'
+            )
+        return self._gateway.get_channel(int(channel)) or await self._gateway.api.call(
+            f"look up {channel}", self._gateway.fetch_channel(int(channel))
+        )
+
+    async def absent(self, place: Place, people: Sequence[str]) -> tuple[str, ...]:
+        """Those who are known not to see a place in a server."""
+        channel = self._gateway.get_channel(int(place.channel))
+        if not isinstance(channel, discord.abc.GuildChannel):
+            return ()
+        absent = []
+        with suppress(RobotLabError, TimeoutError):
+            async with asyncio.timeout(_LOOKUP_PATIENCE):
+                for person in people:
+                    member = await self._member(channel.guild, person)
+                    if member is None or not channel.permissions_for(member).view_channel:
+                        absent.append(person)
+        return tuple(absent)
+
+    async def _member(self, guild: discord.Guild, user: str) -> discord.Member | None:
+        # Discord tells of members' changes only under another privileged intent.
+        if (now := self._host.clock.now()) - self._members_since > _MEMBERS_KEPT_FOR:
+            self._members, self._members_since = {}, now
+        members = self._members
+        if (guild.id, user) not in members:
+            try:
+                lookup = guild.fetch_member(int(user))
+                members[guild.id, user] = await self._gateway.api.call(f"look up {user}", lookup)
+            except Rejected as error:
+                if error.code not in (UNKNOWN_MEMBER, UNKNOWN_USER):
+                    raise
+                members[guild.id, user] = None
+        return members[guild.id, user]
+
+
+def place_of(channel: Any) -> Place:
+    if isinstance(channel, discord.Thread):
+        return Place(str(channel.parent_id), str(channel.id))
+    return Place(str(channel.id), direct=isinstance(channel, discord.DMChannel))

@@ -1,0 +1,162 @@
+"""Hands messages, commands, clicks and forms to the platform, and gives Discord its response."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Mapping
+from typing import Any
+from weakref import WeakValueDictionary
+
+import discord
+
+from robotlab.connector import ActionEvent, CommandEvent, Host
+from robotlab.errors import describe
+from robotlab_discord import commands, controls, layout
+from robotlab_discord.controls import Choice
+from robotlab_discord.directory import NEEDED, Directory, place_of
+from robotlab_discord.errors import FAILURES, error_for
+from robotlab_discord.reading import Reader, has_words_of_a_person
+
+log = logging.getLogger(__name__)
+
+#: Real seconds for which a response waits for the commit. Discord allows three in all.
+DEFER_AFTER = 1.5
+#: Real seconds that what has arrived is given at a stop.
+GRACE = 3.0
+_NEEDED_IN_A_THREAD = discord.Permissions(
+    view_channel=True, read_message_history=True, send_messages_in_threads=True
+)
+_NOT_STORED = "I could not store that. If nothing comes of it in a moment, please try again."
+_NOT_OURS = "That control no longer does anything."
+
+
+class Inbound:
+    def __init__(self, directory: Directory, reader: Reader, host: Host) -> None:
+        self._directory = directory
+        self._reader = reader
+        self._host = host
+        self._storing: set[asyncio.Task[Any]] = set()
+        self._responding: set[asyncio.Task[Any]] = set()
+        self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    async def close(self) -> None:
+        """Storing ends first, so that whoever it fails can still be told."""
+        await asyncio.sleep(0)  # An event that has been read may not have reached us yet.
+        for tasks in (self._storing, self._responding):
+            if tasks:
+                await asyncio.wait(tasks, timeout=GRACE)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def on_message(self, message: discord.Message) -> None:
+        if has_words_of_a_person(message):
+            await _start(self._take_message(message), self._storing)
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        """No view is involved, so a control outlives its process, and even its message."""
+        try:
+            await _start(self._respond(interaction), self._responding)
+        except FAILURES as error:
+            log.warning("%s", error_for("respond to a command or a click", error))
+
+    async def _take_message(self, message: discord.Message) -> None:
+        # Look-ups take different times, and must not let one message overtake another.
+        async with self._turns.setdefault(message.channel.id, asyncio.Lock()):
+            try:
+                channel = message.channel
+                if isinstance(channel, discord.PartialMessageable):
+                    channel = await self._directory.channel(channel.id)
+                guild = channel.guild.id if channel.guild else None
+                await self._host.accept(await self._reader.event(message, place_of(channel), guild))
+            except Exception as error:
+                log.warning("A message from Discord was not stored: %s", describe(error))
+                # Discord will not send it again, but an answer can be read from the history.
+                self._host.reconnected()
+
+    async def _respond(self, interaction: discord.Interaction) -> None:
+        data: Mapping[str, Any] = interaction.data or {}
+        choice, response = Choice.of(data), interaction.response
+        if choice and choice.prompt:
+            await response.send_modal(controls.form(choice))
+            return
+        is_command = interaction.type == discord.InteractionType.application_command
+        work = self._command(interaction, data) if is_command else self._action(interaction, data)
+        storing = _start(work, self._storing)
+        # Responding after the commit lets Discord tell the sender if we die before it.
+        await asyncio.wait([storing], timeout=DEFER_AFTER)
+        thinking = not storing.done() or (is_command and not _reply(storing))
+        if thinking:
+            await response.defer(ephemeral=True, thinking=True)
+            await asyncio.wait([storing])
+        if not storing.cancelled() and (error := storing.exception()):
+            log.warning("A command or a click from Discord was not stored: %s", describe(error))
+        first, *rest = layout.draw_private(_reply(storing)) or [""]
+        if thinking and first:
+            await interaction.edit_original_response(content=first)
+        elif thinking:
+            await interaction.delete_original_response()
+        elif first:
+            await response.send_message(first, ephemeral=True, suppress_embeds=True)
+        else:
+            await response.defer()
+        for text in rest:
+            await interaction.followup.send(text, ephemeral=True, suppress_embeds=True)
+
+    async def _command(
+        self, interaction: discord.Interaction, data: Mapping[str, Any]
+    ) -> str | None:
+        if obstacle := _obstacle(interaction):
+            return obstacle
+        text, arguments = commands.read_options(data, self._host.commands, self._reader.plain)
+        common = await self._common(interaction)
+        return await self._host.accept(
+            CommandEvent(**common, name=data["name"], text=text, arguments=arguments)
+        )
+
+    async def _action(
+        self, interaction: discord.Interaction, data: Mapping[str, Any]
+    ) -> str | None:
+        if (choice := Choice.of(data)) is None:
+            return _NOT_OURS
+        common, text = await self._common(interaction), controls.typed_in(data)
+        return await self._host.accept(
+            ActionEvent(**common, question=choice.question, value=choice.value, text=text)
+        )
+
+    async def _common(self, interaction: discord.Interaction) -> dict[str, Any]:
+        return {
+            "id": f"interaction:{interaction.id}",
+            "sender": await self._directory.sender(interaction.user.id, interaction.guild_id),
+            "place": place_of(interaction.channel),
+            "at": interaction.created_at.timestamp(),
+        }
+
+
+def _start(work: Coroutine[Any, Any, Any], tasks: set[asyncio.Task[Any]]) -> asyncio.Task[Any]:
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task
+
+
+def _reply(storing: asyncio.Task[str | None]) -> str:
+    return _NOT_STORED if storing.cancelled() or storing.exception() else storing.result() or ""
+
+
+def _obstacle(interaction: discord.Interaction) -> str | None:
+    """Discord offers the commands even where the bot could not say what came of them."""
+    channel, granted = interaction.channel, interaction.app_permissions
+    if isinstance(channel, discord.DMChannel):
+        return None
+    if not isinstance(channel, discord.TextChannel | discord.Thread):
+        return "Nothing was started: I need a thread to work in. Use a text channel, or a DM."
+    in_thread = isinstance(channel, discord.Thread)
+    if isinstance(channel, discord.Thread) and channel.locked and not granted.manage_threads:
+        return "Nothing was started: this thread is locked."
+    missing = (_NEEDED_IN_A_THREAD if in_thread else NEEDED) & ~granted
+    # No permission at all is what discord.py gives when Discord has not said.
+    if missing.value and granted.value and not granted.administrator:
+        names = [name.replace("read_messages", "view_channel") for name, on in missing if on]
+        listed = ", ".join(name.replace("_", " ").title() for name in names)
+        return f"Nothing was started: here I lack {listed}. Ask an admin, or use another channel."
+    return None

@@ -1,0 +1,128 @@
+"""Turns what people write on Discord into plain text and events, as it comes or from history."""
+
+import re
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+import discord
+
+from robotlab.connector import Host, MessageEvent, Place
+from robotlab_discord.api import time_of
+from robotlab_discord.copies import Copies, Owner, Part
+from robotlab_discord.directory import Directory
+from robotlab_discord.gateway import Gateway
+from robotlab_discord.threads import channel_for
+
+_TOKEN = re.compile(
+    r"<(?P<kind>@[!&]?|#)(?P<id>\d{1,20})>(?P<after>(?:[:,](?!\S))? *)"
+    r"|<a?(?P<emoji>:\w{1,32}:)\d{1,20}>|<(?P<address>https?://[^\s<>]+)>"
+)
+_WRITTEN_BY_HAND = (discord.MessageType.default, discord.MessageType.reply)
+
+
+def has_words_of_a_person(message: discord.Message) -> bool:
+    """A message is empty if it is only a file, or if the bot may not read it."""
+    by_a_person = not (message.author.bot or message.author.system or message.webhook_id)
+    return by_a_person and message.type in _WRITTEN_BY_HAND and bool(message.content.strip())
+
+
+class Reader:
+    def __init__(self, gateway: Gateway, directory: Directory, copies: Copies, host: Host) -> None:
+        self._gateway = gateway
+        self._directory = directory
+        self._copies = copies
+        self._host = host
+
+    async def event(
+        self, message: discord.Message, place: Place, guild: int | None
+    ) -> MessageEvent:
+        """`place` is where Discord has it. A reply to a message of ours joins that one's thread."""
+        replied_to = await self._replied_to(message, place)
+        if replied_to and place.thread is None:
+            place = replace(place, thread=replied_to.thread)
+        words = message.content
+        mentions = [token for token in _TOKEN.finditer(words) if _is_mention(token)]
+        names_me = any(map(self._is_me, mentions))
+        if mentions and mentions[0].start() == 0:
+            # As a reply to a question, "@ben" answers it and "@ben, what now?" does not.
+            is_answer = replied_to is not None and mentions[0].end() == len(words)
+            for_someone_else = not (is_answer or self._is_me(mentions[0]))
+        else:
+            to_another = _parent_author(message) not in (None, message.author, self._gateway.user)
+            for_someone_else = to_another and not names_me
+        reply_to = replied_to.ref if replied_to and not for_someone_else else None
+        return MessageEvent(
+            id=f"message:{message.id}",
+            sender=await self._directory.sender(message.author.id, guild),
+            place=place,
+            # History shows the words of the last edit, which must not pass for earlier ones.
+            at=(message.edited_at or message.created_at).timestamp(),
+            text=self.plain(words).strip(),
+            ref=str(message.id),
+            addressed=names_me or reply_to is not None,
+            for_someone_else=for_someone_else,
+            reply_to=reply_to,
+        )
+
+    async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
+        """With no thread in `place`, the whole of a direct conversation."""
+        guild = None if place.direct else (await self._directory.channel(place.channel)).guild.id
+        sources = [replace(place, thread=None) if place.direct else place]
+        # A question that starts a thread is in the channel itself, and is answered there too.
+        if place.thread and not place.direct and since <= time_of(place.thread):
+            sources.append(replace(place, thread=None))
+        events = [
+            await self.event(message, source, guild)
+            for source in sources
+            async for message in self._gateway.api.messages(channel_for(source), since)
+            if has_words_of_a_person(message)
+        ]
+        for event in sorted(events, key=lambda event: int(event.ref)):
+            if place.thread in (None, event.place.thread):
+                yield event
+
+    def plain(self, markup: str) -> str:
+        return _TOKEN.sub(self._spell_out, markup)
+
+    def _spell_out(self, token: re.Match[str]) -> str:
+        if not token["kind"]:
+            return token["emoji"] or token["address"]
+        if self._is_me(token):
+            return ""
+        if token["kind"] == "#":
+            channel = self._gateway.get_channel(int(token["id"]))
+            return f"#{getattr(channel, 'name', token['id'])}{token['after']}"
+        # Never a name from Discord: anyone can take that of a listed person, or of a robot.
+        return f"@{self._host.person(token['id']) or token['id']}{token['after']}"
+
+    def _is_me(self, token: re.Match[str]) -> bool:
+        """Discord offers the bot's own role under the same name, and people pick either."""
+        if token["kind"] == "@&":
+            mine = [guild.self_role for guild in self._gateway.guilds]
+            return any(role and role.id == int(token["id"]) for role in mine)
+        me = self._gateway.user
+        return _is_mention(token) and me is not None and me.id == int(token["id"])
+
+    async def _replied_to(self, message: discord.Message, place: Place) -> Owner | None:
+        """The message of ours that this one replies to."""
+        reference = message.reference
+        if message.type != discord.MessageType.reply or not (reference and reference.message_id):
+            return None
+        if _parent_author(message) not in (None, self._gateway.user):
+            return None
+        owner = await self._copies.owner(reference.message_id)
+        parent = reference.resolved
+        if owner or not isinstance(parent, discord.Message):
+            return owner
+        # It was posted a moment ago, or just before a crash.
+        first = parent.reference.message_id if parent.reference else parent.id
+        return Owner("", Part(channel_for(place), str(parent.id)).ref, str(first))
+
+
+def _is_mention(token: re.Match[str]) -> bool:
+    return (token["kind"] or "").startswith("@")
+
+
+def _parent_author(message: discord.Message) -> discord.User | discord.Member | None:
+    parent = message.reference and message.reference.resolved
+    return parent.author if isinstance(parent, discord.Message) else None

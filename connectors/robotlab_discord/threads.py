@@ -1,0 +1,72 @@
+"""Writes in threads, which Discord has to be told to start and to reopen.
+
+A thread is a channel with the id of its first message. A direct conversation has no threads, so
+there each later message is a reply to the first.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from robotlab.connector import Place
+from robotlab_discord.api import Api, Json
+from robotlab_discord.copies import Part
+from robotlab_discord.errors import THREAD_ARCHIVED, THREAD_EXISTS, UNKNOWN_CHANNEL, Rejected
+from robotlab_discord.markup import clip
+
+_MESSAGES = "/channels/{channel_id}/messages"
+_MESSAGE = _MESSAGES + "/{message_id}"
+_A_WEEK_IN_MINUTES = 10_080
+
+
+def channel_for(place: Place) -> str:
+    """The channel that the next message goes to."""
+    return place.channel if place.direct else place.thread or place.channel
+
+
+class Threads:
+    def __init__(self, api: Api, plain: Callable[[str], str]) -> None:
+        self._api = api
+        self._plain = plain
+
+    async def post(self, place: Place, body: Json) -> Any:
+        channel = channel_for(place)
+        if place.direct and place.thread:
+            first = {"message_id": place.thread, "fail_if_not_exists": False}
+            body = body | {"message_reference": first}
+        request = (f"post in {channel}", "POST", _MESSAGES, body)
+        try:
+            return await self._api.request(*request, channel_id=channel)
+        except Rejected as error:
+            if error.code != UNKNOWN_CHANNEL or channel == place.channel:
+                raise
+        await self._start(place)
+        return await self._api.request(*request, channel_id=channel)
+
+    async def change(self, part: Part, method: str, body: Json | None = None) -> None:
+        request = (f"change a message in {part.channel}", method, _MESSAGE, body)
+        ids = {"channel_id": part.channel, "message_id": part.id}
+        try:
+            await self._api.request(*request, **ids)
+        except Rejected as error:
+            if error.code != THREAD_ARCHIVED:
+                raise
+            # A post reopens an archived thread, but an edit does not.
+            reopen = (f"reopen {part.channel}", "PATCH", "/channels/{channel_id}")
+            await self._api.request(*reopen, {"archived": False}, channel_id=part.channel)
+            await self._api.request(*request, **ids)
+
+    async def _start(self, place: Place) -> None:
+        action = f"start a thread in {place.channel}"
+        ids = {"channel_id": place.channel, "message_id": place.thread}
+        name = ""
+        with suppress(Rejected):
+            first = await self._api.request(action, "GET", _MESSAGE, **ids)
+            name = clip(re.sub(r"\\(\W|_)", r"\1", self._plain(first["content"])), 100)
+        thread = {"name": name or "RobotLab", "auto_archive_duration": _A_WEEK_IN_MINUTES}
+        try:
+            await self._api.request(action, "POST", _MESSAGE + "/threads", thread, **ids)
+        except Rejected as error:
+            if error.code != THREAD_EXISTS:
+                raise

@@ -1,0 +1,45 @@
+import pytest
+
+from robotlab_discord import DiscordConnector
+from tests.discord.recording import RecordingHost
+from tests.discord.standin import ANA, BEN, CHI, Discord
+
+
+@pytest.fixture
+def message_content():
+    """Overridden by the tests that need the privileged intent."""
+    return False
+
+
+@pytest.fixture
+async def discord(message_content, clock):
+    async with Discord([ANA, BEN, CHI], message_content=message_content, clock=clock) as discord:
+        yield discord
+
+
+@pytest.fixture
+def host(clock):
+    return RecordingHost(clock)
+
+
+@pytest.fixture
+async def connect(discord, host):
+    """Starts a connector in place of the last one, as a restart does."""
+    started = []
+
+    async def connect(**settings):
+        if started:
+            await started.pop().stop()
+        connector = DiscordConnector(**discord.settings | settings)
+        started.append(connector)
+        await connector.start(host)
+        return connector
+
+    yield connect
+    for connector in started:
+        await connector.stop()
+
+
+@pytest.fixture
+async def connector(connect):
+    return await connect()

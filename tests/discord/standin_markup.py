@@ -1,0 +1,129 @@
+"""What a Discord client shows for a message, and what Discord refuses in a request's body."""
+
+import re
+
+#: Tried in this order at each position, as the client's rules are.
+_RULES = re.compile(
+    r"\\(?P<escaped>[^0-9A-Za-z\s])"
+    r"|```(?:[\w+#.-]+\n)?\n*(?P<box>(?s:.+?))\n*```"
+    r"|`(?P<code>[^`]+)`"
+    r"|<(?P<link>https?://[^ >]+)>|(?P<bare>https?://[^\s<]+)"
+    r"|<@[!&]?(?P<mention>\d+)>|<(?P<widget>[#t/a:][^<>]*)>"
+    r"|\[(?P<masked>[^\]]+)\]\(\s*<?https?://[^)]*\)"
+    r"|\|\|(?P<spoiler>(?s:.+?))\|\|"
+    r"|(?P<mark>\*\*|__|~~|\*|\b_)(?P<styled>(?s:\\.|[^\\])+?)(?P=mark)"
+    r"|^ *(?P<line>-# |#{1,3} |>>> |> |[-*] |\d+\. )"
+    r"|:(?P<emoji>[a-z_]+):",
+    re.MULTILINE,
+)
+_REPLACED = {"widget": "[widget]", "spoiler": "[spoiler]", "line": "", "emoji": "[emoji]"}
+
+
+class DiscordError(Exception):
+    def __init__(self, status, code, message=""):
+        super().__init__(f"{code} {message}")
+        self.status, self.code = status, code
+
+
+def shown(content):
+    """A mention shows as "@" and the id. A masked link shows only its words."""
+
+    def draw(match):
+        kind = match.lastgroup
+        if kind == "styled":
+            return shown(match[kind])
+        return f"@{match[kind]}" if kind == "mention" else _REPLACED.get(kind, match[kind])
+
+    return _RULES.sub(draw, content)
+
+
+def notified(content, allowed):
+    """Discord's server looks for mentions without regard to backslashes or code."""
+    allowed = {"parse": ["users", "roles", "everyone"]} if allowed is None else allowed
+    parse = allowed.get("parse", [])
+    users = set(re.findall(r"<@!?(\d+)>", content))
+    found = users if "users" in parse else users & set(map(str, allowed.get("users", [])))
+    if "roles" in parse:
+        found |= set(re.findall(r"<@&(\d+)>", content))
+    return found | set(re.findall(r"@(everyone|here)", content) if "everyone" in parse else [])
+
+
+def controls(rows):
+    """The data that using each button and menu option sends, by its label."""
+    found = {}
+    for control in (control for row in rows for control in row["components"]):
+        data = {"custom_id": control["custom_id"], "component_type": control["type"]}
+        for option in control.get("options", ()):
+            found[option["label"]] = data | {"values": [option["value"]]}
+        if "label" in control:
+            found[control["label"]] = data
+    return found
+
+
+def require(condition, problem):
+    if not condition:
+        raise DiscordError(400, 50035, f"Invalid Form Body: {problem}")
+
+
+def check_text(text, most, what):
+    require(isinstance(text, str) and text.strip(), f"{what} is empty")
+    require(not re.search("[\ud800-\udfff]", text), f"{what} is not Unicode")
+    require(len(text.encode("utf-16-le")) <= 2 * most, f"{what} is over {most} long")
+
+
+def check_message(body):
+    check_text(body.get("content"), 2000, "content")
+    require(len(str(body.get("nonce", ""))) <= 25, "nonce")
+    allowed = body.get("allowed_mentions") or {}
+    require(len(allowed.get("users", ())) <= 100, "over 100 allowed users")
+    require(not (allowed.get("users") and "users" in allowed.get("parse", ())), "parse and users")
+    rows, ids = body.get("components", []), []
+    require(len(rows) <= 5, "over 5 rows")
+    for row in rows:
+        kinds = [control["type"] for control in row["components"]]
+        require(row["type"] == 1 and (kinds == [3] or set(kinds) == {2}), "a row's kinds")
+        require(len(kinds) <= 5, "over 5 buttons in a row")
+        for control in row["components"]:
+            check_text(control["custom_id"], 100, "custom_id")
+            ids.append(control["custom_id"])
+            if control["type"] == 2:
+                check_text(control["label"], 80, "a button's label")
+                require(control["style"] in (1, 2, 3, 4), "a button's style")
+            else:
+                _check_choices(control["options"], "label")
+    require(len(set(ids)) == len(ids), "a custom_id is repeated")
+
+
+def check_form(form):
+    check_text(form["title"], 45, "a form's title")
+    check_text(form["custom_id"], 100, "a form's custom_id")
+    require(1 <= len(form["components"]) <= 5, "a form's fields")
+    for label in form["components"]:
+        require(label["type"] == 18 and label["component"]["type"] == 4, "a form's field")
+        check_text(label["label"], 45, "a field's label")
+
+
+def check_commands(commands):
+    require(len(commands) <= 100, "over 100 commands")
+    for command in commands:
+        options = command.get("options", [])
+        required = [option.get("required", False) for option in options]
+        require(required == sorted(required, reverse=True), "required options come first")
+        require(len({option["name"] for option in options}) == len(options) <= 25, "options")
+        texts = []
+        for named in [command, *options]:
+            name = named["name"]
+            require(re.fullmatch(r"[\w-]{1,32}", name) and name == name.lower(), f"name {name}")
+            check_text(named["description"], 100, "description")
+            if "choices" in named:
+                _check_choices(named["choices"], "name")
+            texts += [name, named["description"]]
+            texts += [choice["name"] + choice["value"] for choice in named.get("choices", ())]
+        require(len("".join(texts)) <= 8000, "a command is over 8000 long")
+
+
+def _check_choices(choices, label):
+    require(1 <= len({choice["value"] for choice in choices}) == len(choices) <= 25, "choices")
+    for choice in choices:
+        check_text(choice[label], 100, "a choice's label")
+        check_text(choice["value"], 100, "a choice's value")
