@@ -2,8 +2,10 @@
 
 import asyncio
 import weakref
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from robotlab.clock import Clock
 from robotlab.connector import (
@@ -16,7 +18,6 @@ from robotlab.connector import (
     Event,
     MessageEvent,
     Outgoing,
-    Place,
     Sent,
     TryLater,
 )
@@ -26,6 +27,16 @@ from robotlab.scope import log
 
 _ATTEMPTS = 5
 _REMEMBERED = 10_000
+_CLOSED = "That question is closed."
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class _Asked:
+    choices: Sequence[str]
+    #: Each time it was shown: it is asked again after an unclear answer.
+    copies: list[tuple[Outgoing, Sent]] = field(default_factory=list)
 
 
 class ConnectorChannel(Channel):
@@ -39,7 +50,7 @@ class ConnectorChannel(Channel):
         self._connector = connector
         self._host = _hosts.setdefault(connector, _Host())
         self._said: asyncio.Queue[ChannelMessage | None] = asyncio.Queue()
-        self._asked: dict[str, tuple[Outgoing, Sent, ChannelMessage]] = {}
+        self._asked: dict[str, _Asked] = {}
         self._unanswered: set[str] = set()
         #: Held during a send, since its answer can come before we learn where it landed.
         self._sending = asyncio.Lock()
@@ -51,21 +62,30 @@ class ConnectorChannel(Channel):
         buttons = [Button(label, f"choice-{n}") for n, label in enumerate(message.choices)]
         outgoing = Outgoing(
             id=new_id("d", 20),
-            thread_id=earlier[0].thread_id if earlier else new_id("t", 20),
-            place=earlier[1].place if earlier else None,
+            thread_id=earlier.copies[0][0].thread_id if earlier else new_id("t", 20),
+            place=earlier.copies[0][1].place if earlier else None,
             person=self.address,
             text=f"{message.sender}: {message.content}" if message.sender else message.content,
             card=Card(message.id, message.id[:5], "", "", "", buttons) if is_question else None,
             created_at=self._host.clock.now(),
         )
         async with self._sending:
-            sent = await self._send(outgoing)
+            sent = await self._insist(partial(self._connector.send, outgoing))
             if is_question:
                 self._unanswered.add(message.id)
-                self._asked.setdefault(message.id, (outgoing, sent, message))
+                asked = self._asked.setdefault(message.id, _Asked(message.choices))
+                asked.copies.append((outgoing, sent))
         if len(self._asked) > _REMEMBERED:
             self._unanswered.discard(oldest := next(iter(self._asked)))
             del self._asked[oldest]
+
+    async def withdraw(self, question: str, words: str) -> None:
+        self._unanswered.discard(question)
+        asked = self._asked.get(question)
+        for outgoing, sent in asked.copies if asked else ():
+            card = outgoing.card and replace(outgoing.card, status=words or _CLOSED, buttons=())
+            closed = replace(outgoing, place=sent.place, card=card)
+            await self._insist(partial(self._connector.update, closed, sent.ref))
 
     async def receive(self) -> ChannelMessage | None:
         await self._host.join(self._connector, self)
@@ -75,16 +95,17 @@ class ConnectorChannel(Channel):
         self._said.put_nowait(None)
         await self._host.leave(self._connector, self)
 
-    async def take(self, event: ActionEvent | MessageEvent) -> None:
+    async def take(self, event: ActionEvent | MessageEvent) -> bool:
+        """False for a button of a question that this channel did not ask."""
         async with self._sending:
             if isinstance(event, MessageEvent):
                 question, text = self._question_for(event), event.text
             elif event.question in self._asked:
-                choices = self._asked[event.question][2].choices
+                choices = self._asked[event.question].choices
                 labels = {f"choice-{n}": label for n, label in enumerate(choices)}
                 question, text = event.question, labels.get(event.value, "?")
             else:
-                return
+                return False
         self._unanswered.discard(question or "")
         self._said.put_nowait(
             ChannelMessage(
@@ -94,24 +115,23 @@ class ConnectorChannel(Channel):
                 sender=self.address,
             )
         )
+        return True
 
     def _question_for(self, event: MessageEvent) -> str | None:
-        for question, (_, sent, _) in self._asked.items():
-            if event.reply_to == sent.ref or (
-                event.place.thread and _same_thread(event.place, sent.place)
-            ):
+        for question, asked in self._asked.items():
+            if any(_answers(event, sent) for _, sent in asked.copies):
                 return question
         # Outside any thread, it can only be an answer if there is just one thing to answer.
         alone = event.place.direct and event.place.thread is None and len(self._unanswered) == 1
         return next(iter(self._unanswered)) if alone else None
 
-    async def _send(self, outgoing: Outgoing) -> Sent:
-        for attempt in range(_ATTEMPTS - 1):
+    async def _insist(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+        for number in range(_ATTEMPTS - 1):
             try:
-                return await self._connector.send(outgoing)
+                return await attempt()
             except TryLater as error:
-                await self._host.clock.sleep(2**attempt if error.after is None else error.after)
-        return await self._connector.send(outgoing)
+                await self._host.clock.sleep(2**number if error.after is None else error.after)
+        return await attempt()
 
 
 class _Host:
@@ -148,9 +168,7 @@ class _Host:
     async def accept(self, event: Event) -> str | None:
         if event.id in self._seen:
             return None
-        self._seen[event.id] = None
-        if len(self._seen) > _REMEMBERED:
-            del self._seen[next(iter(self._seen))]
+        _remember(self._seen, event.id, None)
         if isinstance(event, BounceEvent):
             log.warning("A message bounced: %s", event.reason)
             return None
@@ -158,9 +176,10 @@ class _Host:
             return "This script takes no commands."
         theirs = [channel for channel in self._channels if channel.address == event.sender.address]
         # Talk in shared channels is not meant for a script that asks in private.
-        for channel in theirs if isinstance(event, ActionEvent) or event.place.direct else ():
-            await channel.take(event)
-        return "That question is not for you." if not theirs else None
+        if isinstance(event, MessageEvent) and not event.place.direct:
+            return None
+        taken = [await channel.take(event) for channel in theirs]
+        return None if any(taken) else "That question is closed, or is not for you."
 
     def reconnected(self) -> None:
         """A script does not read history."""
@@ -172,11 +191,19 @@ class _Host:
         return self._saved.get(key)
 
     async def save(self, key: str, value: Any) -> None:
-        self._saved[key] = value
+        _remember(self._saved, key, value)
 
 
 _hosts: weakref.WeakKeyDictionary[Connector, _Host] = weakref.WeakKeyDictionary()
 
 
-def _same_thread(first: Place, second: Place) -> bool:
-    return (first.channel, first.thread) == (second.channel, second.thread)
+def _answers(message: MessageEvent, question: Sent) -> bool:
+    here, there = message.place, question.place
+    same_thread = (here.channel, here.thread) == (there.channel, there.thread)
+    return message.reply_to == question.ref or (here.thread is not None and same_thread)
+
+
+def _remember(recent: dict[str, Any], key: str, value: Any) -> None:
+    recent[key] = value
+    if len(recent) > _REMEMBERED:
+        del recent[next(iter(recent))]

@@ -80,6 +80,17 @@ class ChannelContract:
         finally:
             await ana.close()
 
+    async def test_a_lone_script_shows_that_a_question_has_closed(self, service: Service) -> None:
+        address = service.addresses[0]
+        ana = Cyborg("ana", channel=service.new_connector().to(address), ask_timeout=_PATIENCE)
+        try:
+            asking = asyncio.ensure_future(ana.ask("Colour?", choices=["red", "green"]))
+            await service.reply(address, await service.received(address, "Colour?"), "green")
+            assert await asking == "green"
+            await service.received(address, "Answered by ana: green")
+        finally:
+            await ana.close()
+
     async def test_fifty_answers_in_any_order_land_right_across_a_restart(
         self, service: Service, tmp_path: Path
     ) -> None:
