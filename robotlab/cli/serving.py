@@ -11,6 +11,7 @@ from robotlab.runtime import plugins
 from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.ledger import log
 from robotlab.runtime.platform import Platform
+from robotlab.web import console
 from robotlab.web.server import Server
 
 
@@ -19,7 +20,7 @@ async def serve(path: Path) -> None:
     platform = Platform(config)
     tables = [config.table(n, platform.connectors[n].settings_model) for n in config.connectors]
     logs.start([*tables, *(bot.settings for bot in platform.bots)])
-    server = Server(config.listen, platform.routes())
+    server = Server(config.listen, [*platform.routes(), *console.routes(platform)])
 
     async with AsyncExitStack() as stack:
         with until_signalled():

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from robotlab.names import suggest
 from robotlab.runtime import plugins
@@ -22,6 +23,9 @@ __all__ = ["LOCAL", "Config", "Person", "load_config", "parse_config", "parse_qu
 LOCAL = "local"
 
 _OWN_KEYS = (*TOP_LEVEL_VALUES, "http", "rooms", "people", "groups")
+#: Tables that only `serve` and `check` read, so that other commands don't need their variables.
+_SERVER_TABLES = ("server", "api")
+_HTTP_KEYS = ("listen", "public_url")
 _DEFAULT_DATABASE = "sqlite:///robotlab.db"
 _DEFAULT_LISTEN = ("127.0.0.1", 8080)
 
@@ -35,6 +39,8 @@ class Config:
     database: str = field(repr=False)
     bots: list[str]
     listen: tuple[str, int]
+    #: Where people reach the server, with no slash at the end.
+    public_url: str
     #: Each room's connector and channel.
     rooms: dict[str, tuple[str, str]]
     people: dict[str, Person]
@@ -55,7 +61,7 @@ class Config:
     def check_tables(self, known_bot_tables: Iterable[str]) -> None:
         """Refuse the tables that belong to no installed connector and to none of these bots."""
         check = Checker(self.source)
-        known = {*_OWN_KEYS, *plugins.connector_names(), *known_bot_tables}
+        known = {*_OWN_KEYS, *_SERVER_TABLES, *plugins.connector_names(), *known_bot_tables}
         for name in self._tables:
             if name not in known:
                 check.add(
@@ -82,7 +88,7 @@ def parse_config(data: dict[str, Any], base: Path, *, source: str = "robotlab.to
             own[name] = check.expand((name,), value)
         elif isinstance(value, dict):
             tables[name] = value
-        elif name in plugins.connector_names():
+        elif name in (*_SERVER_TABLES, *plugins.connector_names()):
             check.expect((name,), value, dict, f"a table, [{name}]")
         elif name == "listen":
             check.add((name,), "unknown key here. Move it under [http].")
@@ -91,12 +97,15 @@ def parse_config(data: dict[str, Any], base: Path, *, source: str = "robotlab.to
     connectors = [name for name in tables if name in plugins.connector_names()]
     people = parse_people(check, own.get("people", {}))
     groups = parse_groups(check, own.get("groups", {}), people)
+    http = check.expect(("http",), own.get("http", {}), dict, "a table, [http]") or {}
+    listen = _listen(check, http)
     config = Config(
         source=source,
         base=base.absolute(),
         database=_database(check, own.get("database", _DEFAULT_DATABASE)),
         bots=_bots(check, own.get("bots", [])),
-        listen=_listen(check, own.get("http", {})),
+        listen=listen,
+        public_url=_public_url(check, http, listen),
         rooms=_rooms(check, own.get("rooms", {}), connectors),
         people=people,
         groups=groups,
@@ -135,11 +144,10 @@ def _bots(check: Checker, value: Any) -> list[str]:
     return list(dict.fromkeys(bots))
 
 
-def _listen(check: Checker, value: Any) -> tuple[str, int]:
-    http = check.expect(("http",), value, dict, "a table, [http]") or {}
+def _listen(check: Checker, http: dict[str, Any]) -> tuple[str, int]:
     for name in http:
-        if name != "listen":
-            check.unknown(("http", name), ["listen"])
+        if name not in _HTTP_KEYS:
+            check.unknown(("http", name), _HTTP_KEYS)
     key, expected = (
         ("http", "listen"),
         'a host and a port up to 65535, like "127.0.0.1:8080" or "[::1]:8080"',
@@ -155,6 +163,25 @@ def _listen(check: Checker, value: Any) -> tuple[str, int]:
             return host, int(match[3])
     check.add(key, f"expected {expected}, not {text!r}.")
     return _DEFAULT_LISTEN
+
+
+def _public_url(check: Checker, http: dict[str, Any], listen: tuple[str, int]) -> str:
+    host, port = listen
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    default = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    key, expected = (
+        ("http", "public_url"),
+        'an address with no path, like "https://bot.example.com"',
+    )
+    if (text := check.expect(key, http.get("public_url", default), str, expected)) is None:
+        return default
+    url = text.strip().lower().removesuffix("/")
+    with suppress(ValueError):
+        if re.fullmatch(r"https?://([\w.-]+|\[.+\])(:[0-9]+)?", url):
+            urlsplit(url).port  # noqa: B018 (reading it checks it)
+            return url
+    check.add(key, f"expected {expected}.")
+    return default
 
 
 def _rooms(check: Checker, value: Any, connectors: list[str]) -> dict[str, tuple[str, str]]:

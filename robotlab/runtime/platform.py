@@ -23,6 +23,7 @@ from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.connector_host import ConnectorHost
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.installation import Installation
+from robotlab.runtime.ledger import Ledger
 from robotlab.runtime.listings import Moment, QuestionInfo, RunInfo
 from robotlab.runtime.orders import Order, carry_out
 from robotlab.runtime.outbox import Outbox
@@ -77,6 +78,11 @@ class Platform:
     @classmethod
     def from_config(cls, path: str | Path = "robotlab.toml", **options: Any) -> Self:
         return cls(load_config(path), **options)
+
+    @property
+    def ledger(self) -> Ledger:
+        """For the engine's own web code. It is not part of the public API."""
+        return self._ledger
 
     def routes(self) -> list["RouteDef"]:
         """The connectors' and the bots' HTTP routes."""
