@@ -1,7 +1,7 @@
 """A bot: a named set of commands, with the settings, records and routes that they need."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from robotlab.connector import Connector
 from robotlab.errors import NeedsPlatform
@@ -21,6 +21,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
 
+class CliCommand(NamedTuple):
+    function: Callable[..., Awaitable[Any]]
+    needs_secrets: bool
+
+
 class Bot:
     """`settings` is a pydantic model of the table in robotlab.toml that has the bot's name."""
 
@@ -31,7 +36,7 @@ class Bot:
         self.settings: Any = None
         self.commands: dict[str, Command] = {}
         self.routes: list[tuple[str, str, Callable[[Any], Awaitable[Any]]]] = []
-        self.cli_commands: dict[str, Callable[..., Any]] = {}
+        self.cli_commands: dict[str, CliCommand] = {}
         self.audiences: dict[str, AudienceSource] = {}
         self.connector_makers: list[Callable[[], Connector | None]] = []
         self.repeaters: list[Callable[[], Awaitable[Any]]] = []
@@ -106,9 +111,15 @@ class Bot:
         """An aiohttp handler, served by `robotlab serve`. It must authenticate its callers."""
         return _registering(lambda handler: self.routes.append((method, path, handler)))
 
-    def cli(self, name: str) -> Callable[[F], F]:
-        """An async function as `robotlab BOT NAME`, with typer's rules for its parameters."""
-        return _registering(lambda function: self.cli_commands.update({name: function}))
+    def cli(self, name: str, *, needs_secrets: bool = True) -> Callable[[F], F]:
+        """An async function as `robotlab BOT NAME`, with typer's rules for its parameters.
+
+        It may `read`, and gives the text to print, or that and a value for --json. Unless it
+        `needs_secrets`, it also runs where the variables in the bots' settings are not set.
+        """
+        return _registering(
+            lambda function: self.cli_commands.update({name: CliCommand(function, needs_secrets)})
+        )
 
     def audience(self, prefix: str, *, names: Callable[[], Collection[str]]) -> Callable[[F], F]:
         """Give "PREFIX:NAME" a meaning in every bot: `function(name, at, records)` lists people.

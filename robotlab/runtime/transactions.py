@@ -11,11 +11,11 @@ from robotlab.names import suggest
 from robotlab.people import asking
 from robotlab.people.broadcasts import broadcast_ask
 from robotlab.people.rehearsal import Page, rehearse
-from robotlab.runtime import broadcasts, questions, runs, starting
+from robotlab.runtime import broadcasts, listings, questions, runs, starting
 from robotlab.runtime.bot_records import Records
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.records import Run
+from robotlab.runtime.records import Claim, Run
 from robotlab.runtime.times import parse_when
 from robotlab.runtime.values import encode
 
@@ -74,6 +74,15 @@ class Transaction:
     ) -> str | None:
         """As `Platform.signal`."""
         return runs.signal(self._commit, key, encode(data), cancel_question)
+
+    def holder(self, key: str) -> str | None:
+        """The id of the open run that holds a key."""
+        claim = self._commit.tx.get(Claim, key)
+        return claim.run if claim else None
+
+    def timeline(self, run: str) -> list[listings.Moment]:
+        """As `Platform.timeline`."""
+        return listings.timeline(self._commit, self._commit.by_id(Run, run).id)
 
     def say(self, run: str, text: str) -> None:
         """Post in a run's thread."""

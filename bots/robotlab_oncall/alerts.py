@@ -1,0 +1,173 @@
+"""What a sender's report means: a new incident, news for an open one, its end, or nothing.
+
+The record "group/..." holds the firing alerts of one open incident. A repeat reads only that.
+"""
+
+from typing import Any
+
+from robotlab import Transaction
+from robotlab_oncall import incidents
+from robotlab_oncall.definition import settings
+from robotlab_oncall.incidents import Incident
+from robotlab_oncall.payloads import Alert, Report, digest
+from robotlab_oncall.wording import count, one_line
+
+#: Repeats that come closer together than this write nothing, and joiners share one note.
+_QUIET = 60.0
+_MOST_SHOWN = 10
+_MOST_REMEMBERED = 50_000
+
+#: By the alert's id: when it began, who reported it, and its line.
+Members = dict[str, list[Any]]
+
+
+def receive(tx: Transaction, service: str, report: Report) -> int | None:
+    """Gives the number of the incident that the report belongs to, if there is one."""
+    key = f"group/{service}/{report.source}/{digest(report.group)}"
+    group = tx.records.get(key)
+    if group and not tx.holder(incidents.run_key(group["incident"])):
+        # Nothing would page for it any more, so it must not swallow this report.
+        incidents.resolve(tx, incidents.load(tx, group["incident"]), None, "its run has ended")
+        group = None
+    if group is None:
+        return _open(tx, service, report, key)
+    number: int = group["incident"]
+    if report.action == "update":
+        _update(tx, report, key, group)
+    elif report.action == "resolve":
+        incidents.resolve(tx, incidents.load(tx, number), None, "its sender resolved it")
+    elif (incident := incidents.load(tx, number)).status != "acknowledged":
+        incidents.acknowledge(tx, incident, None)
+    return number
+
+
+def _open(tx: Transaction, service: str, report: Report, key: str) -> int | None:
+    firing = [alert for alert in report.alerts if alert.firing]
+    if not firing:
+        return None
+    lead, members = _most_severe(firing), _merge({}, report)
+    policy, room = _route(service, lead)
+    # These senders repeat what is still firing, so their silence means something.
+    repeats = report.source in ("alertmanager", "grafana")
+    incident = incidents.new(
+        tx,
+        service=service,
+        source=report.source,
+        policy_name=policy,
+        policy=settings().policies[policy],
+        room=room,
+        group=key,
+        stale_after=settings().services[service].stale_after if repeats else None,
+        **_named_after(lead),
+    )
+    _show(incident, members, report)
+    incidents.begin(tx, incident)
+    _remember(tx, key, incident, members, report)
+    return incident.number
+
+
+def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) -> None:
+    now, before = tx.now.timestamp(), group["alerts"]
+    members = _merge(before, report)
+    firing = [alert for alert in report.alerts if alert.firing]
+    new = [a for a in firing if a.id not in before or a.starts > before[a.id][0]]
+    joined = len(new) or max(report.unlisted - group["unlisted"], 0)
+    lead = _most_severe(firing) if firing else None
+    worse = lead if lead and lead.rank > group["rank"] else None
+    changed = members.keys() != before.keys() or report.unlisted != group["unlisted"]
+    if not (joined or worse or changed) and now - group["heard_at"] < _QUIET:
+        return
+
+    incident = incidents.load(tx, group["incident"])
+    _show(incident, members, report)
+    if not members and not report.unlisted:
+        incidents.resolve(tx, incident, None, "its alerts have stopped firing")
+        return
+    if left := len(before.keys() - members.keys()):
+        incidents.log(tx, incident, f"{count(left, 'alert')} stopped firing.")
+    if worse:
+        _raise_severity(tx, incident, worse)
+    elif joined:
+        _join(tx, incident, f"{count(joined, 'new alert')}" + (f": {new[0].line}" if new else ""))
+    elif incident.status == "unanswered" and firing and now >= (incident.until or 0):
+        incidents.page_again(tx, incident, "it is still firing")
+    incidents.save(tx, incident)
+    _remember(tx, key, incident, members, report)
+
+
+def _merge(before: Members, report: Report) -> Members:
+    """The alerts that are firing once this report is counted, oldest news first."""
+    members = dict(before)
+    is_current = False
+    for alert in report.alerts:
+        known = members.get(alert.id)
+        if alert.firing and not (known and alert.starts <= known[0]):
+            members.pop(alert.id, None)
+            members[alert.id] = [alert.starts, report.sender, alert.line]
+        # The end of an earlier episode says nothing about this one.
+        ended = not alert.firing and known and not 0 < alert.ends < known[0]
+        if ended:
+            del members[alert.id]
+        is_current = is_current or alert.firing or bool(ended)
+    if is_current and not report.unlisted:
+        # A silenced alert just drops out of its sender's reports.
+        listed = {alert.id for alert in report.alerts}
+        members = {id: m for id, m in members.items() if id in listed or m[1] != report.sender}
+    return dict(list(members.items())[-_MOST_REMEMBERED:])
+
+
+def _join(tx: Transaction, incident: Incident, news: str) -> None:
+    if incident.status not in ("paging", "held"):
+        incidents.page_again(tx, incident, news)
+        return
+    # Starting again here would let a growing group keep the page from ever escalating.
+    incident.has_unseen_alerts = True
+    may_speak = tx.now.timestamp() - incident.spoke_of_alerts_at >= _QUIET
+    if may_speak:
+        incident.spoke_of_alerts_at = tx.now.timestamp()
+    incidents.log(tx, incident, news, say=may_speak)
+
+
+def _raise_severity(tx: Transaction, incident: Incident, alert: Alert) -> None:
+    vars(incident).update(_named_after(alert))
+    policy, _ = _route(incident.service, alert)
+    if policy == incident.policy_name:
+        _join(tx, incident, f"A more severe alert: {alert.line}")
+    else:
+        incident.policy_name, incident.policy = policy, settings().policies[policy]
+        incidents.page_again(tx, incident, f"a more severe alert takes it to the policy {policy}")
+
+
+def _route(name: str, alert: Alert) -> tuple[str, str | None]:
+    """The policy and the room."""
+    service = settings().services[name]
+    route = next((route for route in service.routes if route.fits(alert.labels)), service)
+    return route.policy, route.room or service.room or settings().room
+
+
+def _most_severe(alerts: list[Alert]) -> Alert:
+    return max(alerts, key=lambda alert: alert.rank)
+
+
+def _named_after(alert: Alert) -> dict[str, Any]:
+    notes = [one_line(note, 1000) for note in alert.notes]
+    return {"title": alert.title, "severity": alert.severity, "rank": alert.rank, "notes": notes}
+
+
+def _show(incident: Incident, members: Members, report: Report) -> None:
+    incident.firing = len(members) + report.unlisted
+    if members:
+        incident.alerts = [member[2] for member in list(members.values())[-_MOST_SHOWN:]]
+
+
+def _remember(
+    tx: Transaction, key: str, incident: Incident, members: Members, report: Report
+) -> None:
+    group = {
+        "incident": incident.number,
+        "alerts": members,
+        "unlisted": report.unlisted,
+        "rank": incident.rank,
+        "heard_at": tx.now.timestamp(),
+    }
+    tx.records.put(key, group)

@@ -1,0 +1,84 @@
+"""The audience "callout:NAME": a webhook or an Events API v2 service that can ring a phone.
+
+It is a connector, so that calls are retried, and given up on, as messages to people are.
+"""
+
+from typing import Any
+
+import aiohttp
+
+from robotlab.connector import Connector, Host, Outgoing, Place, Sent, TryLater, Undeliverable
+from robotlab_oncall.definition import bot, settings
+from robotlab_oncall.wording import one_line
+
+TIMEOUT = aiohttp.ClientTimeout(total=10)
+
+
+@bot.connector
+def make_connector() -> Connector | None:
+    return Callouts() if settings().callouts else None
+
+
+class Callouts(Connector):
+    """A call lasts as long as its question, whose id is the call's key at the other end."""
+
+    name = "callout"
+
+    async def start(self, host: Host) -> None:
+        self._clock = host.clock
+
+    async def stop(self) -> None:
+        pass
+
+    async def send(self, message: Outgoing) -> Sent:
+        # A message with a place is a later pass of the policy, in the first one's thread.
+        place = message.place or Place(
+            str(message.person), message.card.question if message.card else message.id, direct=True
+        )
+        await _call(place, "page", message)
+        return Sent(place, message.id, self._clock.now())
+
+    async def update(self, message: Outgoing, ref: str) -> str:
+        card = message.card
+        # A page that nobody answered is left ringing.
+        if message.place and card and not card.buttons and "Expired with" not in card.status:
+            await _call(message.place, "closed", message)
+        return ref
+
+
+async def _call(place: Place, event: str, message: Outgoing) -> None:
+    name, card = place.channel, message.card
+    if (callout := settings().callouts.get(name)) is None:
+        raise Undeliverable(f"[oncall.callouts] has no {name!r}. Add it, or change the audience.")
+    details = {"detail": card.detail if card else "", "status": card.status if card else ""}
+    body: dict[str, Any] = {"event": event, "id": place.thread, "text": message.text, **details}
+    if callout.routing_key:
+        body = {
+            "routing_key": callout.routing_key.get_secret_value(),
+            "dedup_key": place.thread,
+            "event_action": "trigger" if event == "page" else "resolve",
+            "client": "RobotLab",
+            "payload": {
+                "summary": one_line(message.text, 1024),
+                "source": "RobotLab",
+                "severity": "critical",
+                "custom_details": details,
+            },
+        }
+    token = callout.token
+    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else None
+    # No error here quotes the URL or the reply, since either may hold a secret.
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=TIMEOUT, trust_env=True) as session,
+            session.post(
+                callout.url.get_secret_value(), json=body, headers=headers, allow_redirects=False
+            ) as response,
+        ):
+            status = response.status
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise TryLater(f"The call-out {name} did not answer ({type(error).__name__}).") from None
+    if status in (408, 429) or status >= 500:
+        raise TryLater(f"The call-out {name} answered {status}.")
+    if status >= 300:
+        raise Undeliverable(f"The call-out {name} answered {status}. Check its url and its key.")

@@ -1,0 +1,172 @@
+"""/page and /oncall."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from robotlab import Context, Refused, Transaction, UsageError, seconds, suggest
+from robotlab_oncall import alerts, chat_schedules, incidents
+from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.fields import find
+from robotlab_oncall.incidents import Incident
+from robotlab_oncall.payloads import Alert, Report
+from robotlab_oncall.settings import Policy, Step
+from robotlab_oncall.wording import one_line, span, when
+
+_MOST_LISTED = 30
+_LONGEST_TIMELINE = 100
+_LONGEST_SNOOZE = "1w"
+
+
+def _check_page(user: str | None, target: str, text: str) -> None:
+    _policy_for(target)
+
+
+@bot.command("page", idempotent=True, check=_check_page)
+async def page(ctx: Context, target: str, text: str) -> str:
+    """Page a service, a schedule, a group or a person."""
+
+    def open_incident(tx: Transaction) -> str:
+        name, policy_name, policy, room = _policy_for(target)
+        title = one_line(text, 200) or "Someone needs you"
+        incident = incidents.new(
+            tx,
+            title=title,
+            notes=[f"From {ctx.user or 'a program'}.", *[text[:3000]] * (title != text)],
+            service=name,
+            source="chat",
+            opened_by=ctx.user,
+            policy_name=policy_name,
+            policy=policy,
+            room=room,
+        )
+        incidents.begin(tx, incident)
+        return f"Opened incident {incident.number}" + (f", in the room {room}." if room else ".")
+
+    return await bot.transaction(open_incident)
+
+
+def _policy_for(typed: str) -> tuple[str, str, Policy, str | None]:
+    """What is paged, the policy's name, the policy and the room."""
+    typed, chosen = typed.rstrip(":,"), settings()
+    with suppress(UsageError):
+        service = chosen.services[name := find("service", typed, chosen.services)]
+        return name, service.policy, chosen.policies[service.policy], service.room or chosen.room
+    for audience in (f"oncall:{typed}", f"oncall:{typed.lower()}", f"group:{typed}", typed):
+        is_ours = audience.startswith(("oncall:", "group:")) or ":" not in audience
+        if is_ours and audience != "anyone" and exists(audience):
+            policy = Policy(steps=[Step(to=[audience])], repeat=2)
+            return audience.removeprefix("@"), "of /page", policy, chosen.room
+    raise UsageError(
+        f"{typed[:100]!r} is no service, schedule, group or person. "
+        + suggest(typed, [*chosen.services, *chosen.schedules])
+    )
+
+
+def _check_oncall(user: str | None, action: str = "who", details: str = "") -> None:
+    if action.lower() not in _ACTIONS:
+        raise UsageError(f"There is no action {action[:40]!r}. {suggest(action, _ACTIONS)}")
+
+
+@bot.command("oncall", idempotent=True, check=_check_oncall)
+async def oncall(ctx: Context, action: str = "who", details: str = "") -> str:
+    """Who is on call, shifts, overrides and incidents. See /oncall help."""
+    _, work = _ACTIONS[action.lower()]
+    text = " ".join(details[:500].split())
+    try:
+        return await bot.transaction(lambda tx: work(tx, ctx.user, text))
+    except (UsageError, Refused) as mistake:
+        return str(mistake)
+
+
+def _help(tx: Transaction, user: str | None, text: str) -> str:
+    return "\n".join(f"/oncall {name} {usage}".strip() for name, (usage, _) in _ACTIONS.items())
+
+
+def _list_incidents(tx: Transaction, user: str | None, text: str) -> str:
+    found = incidents.still_open(tx, _MOST_LISTED + 1)
+    lines = [f"{one.heading} [{_state(tx, one)}]" for one in found[:_MOST_LISTED]]
+    if len(found) > _MOST_LISTED:
+        lines.append("…and older ones.")
+    return "\n".join(lines) or "No incident is open."
+
+
+def _show_incident(tx: Transaction, user: str | None, text: str) -> str:
+    incident, zone = _incident(tx, text), tx.timezone(user or "")
+    entries = [f"{when(at, zone)}  {what}" for at, what in incidents.timeline(tx, incident)]
+    if len(entries) > _LONGEST_TIMELINE:
+        entries[1:-_LONGEST_TIMELINE] = ["…"]
+    heading = f"{incident.heading} [{_state(tx, incident)}]"
+    return "\n".join(filter(None, [heading, incident.times, incident.detail, *entries]))
+
+
+def _act(
+    change: Callable[[Transaction, Incident, str | None], None],
+    tx: Transaction,
+    user: str | None,
+    text: str,
+) -> str:
+    incident = _incident(tx, text)
+    if incident.status == "resolved":
+        raise Refused(f"Incident {incident.number} is resolved already.")
+    allowed = incidents.responders(incident)
+    # As with its buttons: one that nobody has and nobody is paged for is anyone's to take.
+    is_free = incident.status != "paging" and incident.owner is None
+    if not (user is None or is_free or "anyone" in allowed or user in tx.people(allowed)):
+        raise Refused(f"Incident {incident.number} is for the people in its policy to act on.")
+    change(tx, incident, user)
+    return f"Incident {incident.number} is now {incident.status}."
+
+
+def _snooze(tx: Transaction, user: str | None, text: str) -> str:
+    number, _, typed = text.partition(" ")
+    typed = typed.removeprefix("for ")
+    duration = seconds(typed) if typed else settings().snooze[0]
+    if typed.isdigit() or not 60 <= duration <= seconds(_LONGEST_SNOOZE):
+        raise UsageError(f'Snooze for 1m to {_LONGEST_SNOOZE}, with a unit: "30m" or "4h".')
+    return _act(partial(incidents.snooze, seconds=duration), tx, user, number)
+
+
+def _test(tx: Transaction, user: str | None, text: str) -> str:
+    services = settings().services
+    service = next(iter(services)) if len(services) == 1 and not text else text
+    alert = Alert(
+        id=f"{tx.now.timestamp()}",
+        labels={"alertname": "TestAlert", "severity": "critical", "instance": "sample-1"},
+        summary=f"a sample alert from {user or 'a program'}, and nothing is wrong",
+    )
+    report = Report("test", "test", alerts=[alert])
+    number = alerts.receive(tx, find("service", service, services), report)
+    return f"Raised a sample alert, which pages for real: incident {number}."
+
+
+def _incident(tx: Transaction, typed: str) -> Incident:
+    if not (match := re.fullmatch(r"(?:incident )?#?([0-9]{1,9})\.?", typed, re.IGNORECASE)):
+        raise UsageError("Give the incident's number. /oncall incidents lists the open ones.")
+    return incidents.load(tx, int(match[1]))
+
+
+def _state(tx: Transaction, incident: Incident) -> str:
+    if incident.status == "resolved":
+        return incident.status
+    owner = f" by {incident.owner}" if incident.owner else ""
+    return f"{incident.status}{owner}, open for {span(tx.now.timestamp() - incident.opened_at)}"
+
+
+_ACTIONS: dict[str, tuple[str, Callable[[Transaction, str | None, str], str]]] = {
+    "who": ("[schedule] [at TIME]", chat_schedules.who),
+    "shifts": ("[person]", chat_schedules.next_shifts),
+    "calendar": ("", chat_schedules.calendar),
+    "override": (chat_schedules.OVERRIDE_USAGE, chat_schedules.add_override),
+    "overrides": ("", chat_schedules.list_overrides),
+    "remove": ("<override>", chat_schedules.remove_override),
+    "incidents": ("", _list_incidents),
+    "incident": ("<number>", _show_incident),
+    "ack": ("<number>", partial(_act, incidents.acknowledge)),
+    "resolve": ("<number>", partial(_act, incidents.resolve)),
+    "escalate": ("<number>", partial(_act, incidents.escalate)),
+    "snooze": ("<number> [30m]", _snooze),
+    "test": ("[service]", _test),
+    "help": ("", _help),
+}

@@ -1,0 +1,129 @@
+"""The actions of /oncall that are about schedules. Each gives its reply."""
+
+import re
+
+from robotlab import Refused, Transaction, UsageError
+from robotlab_oncall import feeds, handovers, incidents, rota
+from robotlab_oncall.definition import bot, settings
+from robotlab_oncall.fields import find
+from robotlab_oncall.schedules import Override
+from robotlab_oncall.wording import span, when
+
+OVERRIDE_USAGE = "[schedule] <person> [from TIME] <until TIME | for 2h>"
+_OVERRIDE = re.compile(
+    r"(?:(?P<schedule>\S+) )??(?P<person>\S+)(?: from (?P<start>.+?))?"
+    r" (?:until|till|to|for) (?P<end>.+)",
+    re.IGNORECASE,
+)
+_WHO = re.compile(
+    r"(?:is )?(?:on[ -]?call\b ?)?(?:for )?(?P<schedule>(?!at\b)\S+)?(?: ?(?:at )?(?P<at>.+))?",
+    re.IGNORECASE,
+)
+_MOST_SHIFTS = 10
+
+
+def who(tx: Transaction, user: str | None, text: str) -> str:
+    asked, schedules = _WHO.fullmatch(text.rstrip("?")), settings().schedules
+    assert asked
+    lines = []
+    for name in [find("schedule", asked["schedule"], schedules)] if asked[1] else schedules:
+        at = tx.read_time(asked["at"], schedules[name].timezone) if asked["at"] else tx.now
+        lines.append(rota.describe(tx, name, at))
+    return "\n".join(lines) or "There is no schedule. Add one under [oncall.schedules]."
+
+
+def next_shifts(tx: Transaction, user: str | None, text: str) -> str:
+    person = _person(text or "me", user)
+    lines = []
+    for name, shift in feeds.shifts_of(tx, person, tx.now)[:_MOST_SHIFTS]:
+        zone = settings().schedules[name].timezone
+        start = "now" if shift.start == tx.now else when(shift.start, zone)
+        length = span((shift.end - shift.start).total_seconds())
+        lines.append(f"{name}: {start} to {when(shift.end, zone)} ({length}, by {shift.duty.why})")
+    return "\n".join(lines) or f"{person} has no shift in the coming year."
+
+
+def calendar(tx: Transaction, user: str | None, text: str) -> str:
+    feeds.send_new_address(tx, _person("me", user))
+    return "I am sending you your calendar's address directly. Any earlier one no longer works."
+
+
+def add_override(tx: Transaction, user: str | None, text: str) -> str:
+    schedules, typed = settings().schedules, _OVERRIDE.fullmatch(text)
+    if not typed or not (typed["schedule"] or len(schedules) == 1):
+        raise UsageError(f"Write: /oncall override {OVERRIDE_USAGE}")
+    name = find("schedule", typed["schedule"] or next(iter(schedules)), schedules)
+    _check_may_change(tx, user, name)
+    zone, start = schedules[name].timezone, tx.now
+    if (typed["start"] or "now").lower() != "now":
+        start = tx.read_time(typed["start"], zone)
+    end = tx.read_time(typed["end"], zone, after=start)
+    if not start < end <= tx.now + 2 * rota.YEAR:
+        raise UsageError("An override must end after it starts, and within two years.")
+    override = Override(person=_person(typed["person"], user), start=start, end=end)
+    number = rota.add_override(tx, name, override, user)
+    line = _line(name, number, override)
+    if override.person != user:
+        tx.tell(override.person, f"{user or 'A program'} has put you on call. {line}", urgent=True)
+    _schedule_changed(tx, name)
+    return f"{line}\nTo undo it: /oncall remove {number}"
+
+
+def list_overrides(tx: Transaction, user: str | None, text: str) -> str:
+    lines = []
+    for name, schedule in settings().schedules.items():
+        lines += [_line(name, None, one) for one in schedule.overrides if one.end > tx.now]
+        stored = rota.stored_overrides(tx.records, name, tx.now)
+        lines += [_line(name, number, override) for number, override in stored.items()]
+    return "\n".join(lines) or "There is no current or coming override."
+
+
+def remove_override(tx: Transaction, user: str | None, text: str) -> str:
+    typed = text.lower().removeprefix("override ").removeprefix("#")
+    for name in settings().schedules:
+        for number, override in rota.stored_overrides(tx.records, name, tx.now).items():
+            if str(number) != typed:
+                continue
+            if user != override.person:
+                _check_may_change(tx, user, name)
+            rota.remove_override(tx, name, number, override)
+            line = _line(name, number, override)
+            if user != override.person:
+                tx.tell(override.person, f"{user or 'A program'} has removed this. {line}")
+            _schedule_changed(tx, name)
+            return f"Removed. {line}"
+    raise UsageError(f"There is no override {text[:40]!r}. /oncall overrides lists them.")
+
+
+def _check_may_change(tx: Transaction, user: str | None, schedule: str) -> None:
+    """Whoever can change a schedule can divert its pages, and the approvals that it is asked."""
+    allowed = [*settings().schedules[schedule].members, *settings().responders]
+    for policy in settings().policies.values():
+        if f"oncall:{schedule}" in policy.audience:
+            allowed += policy.audience
+    if not (user is None or user in tx.people(allowed)):
+        raise Refused(
+            f"Only the people in {schedule}, in a policy that uses it or in oncall.responders "
+            "can change it."
+        )
+
+
+def _schedule_changed(tx: Transaction, schedule: str) -> None:
+    handovers.announce(tx)
+    for incident in incidents.still_open(tx):
+        if incident.status == "held" and incident.policy.hold_for == schedule:
+            incidents.page_again(tx, incident, "")
+
+
+def _person(typed: str, user: str | None) -> str:
+    name = (user or "") if typed.lower() == "me" else typed
+    if ":" in name or name in ("", "anyone"):
+        raise UsageError("That takes one person who is listed in [people].")
+    return bot.check_audience(name)[0]
+
+
+def _line(schedule: str, number: int | None, override: Override) -> str:
+    zone = settings().schedules[schedule].timezone
+    label = "From the configuration" if number is None else f"Override {number}"
+    times = f"from {when(override.start, zone)} to {when(override.end, zone)}"
+    return f"{label}: {override.person} has {schedule} {times}."

@@ -1,0 +1,102 @@
+"""`robotlab oncall who` and `robotlab oncall rehearse`."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import typer
+
+from robotlab import Transaction
+from robotlab_oncall import paging, rota
+from robotlab_oncall.definition import bot, settings
+from robotlab_oncall.fields import find
+from robotlab_oncall.walltime import exact_instant
+from robotlab_oncall.wording import names, when
+
+At = Annotated[
+    str,
+    typer.Option(metavar="TIME", help='Such as 2027-10-31T00:57Z or "Monday 9:00".'),
+]
+
+
+@bot.cli("who", needs_secrets=False)
+async def who(schedule: str, at: At = "now") -> tuple[str, Any]:
+    """Show who is on call, why, and until when."""
+    name = find("schedule", schedule.removeprefix("oncall:"), settings().schedules)
+
+    def look(tx: Transaction) -> tuple[str, Any]:
+        moment = _moment(tx, at, settings().schedules[name].timezone)
+        duty, change = rota.duty(tx.records, name, moment), rota.next_change(tx, name, moment)
+        return rota.describe(tx, name, moment), {
+            "schedule": name,
+            "at": _utc(moment),
+            "people": duty.people,
+            "why": duty.why or None,
+            "until": _utc(change.start) if change else None,
+            "next": change.duty.people if change else None,
+        }
+
+    return await bot.read(look)
+
+
+@bot.cli("rehearse", needs_secrets=False)
+async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
+    """Show who would be paged, when and why, if nobody answered."""
+    chosen = settings().policies[find("policy", policy, settings().policies)]
+    schedules = settings().schedules
+    zones = (schedules[name].timezone for name in map(_schedule_in, chosen.audience) if name)
+    zone = next(zones, ZoneInfo("UTC"))
+
+    def look(tx: Transaction) -> tuple[str, Any]:
+        start, steps = _moment(tx, at, zone), paging.all_steps(chosen)
+        lines, pages = [], []
+
+        def note(moment: datetime, text: str) -> None:
+            local = "" if zone.key == "UTC" else f" ({moment.astimezone(zone):%H:%M %Z})"
+            lines.append(f"{when(moment)}{local}  {text}")
+
+        if until := paging.held_until(tx, chosen, start):
+            note(start, f"held, until {chosen.hold_for} has someone on call")
+        for page in tx.rehearse(steps, at=until or start):
+            if page.step is None:
+                room = chosen.fallback_room
+                note(page.at, "nobody is left" + (f": the room {room} is told" if room else ""))
+                continue
+            passes, step = divmod(page.step - 1, len(chosen.steps))
+            why = ", ".join(_why(tx, name, page.at) for name in chosen.steps[step].to)
+            place = f"step {step + 1}" + (f" of pass {passes + 1}" if passes else "")
+            note(
+                page.at, f"{names(page.people)}: {place}, {why}{'' if page.people else ': skipped'}"
+            )
+            if page.people:
+                found = {"people": page.people, "step": step + 1, "pass": passes + 1, "why": why}
+                pages.append({"at": _utc(page.at), **found})
+        return "\n".join(lines), pages
+
+    return await bot.read(look)
+
+
+def _schedule_in(audience: str) -> str | None:
+    return audience.removeprefix("oncall:") if audience.startswith("oncall:") else None
+
+
+def _why(tx: Transaction, audience: str, at: datetime) -> str:
+    if schedule := _schedule_in(audience):
+        why = rota.duty(tx.records, schedule, at).why
+        return f"{audience} by {why}" if why else f"{audience} is empty"
+    return audience if ":" in audience else f"{audience} by name"
+
+
+def _moment(tx: Transaction, typed: str, zone: ZoneInfo) -> datetime:
+    """Unlike a time that is typed in chat, a full date may be in the past."""
+    if typed.strip().lower() == "now":
+        return tx.now.replace(microsecond=0)
+    written = None
+    with suppress(ValueError):
+        written = datetime.fromisoformat(typed.strip().upper())
+    return exact_instant(written, zone) if written else tx.read_time(typed, zone)
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

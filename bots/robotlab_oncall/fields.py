@@ -1,0 +1,111 @@
+"""The kinds of value in the [oncall] table."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr
+
+from robotlab import UsageError, seconds, suggest
+
+T = TypeVar("T")
+
+_DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_TIME = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
+_TO = r"\s*(?:[-–—]|\bto\b)\s*"
+
+
+def find(kind: str, typed: str, table: Mapping[str, Any]) -> str:
+    """The name in the table that someone means, in whatever case they wrote it."""
+    for name in table:
+        if name.casefold() == typed.casefold():
+            return name
+    raise UsageError(f"There is no {kind} {typed[:100]!r}. {suggest(typed, table)}")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _named(table: dict[str, T]) -> dict[str, T]:
+    seen = set()
+    for name in table:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.casefold() in seen:
+            raise ValueError(f"give {name!r} a name of its own, of letters, digits and _ . -")
+        seen.add(name.casefold())
+    return table
+
+
+def _zone(name: Any) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, TypeError, OSError):
+        return ZoneInfo(find("time zone", str(name).strip(), dict.fromkeys(available_timezones())))
+
+
+def _moment(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("expected a date and a time, like 2027-01-04T09:00:00") from None
+    if not 1971 <= moment.year <= 9000:
+        raise ValueError(f"the year {moment.year} is out of range")
+    return moment.replace(microsecond=0)
+
+
+def _days(value: Any) -> frozenset[int]:
+    def number(word: str) -> int:
+        for position, day in enumerate(_DAYS):
+            if len(word) >= 3 and day.startswith(word):
+                return position
+        raise ValueError(f'{word!r} is not a day. Write "mon-fri", or ["sat", "sun"]')
+
+    found = set()
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    for part in text.lower().split(","):
+        ends = [number(word) for word in re.split(_TO, part.strip(), maxsplit=1)]
+        found |= {(ends[0] + n) % 7 for n in range((ends[-1] - ends[0]) % 7 + 1)}
+    return frozenset(found)
+
+
+def _hours(value: Any) -> tuple[timedelta, timedelta]:
+    if not (match := re.fullmatch(_TIME + _TO + _TIME, str(value).strip())):
+        raise ValueError('expected hours like "09:00-17:00" or "22:00-06:00"')
+    start, end = (timedelta(hours=int(match[n]), minutes=int(match[n + 1])) for n in (1, 3))
+    return start, end if end > start else end + timedelta(days=1)
+
+
+def _secret(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    if not text or not (text.isascii() and text.isprintable()):
+        raise ValueError("expected one line of ASCII characters, with something on it")
+    return SecretStr(text)
+
+
+def _url(secret: SecretStr) -> SecretStr:
+    try:
+        parts = urlsplit(secret.get_secret_value())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("expected a URL that starts with https:// or http://")
+    return secret
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+SomeTexts = Annotated[Texts, Field(min_length=1)]
+Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+Named = Annotated[dict[str, T], AfterValidator(_named)]
+Zone = Annotated[ZoneInfo, PlainValidator(_zone)]
+Moment = Annotated[datetime, PlainValidator(_moment)]
+#: Monday is 0.
+Days = Annotated[frozenset[int], PlainValidator(_days)]
+#: A start and an end, both counted from the midnight before the start.
+Hours = Annotated[tuple[timedelta, timedelta], PlainValidator(_hours)]
+Secret = Annotated[SecretStr, AfterValidator(_secret)]
+#: Such addresses often hold a token.
+SecretUrl = Annotated[Secret, AfterValidator(_url)]

@@ -1,0 +1,48 @@
+"""Tells people when they go on and off call. A record of who was told makes it happen once."""
+
+from datetime import timedelta
+
+from robotlab import Transaction
+from robotlab_oncall import incidents, rota
+from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.wording import names
+
+#: An override that is made during a pause may start before the pause ends.
+_LONGEST_PAUSE = timedelta(minutes=15)
+_MOST_LISTED = 10
+
+
+@bot.repeat
+async def handovers() -> timedelta | None:
+    return await bot.transaction(announce) if settings().schedules else None
+
+
+def announce(tx: Transaction) -> timedelta:
+    """Gives the time until it is worth looking again."""
+    next_look = tx.now + _LONGEST_PAUSE
+    for name in settings().schedules:
+        current = rota.shifts(tx, name, tx.now, tx.now + _LONGEST_PAUSE)[0]
+        next_look = min(next_look, current.end)
+        before, people = tx.records.get(f"told/{name}"), list(current.duty.people)
+        if before != people:
+            tx.records.put(f"told/{name}", people)
+        if before not in (None, people):
+            _tell(tx, name, before, people)
+    return next_look - tx.now
+
+
+def _tell(tx: Transaction, name: str, before: list[str], people: list[str]) -> None:
+    schedule, now = settings().schedules[name], rota.describe(tx, name, tx.now)
+    if schedule.room:
+        tx.post(schedule.room, f"Handover from {names(before)}. {now}")
+    if not schedule.notices:
+        return
+    if arriving := [person for person in people if person not in before]:
+        theirs = [i for i in incidents.still_open(tx) if f"oncall:{name}" in i.policy.audience]
+        lines = [f"{one.heading} [{one.status}]" for one in theirs[:_MOST_LISTED]]
+        if len(theirs) > _MOST_LISTED:
+            lines.append(f"…and {len(theirs) - _MOST_LISTED} more.")
+        still = "\n".join(["Still open:", *lines]) if lines else "No incident is open."
+        tx.tell(arriving, f"You are on call. {now}\n{still}", urgent=True)
+    if leaving := [person for person in before if person not in people and exists(person)]:
+        tx.tell(leaving, f"You are off call. {now}")

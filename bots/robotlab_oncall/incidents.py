@@ -1,0 +1,237 @@
+"""An incident's record, and each way in which it changes. paging.py does what the record says.
+
+The keys sort by number, so that `records.list` gives them by page: "incident/N" is every
+incident, "open/N" marks those that are not resolved, and "timeline/N/M" is what happened.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from robotlab import Transaction, UsageError
+from robotlab_oncall import summaries
+from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.settings import Policy
+from robotlab_oncall.wording import span, when
+
+Status = Literal["paging", "held", "acknowledged", "snoozed", "unanswered", "resolved"]
+
+
+@dataclass(kw_only=True)
+class Incident:
+    """Times are Unix seconds."""
+
+    number: int
+    title: str
+    service: str
+    source: str
+    opened_at: float
+    #: Who paged, if a person did.
+    opened_by: str | None = None
+    room: str | None
+    policy_name: str
+    #: A copy, so that a change to the configuration cannot strand it between steps.
+    policy: Policy
+    #: The key of the record with its firing alerts.
+    group: str | None = None
+    stale_after: float | None = None
+    severity: str = ""
+    rank: int = 0
+    firing: int = 0
+    #: The latest alerts, a line each, and the description and links of the most severe.
+    alerts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    status: Status = "paging"
+    #: Why it pages again.
+    reason: str = ""
+    #: Who acknowledged or snoozed it.
+    owner: str | None = None
+    #: When a pause ends. For an unanswered one, from when a repeat of its alert pages again.
+    until: float | None = None
+    #: Steps are counted from 0, through the repeats. None is the one after `steps_reached`.
+    first_step: int | None = 0
+    steps_reached: int = 0
+    #: The step at which its question began, if that question is a page.
+    asked_from: int | None = None
+    #: Its run has been given a question, and that question still fits this record.
+    asking: bool = False
+    #: Alerts have joined since that question was written.
+    has_unseen_alerts: bool = False
+    spoke_of_alerts_at: float = 0
+
+    acknowledged_at: float | None = None
+    resolved_at: float | None = None
+    resolved_by: str | None = None
+    runs: list[str] = field(default_factory=list)
+    timeline_length: int = 0
+
+    @property
+    def heading(self) -> str:
+        about = ", ".join(filter(None, [self.service, self.severity]))
+        return f"Incident {self.number} ({about}): {self.title}"
+
+    @property
+    def detail(self) -> str:
+        more = self.firing - len(self.alerts)
+        return "\n".join([*self.alerts, *[f"…and {more:,} more."] * (more > 0), *self.notes])
+
+    @property
+    def times(self) -> str:
+        """The time to acknowledge and the time to resolve, as far as they are known."""
+        ends = {"acknowledge": self.acknowledged_at, "resolve": self.resolved_at}
+        return " ".join(
+            f"Time to {what}: {span(at - self.opened_at)}." for what, at in ends.items() if at
+        )
+
+
+def run_key(number: int) -> str:
+    return f"oncall incident {number}"
+
+
+def load(tx: Transaction, number: int) -> Incident:
+    if (stored := tx.records.get(f"incident/{number:09}")) is None:
+        raise UsageError(f"There is no incident {number}. /oncall incidents lists the open ones.")
+    return Incident(**stored | {"policy": Policy.model_validate(stored["policy"])})
+
+
+def save(tx: Transaction, incident: Incident) -> None:
+    stored = vars(incident) | {"policy": incident.policy.model_dump()}
+    tx.records.put(f"incident/{incident.number:09}", stored)
+
+
+def still_open(tx: Transaction, limit: int | None = None) -> list[Incident]:
+    """Newest first."""
+    return [load(tx, n) for n in tx.records.list("open/", reverse=True, limit=limit).values()]
+
+
+def log(tx: Transaction, incident: Incident, text: str, *, say: bool = False) -> None:
+    """Add to the timeline, and perhaps to the thread. The caller saves the incident."""
+    incident.timeline_length += 1
+    key = f"timeline/{incident.number:09}/{incident.timeline_length:09}"
+    tx.records.put(key, {"at": tx.now.timestamp(), "text": text})
+    if say and incident.room:
+        tx.say(incident.runs[-1], text)
+
+
+def timeline(tx: Transaction, incident: Incident) -> list[tuple[float, str]]:
+    """Its own entries, with the steps and failed deliveries that its questions recorded."""
+    own = tx.records.list(f"timeline/{incident.number:09}/").values()
+    entries = [(entry["at"], entry["text"]) for entry in own]
+    for moment in (moment for run in incident.runs for moment in tx.timeline(run)):
+        if moment.what in ("escalated", "unreachable", "delivery failed", "handed over"):
+            words = [moment.by, moment.what, moment.detail.removesuffix(".")]
+            text = " ".join(filter(None, words))
+            entries.append((moment.at, (text if moment.by else text[0].upper() + text[1:]) + "."))
+    return sorted(entries, key=lambda entry: entry[0])
+
+
+def responders(incident: Incident) -> list[str]:
+    """Who may act on it, whether or not they have been paged."""
+    audience = [*incident.policy.audience, *settings().responders]
+    for name, schedule in settings().schedules.items():
+        if f"oncall:{name}" in audience:
+            audience += schedule.members
+    audience += filter(None, [incident.owner, incident.opened_by])
+    return list(filter(exists, dict.fromkeys(audience)))
+
+
+def new(tx: Transaction, **details: Any) -> Incident:
+    number = tx.records.get("count/incidents", 0) + 1
+    tx.records.put("count/incidents", number)
+    return Incident(number=number, opened_at=tx.now.timestamp(), **details)
+
+
+def begin(tx: Transaction, incident: Incident) -> None:
+    number = incident.number
+    run = tx.start_or_signal(
+        "incident",
+        run_key(number),
+        {"incident": number},
+        title=incident.heading,
+        room=incident.room,
+    )
+    incident.runs.append(run)
+    by = incident.opened_by or incident.source
+    log(tx, incident, f"Opened by {by}, with the policy {incident.policy_name}.")
+    tx.records.put(f"open/{number:09}", number)
+    save(tx, incident)
+    summaries.request(tx, run, f"{incident.heading}\n{incident.detail}", incident.room)
+
+
+def acknowledge(tx: Transaction, incident: Incident, by: str | None) -> None:
+    """`by` is None for the alert's sender."""
+    incident.acknowledged_at = incident.acknowledged_at or tx.now.timestamp()
+    _pause(tx, incident, "acknowledged", by, incident.policy.ack_timeout)
+
+
+def snooze(tx: Transaction, incident: Incident, by: str | None, seconds: float) -> None:
+    _pause(tx, incident, "snoozed", by, seconds)
+
+
+def escalate(tx: Transaction, incident: Incident, by: str | None) -> None:
+    page_again(tx, incident, f"{by or 'someone'} escalated it", first_step=None)
+
+
+def page_again(
+    tx: Transaction, incident: Incident, reason: str, first_step: int | None = 0
+) -> None:
+    incident.reason, incident.first_step = reason, first_step
+    incident.owner = incident.until = None
+    _become(tx, incident, "paging", reason)
+
+
+def hold(tx: Transaction, incident: Incident, until: float) -> None:
+    incident.until = until
+    schedule = incident.policy.hold_for
+    log(tx, incident, f"Held until {when(until)}, when {schedule} has someone on call.")
+    _become(tx, incident, "held", "it is held")
+
+
+def give_up(tx: Transaction, incident: Incident, why: str) -> None:
+    incident.until = tx.now.timestamp() + incident.policy.ack_timeout
+    notice = f"Nobody has acknowledged this, and nobody is left to page{why}. {incident.heading}"
+    notice += f"\nTo take it: /oncall ack {incident.number}"
+    log(tx, incident, f"Nobody is left to page{why}.")
+    if room := _first_room(incident.policy.fallback_room, incident.room, settings().room):
+        tx.post(room, notice, urgent=True)
+    elif people := [p for p in tx.people(responders(incident)) if not p.startswith("callout:")]:
+        tx.tell(people, notice, urgent=True)
+    _become(tx, incident, "unanswered", "nobody is left to page")
+
+
+def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") -> None:
+    incident.resolved_at, incident.resolved_by = tx.now.timestamp(), by
+    how = f"resolved by {by}" if by else f"resolved: {why}"
+    log(tx, incident, f"Incident {incident.number} is {how}. {incident.times}", say=True)
+    tx.records.delete(f"open/{incident.number:09}")
+    if incident.group:
+        tx.records.delete(incident.group)
+    _become(tx, incident, "resolved", how)
+
+
+def _pause(
+    tx: Transaction, incident: Incident, status: Status, by: str | None, seconds: float
+) -> None:
+    incident.owner, incident.until = by, tx.now.timestamp() + seconds
+    how = f"{status} by {by or 'its sender'}"
+    log(tx, incident, f"{how[0].upper()}{how[1:]}, for {span(seconds)}.")
+    _become(tx, incident, status, how)
+
+
+def _become(tx: Transaction, incident: Incident, status: Status, why: str) -> None:
+    incident.status = status
+    if incident.asking:
+        # Ending the question is what wakes the run. The signal itself is never read.
+        incident.asking = False
+        tx.signal(run_key(incident.number), cancel_question=why or True)
+    save(tx, incident)
+
+
+def _first_room(*rooms: str | None) -> str | None:
+    """The first that is still in the configuration."""
+    for room in filter(None, rooms):
+        with suppress(UsageError):
+            bot.check_room(room)
+            return room
+    return None

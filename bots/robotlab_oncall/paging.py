@@ -1,0 +1,220 @@
+"""An incident's run. It always has one question open, which its record decides.
+
+While people are being paged, that question is the page. While the incident is acknowledged,
+snoozed, held or unanswered, it is a card with the same buttons, whose expiry ends the pause.
+"""
+
+import logging
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from robotlab import Cancelled, Context, Transaction, UsageError, seconds
+from robotlab_oncall import incidents, rota
+from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.incidents import Incident
+from robotlab_oncall.settings import Policy
+from robotlab_oncall.wording import names, span, when
+
+log = logging.getLogger("robotlab.oncall")
+
+#: A run is replayed at each wake, so a long incident goes on in a new run, in the same thread.
+QUESTIONS_PER_RUN = 50
+
+Steps = list[tuple[list[str], float | None]]
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """How a question ended."""
+
+    status: str
+    choice: str = ""
+    by: str | None = None
+    steps_begun: int = 0
+    reason: str = ""
+
+
+@bot.job("incident", idempotent=True)
+async def incident(ctx: Context) -> None:
+    number, ending = ctx.params["incident"], None
+    for turn in range(QUESTIONS_PER_RUN):
+        question = await bot.transaction(partial(_next_question, number=number, ending=ending))
+        if question is None:
+            return
+        try:
+            outcome = await ctx.page(**question, name=f"turn {turn}")
+        except Cancelled:
+            await bot.transaction(partial(_abandon, number=number))
+            raise
+        except UsageError as error:
+            # This leaves no record for a replay to find, so the run must not go on after it.
+            log.error("Incident %s could not page. %s", number, error)
+            ending = _Ending("undeliverable", reason=str(error))
+            break
+        by = outcome.by[0] if outcome.by else None
+        ending = _Ending(outcome.status, outcome.value, by, outcome.steps_begun, outcome.reason)
+    await bot.transaction(partial(_go_on_in_a_new_run, number=number, ending=ending))
+
+
+def all_steps(policy: Policy) -> Steps:
+    """With the repeats written out, and without anyone who has left the configuration."""
+    steps: Steps = [(list(filter(exists, step.to)), step.wait) for step in policy.steps]
+    return [step for step in steps if step[0]] * (1 + policy.repeat)
+
+
+def held_until(tx: Transaction, policy: Policy, at: datetime) -> datetime | None:
+    """When paging may begin, if not at once. A schedule that stays empty holds nothing."""
+    schedule = policy.hold_for
+    if schedule not in settings().schedules or rota.duty(tx.records, schedule, at).people:
+        return None
+    change = rota.next_change(tx, schedule, at)
+    return change.start if change else None
+
+
+def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict[str, Any] | None:
+    """The arguments for `ctx.page`. They are recorded, so that a replay asks the same."""
+    incident, now = incidents.load(tx, number), tx.now.timestamp()
+    if (run := tx.holder(incidents.run_key(number))) and run not in incident.runs:
+        incident.runs.append(run)
+    had_unseen_alerts = incident.has_unseen_alerts
+    _take(tx, incident, ending)
+    if incident.status in ("acknowledged", "snoozed", "held") and (incident.until or 0) <= now:
+        _end_pause(tx, incident)
+    if incident.status not in ("resolved", "paging") and _is_stale(tx, incident):
+        _close_as_stale(tx, incident)
+    question = _page(tx, incident) if incident.status == "paging" else None
+    if incident.status not in ("resolved", "paging"):
+        question = _card(tx, incident, had_unseen_alerts, ending)
+    incident.asking, incident.has_unseen_alerts = question is not None, False
+    incidents.save(tx, incident)
+    return question and question | {
+        "detail": incident.detail,
+        "choices": _choices(),
+        "also_allowed": incidents.responders(incident),
+    }
+
+
+def _take(tx: Transaction, incident: Incident, ending: _Ending | None) -> None:
+    """Count the end of the last question, unless the record has moved on without it."""
+    if ending is None:
+        return
+    if incident.asked_from is not None and ending.steps_begun:
+        incident.steps_reached = incident.asked_from + ending.steps_begun
+    still_fits, incident.asking = incident.asking, False
+    if not still_fits:
+        return
+    if ending.status == "answered":
+        _obey(tx, incident, ending)
+    elif incident.status == "paging" and ending.status != "cancelled":
+        incidents.give_up(tx, incident, f" ({ending.reason})" if ending.reason else "")
+    elif ending.status == "expired" and incident.status != "unanswered":
+        _end_pause(tx, incident)
+
+
+def _obey(tx: Transaction, incident: Incident, ending: _Ending) -> None:
+    # Nobody resolves, by a button, an alert that was not on the page that they saw.
+    if ending.choice == "Resolve" and not incident.has_unseen_alerts:
+        incidents.resolve(tx, incident, ending.by)
+    elif ending.choice == "Escalate":
+        incidents.escalate(tx, incident, ending.by)
+    elif ending.choice.startswith("Snooze"):
+        incidents.snooze(tx, incident, ending.by, seconds(ending.choice.removeprefix("Snooze")))
+    else:
+        incidents.acknowledge(tx, incident, ending.by)
+
+
+def _end_pause(tx: Transaction, incident: Incident) -> None:
+    if _is_stale(tx, incident):
+        _close_as_stale(tx, incident)
+        return
+    owner = f" by {incident.owner}" if incident.owner else ""
+    reasons = {
+        "acknowledged": f"the acknowledgement{owner} has expired",
+        "snoozed": f"the snooze{owner} has ended",
+    }
+    incidents.page_again(tx, incident, reasons.get(incident.status, ""))
+
+
+def _page(tx: Transaction, incident: Incident) -> dict[str, Any] | None:
+    """None if there is nobody to page now. The incident's status then says why."""
+    escalating = incident.first_step is None
+    if not escalating and (until := held_until(tx, incident.policy, tx.now)):
+        incidents.hold(tx, incident, until.timestamp())
+        return None
+    if not (steps := all_steps(incident.policy)):
+        incidents.give_up(tx, incident, " (nobody in its policy is in the configuration any more)")
+        return None
+    # Escalating from the last step goes round to the first.
+    first = incident.steps_reached if incident.first_step is None else incident.first_step
+    incident.asked_from = first % len(steps)
+    steps = steps[incident.asked_from :]
+    because = f": {incident.reason}" if incident.reason else ""
+    incidents.log(tx, incident, f"Paging {names(tx.people(steps[0][0]))}{because}.")
+    return {"text": incident.heading + (because and f"\nPaging again{because}."), "steps": steps}
+
+
+def _card(
+    tx: Transaction, incident: Incident, had_unseen_alerts: bool, ending: _Ending | None
+) -> dict[str, Any]:
+    owner, until = incident.owner, incident.until or 0
+    if incident.status == "unanswered":
+        state = "Nobody has acknowledged this, and nobody is left to page."
+        ends = _stale_at(tx, incident)
+    elif incident.status == "held":
+        state, ends = f"Nobody is paged for this until {when(until)}.", until
+    else:
+        state, ends = f"{incident.status.capitalize()} by {owner or 'its sender'}.", until
+        state += f" Unless it is resolved, it pages again at {when(until)}."
+        if had_unseen_alerts:
+            state += " More alerts have joined since the page, so it is still open."
+    can_be_reached = owner and exists(owner) and not (ending and ending.status == "undeliverable")
+    wait = None if ends is None else max(ends - tx.now.timestamp(), 1)
+    incident.asked_from = None
+    return {
+        "text": f"{incident.heading}\n{state}",
+        "steps": [([owner if can_be_reached else "anyone"], wait)],
+    }
+
+
+def _choices() -> dict[str, list[str]]:
+    choices = {
+        "Acknowledge": ["ack", "acked", "acknowledged", "on it", "mine"],
+        "Resolve": ["resolved"],
+        "Escalate": [],
+    }
+    for position, duration in enumerate(settings().snooze):
+        choices[f"Snooze {span(duration)}"] = [] if position else ["snooze"]
+    return choices
+
+
+def _stale_at(tx: Transaction, incident: Incident) -> float | None:
+    if incident.group is None or incident.stale_after is None:
+        return None
+    return float(tx.records.get(incident.group)["heard_at"] + incident.stale_after)
+
+
+def _is_stale(tx: Transaction, incident: Incident) -> bool:
+    """A silenced alert is never reported as resolved. One that has paged nobody yet is kept."""
+    stale_at = _stale_at(tx, incident)
+    return incident.status != "held" and stale_at is not None and stale_at <= tx.now.timestamp()
+
+
+def _close_as_stale(tx: Transaction, incident: Incident) -> None:
+    silence = span(incident.stale_after or 0)
+    why = f"its sender has not mentioned it for {silence}, so it may have been silenced"
+    incidents.resolve(tx, incident, None, why)
+
+
+def _abandon(tx: Transaction, number: int) -> None:
+    if (incident := incidents.load(tx, number)).status != "resolved":
+        incidents.resolve(tx, incident, None, "its run was cancelled")
+
+
+def _go_on_in_a_new_run(tx: Transaction, number: int, ending: _Ending | None) -> None:
+    incident = incidents.load(tx, number)
+    _take(tx, incident, ending)
+    incidents.save(tx, incident)
+    if incident.status != "resolved":
+        tx.signal(incidents.run_key(number), {"incident": number})  # unread, it starts a successor

@@ -1,0 +1,203 @@
+"""What senders post, and the one form in which the rest of the bot takes it."""
+
+import hashlib
+import json
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from robotlab_oncall.wording import one_line
+
+Body = TypeVar("Body", bound=BaseModel)
+
+#: Least urgent first. Any other word, or none, counts as "error".
+_SEVERITIES = ("info", "warning", "error", "critical")
+_LINE = 200
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: str
+    labels: dict[str, str]
+    summary: str = ""
+    firing: bool = True
+    #: In Unix seconds, or 0 if the sender did not say.
+    starts: float = 0
+    ends: float = 0
+    #: A description and links, which are shown for the alert that an incident is named after.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def severity(self) -> str:
+        return one_line(self.labels.get("severity", ""), 20).lower()
+
+    @property
+    def rank(self) -> int:
+        return _SEVERITIES.index(self.severity if self.severity in _SEVERITIES else "error")
+
+    @property
+    def title(self) -> str:
+        parts = dict.fromkeys(filter(None, [self.labels.get("alertname"), self.summary]))
+        return one_line(": ".join(parts), _LINE) or "An alert with no name"
+
+    @property
+    def line(self) -> str:
+        labels = " ".join(f"{k}={v}" for k, v in self.labels.items() if k != "alertname")
+        return one_line(f"{self.title} ({labels})" if labels else self.title, 2 * _LINE)
+
+
+@dataclass(frozen=True)
+class Report:
+    """A sender's news of one group of alerts."""
+
+    source: Literal["alertmanager", "grafana", "events", "test"]
+    group: str
+    action: Literal["update", "acknowledge", "resolve"] = "update"
+    alerts: list[Alert] = field(default_factory=list)
+    #: How many more alerts the group has than are listed.
+    unlisted: int = 0
+    #: Tells two installations apart that use one key.
+    sender: str = ""
+
+
+class Malformed(ValueError):
+    """Each argument names one field, and its fault. None quotes a value."""
+
+
+def _lower(word: Any) -> Any:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class _WebhookAlert(_Body):
+    status: Annotated[Literal["firing", "resolved"], BeforeValidator(_lower)]
+    labels: dict[str, str]
+    annotations: dict[str, Any] | None = None
+    fingerprint: str | None = None
+    startsAt: str | None = None
+    endsAt: str | None = None
+    generatorURL: str | None = None
+
+    def read(self) -> Alert:
+        about = self.annotations or {}
+        notes = (about.get("description"), about.get("runbook_url"), self.generatorURL)
+        return Alert(
+            id=digest(self.fingerprint or json.dumps(self.labels, sort_keys=True)),
+            labels=self.labels,
+            summary=str(about.get("summary") or ""),
+            firing=self.status == "firing",
+            starts=_timestamp(self.startsAt),
+            ends=_timestamp(self.endsAt),
+            notes=tuple(str(note) for note in notes if note),
+        )
+
+
+class Webhook(_Body):
+    """Alertmanager's and Grafana's. Their top-level status can be wrong, so it is not read."""
+
+    groupKey: Annotated[str, Field(min_length=1)]
+    alerts: Annotated[list[_WebhookAlert], Field(min_length=1, fail_fast=True)]
+    truncatedAlerts: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    externalURL: str | None = None
+
+    def read(self, source: Literal["alertmanager", "grafana"]) -> Report:
+        return Report(
+            source,
+            self.groupKey,
+            alerts=[alert.read() for alert in self.alerts],
+            unlisted=self.truncatedAlerts or 0,
+            sender=digest(self.externalURL or ""),
+        )
+
+
+class _EventPayload(_Body):
+    summary: Annotated[str, Field(min_length=1)]
+    source: Annotated[str, Field(min_length=1)]
+    severity: Annotated[Literal["critical", "error", "warning", "info"], BeforeValidator(_lower)]
+    component: str | None = None
+    group: str | None = None
+    kind: Annotated[str | None, Field(alias="class")] = None
+    custom_details: Any = None
+
+
+class Event(_Body):
+    """One of the PagerDuty Events API v2."""
+
+    routing_key: Annotated[str, Field(min_length=1)]
+    event_action: Annotated[Literal["trigger", "acknowledge", "resolve"], BeforeValidator(_lower)]
+    dedup_key: Annotated[str, Field(max_length=255)] | None = None
+    payload: _EventPayload | None = None
+    links: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_trigger_has_a_payload(cls, body: Any) -> Any:
+        if isinstance(body, dict) and _lower(body.get("event_action")) != "trigger":
+            return body | {"payload": None}
+        return body
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.event_action == "trigger" and self.payload is None:
+            raise ValueError("payload: a trigger needs one")
+        if self.event_action != "trigger" and not self.dedup_key:
+            raise ValueError(f"dedup_key: it is needed to {self.event_action}")
+        return self
+
+    def read(self) -> Report:
+        group = self.dedup_key or uuid.uuid4().hex
+        if self.event_action != "trigger":
+            return Report("events", group, self.event_action)
+        assert self.payload
+        labels = self.payload.model_dump(by_alias=True, exclude_none=True)
+        summary, details = labels.pop("summary"), labels.pop("custom_details", "")
+        links = self.links[:3] if isinstance(self.links, list) else []
+        notes = [str(link.get("href", "")) for link in links if isinstance(link, dict)]
+        # Alertmanager sends a whole group as one event. Only its count shows that it has grown.
+        firing = str(details.get("num_firing", "")) if isinstance(details, dict) else ""
+        unlisted = max(int(firing) - 1, 0) if firing.isdecimal() and len(firing) < 10 else 0
+        if isinstance(details, dict):
+            details = "; ".join(f"{key}: {value}" for key, value in details.items() if value != "")
+        alert = Alert("event", labels, summary, notes=tuple(filter(None, [str(details), *notes])))
+        return Report("events", group, alerts=[alert], unlisted=unlisted)
+
+
+def parse(model: type[Body], body: bytes | bytearray) -> Body:
+    try:
+        return model.model_validate_json(body.decode("utf-8-sig", errors="replace"))
+    except ValidationError as invalid:
+        raise Malformed(*map(_explain, invalid.errors()[:10])) from None
+
+
+def digest(text: str) -> str:
+    """A key of a fixed length, for text of any length."""
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def _explain(error: Any) -> str:
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+    return f"{one_line(path[1:], _LINE) or 'body'}: {error['msg']}"
+
+
+def _timestamp(text: str | None) -> float:
+    """A time that cannot be read is no reason to refuse an alert. The year 1 means "none"."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text or "")
+        return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0)
+    return 0

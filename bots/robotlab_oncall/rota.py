@@ -1,0 +1,85 @@
+"""Who is on call: the configured schedules, with the overrides that were stored from chat."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from robotlab import Transaction
+from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.schedules import Duty, Override, Shift
+from robotlab_oncall.wording import names, when
+
+YEAR = timedelta(days=366)
+
+
+@bot.audience("oncall", names=lambda: settings().schedules)
+def on_call(schedule: str, at: datetime, records: Any) -> tuple[str, ...]:
+    return duty(records, schedule, at).people
+
+
+def duty(records: Any, schedule: str, at: datetime) -> Duty:
+    stored = stored_overrides(records, schedule, at)
+    return settings().schedules[schedule].duty(at, list(stored.values()))
+
+
+def shifts(tx: Transaction, schedule: str, start: datetime, end: datetime) -> list[Shift]:
+    stored = stored_overrides(tx.records, schedule, start)
+    return settings().schedules[schedule].shifts(start, end, list(stored.values()))
+
+
+def next_change(tx: Transaction, schedule: str, at: datetime) -> Shift | None:
+    """The first later shift with other people, if one comes within a year."""
+    for ahead in (timedelta(days=8), YEAR):
+        first, *later = shifts(tx, schedule, at, at + ahead)
+        for shift in later:
+            if shift.duty.people != first.duty.people:
+                return shift
+    return None
+
+
+def describe(tx: Transaction, schedule: str, at: datetime) -> str:
+    now, change = duty(tx.records, schedule, at), next_change(tx, schedule, at)
+    line = f"{schedule}: {names(now.people)}" + (f" (by {now.why})" if now.why else "")
+    if change is None:
+        return line + "."
+    zone = settings().schedules[schedule].timezone
+    return f"{line} until {when(change.start, zone)}, then {names(change.duty.people)}."
+
+
+def stored_overrides(records: Any, schedule: str, at: datetime) -> dict[int, Override]:
+    """Those that have not ended by `at`, by their numbers, oldest first."""
+    prefix = f"override/{schedule}/"
+    found = records.list(prefix, after=f"{prefix}{at:%Y%m%dT%H%M%S}/~").values()
+    return {
+        stored["number"]: Override.model_validate(stored)
+        for stored in sorted(found, key=lambda stored: stored["number"])
+        # Someone who has left [people] since must not displace the rotation.
+        if exists(stored["person"])
+    }
+
+
+def add_override(tx: Transaction, schedule: str, override: Override, by: str | None) -> int:
+    number: int = tx.records.get("count/overrides", 0) + 1
+    tx.records.put("count/overrides", number)
+    stored = {
+        "number": number,
+        "person": override.person,
+        "start": override.start.isoformat(),
+        "end": override.end.isoformat(),
+        "by": by,
+    }
+    tx.records.put(_key(schedule, number, override), stored)
+    return number
+
+
+def remove_override(tx: Transaction, schedule: str, number: int, override: Override) -> None:
+    """The part that has been served stays, so that the past does not change."""
+    stored = tx.records.get(_key(schedule, number, override))
+    tx.records.delete(_key(schedule, number, override))
+    served = Override(person=override.person, start=override.start, end=tx.now)
+    if served.start < served.end:
+        tx.records.put(_key(schedule, number, served), stored | {"end": served.end.isoformat()})
+
+
+def _key(schedule: str, number: int, override: Override) -> str:
+    """In the order of their ends, so that a look-up never reads those that are over."""
+    return f"override/{schedule}/{override.end:%Y%m%dT%H%M%S}/{number}"

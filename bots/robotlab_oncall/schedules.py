@@ -1,0 +1,159 @@
+"""A schedule, and who it puts on call when. Nothing is stored: shifts are counted from a start."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from robotlab_oncall.fields import Days, Hours, Moment, Seconds, SomeTexts, Zone
+from robotlab_oncall.walltime import exact_instant, instant, wall_time
+
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Duty:
+    people: tuple[str, ...]
+    #: Such as "override" or "rotation". Empty when nobody is on call.
+    why: str
+    #: Tells two turns of one person apart.
+    turn: int = 0
+
+
+@dataclass(frozen=True)
+class Shift:
+    """It includes its start, and not its end."""
+
+    start: datetime
+    end: datetime
+    duty: Duty
+
+
+class Override(BaseModel):
+    person: str
+    start: Moment
+    end: Moment
+
+
+class Layer(BaseModel):
+    #: Each turn is one person, or several who are on call together.
+    rotation: list[SomeTexts] = []
+    start: Moment | None = None
+    every: Annotated[Seconds, Field(le=366 * 86_400)] = 7 * 86_400
+    days: Days = frozenset(range(7))
+    hours: Hours = (timedelta(0), _DAY)
+
+    @field_validator("every")
+    @classmethod
+    def _is_whole_hours(cls, every: float) -> float:
+        if every % 3600:
+            raise ValueError('expected whole hours, days or weeks, like "12h", "1d" or "2w"')
+        return every
+
+    @model_validator(mode="after")
+    def _can_be_counted(self) -> Self:
+        if self.rotation and self.start is None:
+            raise ValueError("a rotation needs the `start` of its first turn")
+        return self
+
+    def turn_at(self, at: datetime, zone: ZoneInfo) -> int | None:
+        """None before its start, and outside its days and hours."""
+        turn = self._turn(at, zone)
+        is_open = any(start <= at < end for start, end in self._windows(at, at, zone))
+        return turn if turn >= 0 and is_open else None
+
+    def edges(self, start: datetime, end: datetime, zone: ZoneInfo) -> Iterator[datetime]:
+        """At least every instant in this span at which `turn_at` changes."""
+        for turn in range(max(self._turn(start, zone), 0), self._turn(end, zone) + 1):
+            yield self._handover(turn, zone)
+        for window in self._windows(start, end, zone):
+            yield from window
+
+    def _handover(self, turn: int, zone: ZoneInfo) -> datetime:
+        assert self.start
+        return instant(self.start + timedelta(seconds=turn * self.every), zone)
+
+    def _turn(self, at: datetime, zone: ZoneInfo) -> int:
+        assert self.start
+        turn = (wall_time(at, zone) - self.start) // timedelta(seconds=self.every)
+        # In a repeated hour, the wall shows a time from before a handover that has happened.
+        while self._handover(turn + 1, zone) <= at:
+            turn += 1
+        return turn
+
+    def _windows(
+        self, start: datetime, end: datetime, zone: ZoneInfo
+    ) -> Iterator[tuple[datetime, datetime]]:
+        midnight = datetime.combine(wall_time(start, zone), time()) - _DAY
+        while midnight <= wall_time(end, zone) + _DAY:
+            if midnight.weekday() in self.days:
+                opens, closes = (instant(midnight + offset, zone) for offset in self.hours)
+                yield opens, closes
+            midnight += _DAY
+
+
+class Schedule(Layer):
+    """Its own rotation is its lowest layer."""
+
+    timezone: Zone
+    layers: list[Layer] = []
+    overrides: list[Override] = []
+    #: Tell people when they go on and off call.
+    notices: bool = True
+    #: Where handovers are posted too.
+    room: str | None = None
+    #: Cover has holes on purpose, as office hours do.
+    allow_gaps: bool = False
+
+    @model_validator(mode="after")
+    def _settle_times(self) -> Self:
+        if not (self.rotation or self.layers) or not all(one.rotation for one in self.layers):
+            raise ValueError("a schedule, and each of its layers, needs people in its `rotation`")
+        for _, layer in self._stack:
+            if layer.start and layer.start.tzinfo:
+                layer.start = wall_time(layer.start, self.timezone)
+        for override in self.overrides:
+            override.start = exact_instant(override.start, self.timezone)
+            override.end = exact_instant(override.end, self.timezone)
+            if override.end <= override.start:
+                raise ValueError(f"the override for {override.person} must end after it starts")
+        return self
+
+    @property
+    def members(self) -> list[str]:
+        """Everyone in its rotations."""
+        turns = (turn for _, layer in self._stack for turn in layer.rotation)
+        return list(dict.fromkeys(person for turn in turns for person in turn))
+
+    def duty(self, at: datetime, more: Sequence[Override] = ()) -> Duty:
+        """The last override that covers `at`, and else the last layer that does."""
+        for position, override in reversed(list(enumerate([*self.overrides, *more]))):
+            if override.start <= at < override.end:
+                return Duty((override.person,), "override", position)
+        for why, layer in reversed(self._stack):
+            if (turn := layer.turn_at(at, self.timezone)) is not None:
+                return Duty(tuple(layer.rotation[turn % len(layer.rotation)]), why, turn)
+        return Duty((), "")
+
+    def shifts(self, start: datetime, end: datetime, more: Sequence[Override] = ()) -> list[Shift]:
+        """The whole span, cut where the duty changes. A gap is a shift with no people."""
+        edges = {e for _, layer in self._stack for e in layer.edges(start, end, self.timezone)}
+        edges |= {edge for one in (*self.overrides, *more) for edge in (one.start, one.end)}
+        found: list[Shift] = []
+        for begins, ends in pairwise([start, *sorted(e for e in edges if start < e < end), end]):
+            duty = self.duty(begins, more)
+            if found and found[-1].duty == duty:
+                found[-1] = replace(found[-1], end=ends)
+            else:
+                found.append(Shift(begins, ends, duty))
+        return found
+
+    @cached_property
+    def _stack(self) -> list[tuple[str, Layer]]:
+        own: list[tuple[str, Layer]] = [("rotation", self)] if self.rotation else []
+        return own + [(f"layer {n}", layer) for n, layer in enumerate(self.layers, 1)]

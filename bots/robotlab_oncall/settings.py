@@ -1,0 +1,133 @@
+"""The [oncall] table."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from robotlab import UsageError
+from robotlab_oncall.fields import Named, Seconds, Secret, SecretUrl, SomeTexts, Texts, find
+from robotlab_oncall.schedules import Schedule
+
+
+class Step(BaseModel):
+    to: SomeTexts
+    wait: Seconds = 5 * 60
+
+
+class Policy(BaseModel):
+    steps: Annotated[list[Step], Field(min_length=1, max_length=50)]
+    #: Extra passes through the steps.
+    repeat: Annotated[int, Field(ge=0, le=20)] = 0
+    fallback_room: str | None = None
+    ack_timeout: Seconds = 60 * 60
+    #: A schedule. While it has nobody on call, paging does not begin.
+    hold_for: str | None = None
+
+    @property
+    def audience(self) -> list[str]:
+        return list(dict.fromkeys(name for step in self.steps for name in step.to))
+
+
+class Route(BaseModel):
+    #: Each label, with the values that will do.
+    match: Annotated[dict[str, SomeTexts], Field(min_length=1)]
+    policy: str
+    room: str | None = None
+
+    def fits(self, labels: Mapping[str, str]) -> bool:
+        return all(
+            labels.get(label, "").casefold() in map(str.casefold, values)
+            for label, values in self.match.items()
+        )
+
+
+class Service(BaseModel):
+    policy: str
+    #: Without one, it can be paged from chat only.
+    key: Secret | None = None
+    room: str | None = None
+    routes: list[Route] = []
+    stale_after: Seconds = 12 * 60 * 60
+
+
+class Callout(BaseModel):
+    url: SecretUrl
+    #: Makes it an Events API v2 service. Otherwise it is a plain webhook.
+    routing_key: Secret | None = None
+    token: Secret | None = None
+
+
+class Heartbeat(BaseModel):
+    url: SecretUrl
+    every: Annotated[Seconds, Field(ge=1)] = 60
+
+
+class Summary(BaseModel):
+    model: Annotated[str, Field(min_length=1)]
+    api_base: str | None = None
+    api_key: Secret | None = None
+    prompt: str = (
+        "You help an engineer who has just been paged. From the alerts you are given, say in three "
+        "short sentences what is broken and what to look at first. Do not guess beyond them."
+    )
+
+
+class Settings(BaseModel):
+    #: Where incidents get their threads, unless a service or a route says otherwise.
+    room: str | None = None
+    #: Who may act on any incident, besides the people in its policy.
+    responders: Texts = []
+    snooze: Annotated[list[Seconds], Field(min_length=1, max_length=5)] = [60 * 60]
+    #: The server's address as people's calendars reach it.
+    url: str = ""
+    #: Alerts that may be waiting for the database before more are refused.
+    max_pending: Annotated[int, Field(ge=1)] = 500
+    schedules: Named[Schedule] = {}
+    policies: Named[Policy] = {}
+    services: Named[Service] = {}
+    callouts: Named[Callout] = {}
+    heartbeat: Heartbeat | None = None
+    summary: Summary | None = None
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for name, service in self.services.items():
+            service.policy = _named_in(f"services.{name}", "policy", service.policy, self.policies)
+            for route in service.routes:
+                key = f"services.{name}.routes"
+                route.policy = _named_in(key, "policy", route.policy, self.policies)
+        for name, policy in self.policies.items():
+            if policy.hold_for is not None:
+                key = f"policies.{name}.hold_for"
+                policy.hold_for = _named_in(key, "schedule", policy.hold_for, self.schedules)
+        owners: dict[bytes, str] = {}
+        for name, digest in self._digests.items():
+            if (owner := owners.setdefault(digest, name)) != name:
+                raise ValueError(f"the services {owner} and {name} have the same key. Change one")
+        return self
+
+    def service_with(self, key: str) -> str | None:
+        """Takes the same time however much of a key is right."""
+        offered = _digest(key)
+        found = [name for name, ours in self._digests.items() if hmac.compare_digest(ours, offered)]
+        return found[0] if found else None
+
+    @cached_property
+    def _digests(self) -> dict[str, bytes]:
+        keys = {name: service.key for name, service in self.services.items()}
+        return {name: _digest(key.get_secret_value()) for name, key in keys.items() if key}
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.strip().encode(errors="replace")).digest()
+
+
+def _named_in(key: str, kind: str, name: str, table: Mapping[str, object]) -> str:
+    try:
+        return find(kind, name, table)
+    except UsageError as error:
+        raise ValueError(f"{key}: {error}".removesuffix(".")) from None

@@ -1,0 +1,29 @@
+"""Names, times and spans as people read them."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
+
+
+def names(people: Sequence[str]) -> str:
+    return ", ".join(people) or "nobody"
+
+
+def when(at: datetime | float, zone: tzinfo = UTC) -> str:
+    moment = at if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
+    return f"{moment.astimezone(zone):%a %d %b %Y %H:%M %Z}"
+
+
+def span(seconds: float) -> str:
+    """5400 is "1h30m"."""
+    hours, rest = divmod(round(seconds), 3600)
+    parts = zip((*divmod(hours, 24), *divmod(rest, 60)), "dhms", strict=True)
+    return "".join([f"{count}{unit}" for count, unit in parts if count][:2]) or "0s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str, longest: int) -> str:
+    line = " ".join(text[: longest * 4].split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"

@@ -1,0 +1,85 @@
+import pytest
+
+from tests.oncall.desk import alert, desk_with
+
+PHONE_KEY = "p" * 32
+
+
+def calling(receiver, *steps, **callout):
+    steps = steps or [{"to": ["oncall:primary", "callout:phone"]}]
+    return desk_with(
+        callouts__phone={"url": receiver.url, **callout},
+        policies__default={"steps": list(steps), "repeat": 1},
+    )
+
+
+async def test_a_webhook_hears_of_the_page_of_each_pass_and_of_the_answer(receiver):
+    async with calling(receiver, token="open-sesame") as desk:
+        await desk.send()
+        await desk.lab.advance("5m")
+        await desk.ops.click("ana", "Acknowledge")
+    assert [body["event"] for body in receiver.bodies] == ["page", "page", "closed"]
+    assert len({body["id"] for body in receiver.bodies}) == 1
+    first, _, last = receiver.bodies
+    assert "SlowPayments" in first["text"] and "instance=web1" in first["detail"]
+    assert last["status"] == "Answered by ana: Acknowledge"
+    assert receiver.requests[0][0].headers["Authorization"] == "Bearer open-sesame"
+
+
+async def test_an_events_service_is_triggered_and_then_resolved(receiver):
+    async with calling(receiver, routing_key=PHONE_KEY) as desk:
+        await desk.send()
+        await desk.send(alert(status="resolved"))
+    trigger, resolve = receiver.bodies
+    assert (trigger["event_action"], resolve["event_action"]) == ("trigger", "resolve")
+    assert trigger["dedup_key"] == resolve["dedup_key"]
+    assert trigger["routing_key"] == PHONE_KEY
+    assert trigger["payload"]["summary"].startswith("Incident 1 (checkout, critical)")
+    assert (trigger["payload"]["source"], trigger["payload"]["severity"]) == (
+        "RobotLab",
+        "critical",
+    )
+
+
+async def test_a_call_that_nobody_answers_is_left_ringing(receiver):
+    async with calling(receiver, routing_key=PHONE_KEY) as desk:
+        await desk.send()
+        await desk.lab.advance("20m")
+        assert await desk.status() == "unanswered"
+    assert [body["event_action"] for body in receiver.bodies] == ["trigger", "trigger"]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+async def test_a_call_is_retried_even_after_a_restart(receiver, status):
+    receiver.statuses = [status]
+    async with calling(receiver) as desk:
+        await desk.send()
+        assert desk.paged() == ["ana"]
+        await desk.lab.restart()
+        await desk.lab.advance("1m")
+    assert len(receiver.bodies) == 2 and receiver.bodies[0] == receiver.bodies[1]
+
+
+@pytest.mark.parametrize("status", [302, 400])
+async def test_a_refused_call_brings_the_next_step_at_once(receiver, status, caplog):
+    receiver.statuses = [status]
+    async with calling(receiver, {"to": "callout:phone"}, {"to": "chi"}) as desk:
+        await desk.send()
+        assert desk.pages() == [("09:00", "chi")]
+        timeline = await desk.command("chi", "/oncall incident 1")
+    assert f"The call-out phone answered {status}" in timeline
+    assert "url-secret" not in timeline + caplog.text
+
+
+async def test_the_heartbeat_beats_only_while_the_platform_runs(receiver, caplog):
+    # Alertmanager is no queue, so a whole alert can be lost in an outage that nobody notices.
+    receiver.statuses = [500]
+    async with desk_with(heartbeat={"url": receiver.url, "every": "1m"}) as desk:
+        await desk.lab.advance("3m")
+        assert len(receiver.requests) == 4
+        await desk.lab.stop()
+        await desk.lab.advance("10m")
+        assert len(receiver.requests) == 4
+        await desk.lab.start()
+        assert len(receiver.requests) == 5
+    assert "The heartbeat got 500" in caplog.text and "url-secret" not in caplog.text
