@@ -8,7 +8,7 @@ from pathlib import Path
 import robotlab_deploy
 from robotlab import limits
 from robotlab.calling import awaited
-from robotlab.testing import Lab
+from robotlab.testing import Lab, ScriptedModel
 from tests.deploy.service import Service
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -44,6 +44,25 @@ async def test_the_bots_in_the_manual_work(tmp_path, monkeypatch, capsys):
         await lab.platform.signal("build:main", {"outcome": "passed"})
         await lab.settle()
         assert build.last == "The build passed."
+
+
+async def test_the_bot_in_the_readme_works():
+    bot = (await run_page("../README.md"))["bot"]
+    people, groups = ["ana", "ben", "chi", "dee"], {"engineers": ["ana"], "sre": ["ben", "chi"]}
+    async with Lab(bot, people=people, groups=groups, model=ScriptedModel("Faster.")) as lab:
+        restart = await lab.command("ana", "/restart api")
+        await restart.click("ben", "Approve")
+        await lab.advance("10m")
+        await restart.say("dee", "lgtm")
+        release = await lab.command("ana", "/release ship 2.1")
+        await release.click("chi", "Approve")
+    assert (restart.last, release.last) == ("Restarted, approved by ben, dee", "Published: Faster.")
+
+
+def test_the_networks_in_the_manual_end_as_it_asserts():
+    first, second = samples("networks.md", "python")
+    for code in (first, second):
+        exec(code, {})
 
 
 async def test_the_questions_in_the_manual_end_as_it_asserts():
