@@ -1,0 +1,81 @@
+"""Sign-in links and sessions for the web console. Only the hashes of their tokens are stored."""
+
+import hashlib
+import secrets
+
+from robotlab.errors import Refused
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.config import Config
+from robotlab.runtime.records import Document
+
+LINK_MINUTES = 10
+SESSION_SECONDS = 12 * 3600
+
+_LINKS = "console links"
+_SESSIONS = "console sessions"
+
+
+def console_url(config: Config) -> str:
+    if config.public_url:
+        return f"{config.public_url.rstrip('/')}/console"
+    host, port = config.listen
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/console"
+
+
+def new_link(commit: Commit, person: str) -> str:
+    if not commit.directory.is_listed(person):
+        raise Refused("Only people who are listed in [people] can use the console.")
+    token = _issue(commit, _LINKS, person, LINK_MINUTES * 60)
+    commit.audit("sign-in link", by=person)
+    return f"{console_url(commit.roster.config)}/sign-in?token={token}"
+
+
+def link_holder(commit: Commit, token: str) -> str | None:
+    return _holder(commit, commit.tx.get(Document, _LINKS, _hash(token)))
+
+
+def spend_link(commit: Commit, token: str) -> str | None:
+    """Gives the token of a new session, or None if the link is no good."""
+    if (person := link_holder(commit, token)) is None:
+        return None
+    commit.tx.delete(Document, _LINKS, _hash(token))
+    commit.audit("signed in", by=person)
+    return _issue(commit, _SESSIONS, person, SESSION_SECONDS)
+
+
+def session_holder(commit: Commit, token: str) -> str | None:
+    return _holder(commit, commit.tx.get(Document, _SESSIONS, _hash(token)))
+
+
+def end_session(commit: Commit, token: str) -> None:
+    if person := session_holder(commit, token):
+        commit.tx.delete(Document, _SESSIONS, _hash(token))
+        commit.audit("signed out", by=person)
+
+
+def new_token() -> str:
+    # Hexadecimal, because chat services take "_" and "-" in a link for markup or for its end.
+    return secrets.token_hex(32)
+
+
+def _issue(commit: Commit, kind: str, person: str, seconds: float) -> str:
+    # Each new one clears away up to 20 dead ones, so they never pile up.
+    for document in commit.tx.find(Document, owner=kind, limit=20):
+        if _holder(commit, document) is None:
+            commit.tx.delete(Document, kind, document.key)
+    token = new_token()
+    value = {"person": person, "expires": commit.now + seconds}
+    commit.tx.put(Document(owner=kind, key=_hash(token), value=value))
+    return token
+
+
+def _holder(commit: Commit, document: Document | None) -> str | None:
+    if document is None or document.value["expires"] <= commit.now:
+        return None
+    person: str = document.value["person"]
+    return person if commit.directory.is_listed(person) else None
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
