@@ -35,8 +35,8 @@ _DAY = 86_400
 logging.getLogger("aioimaplib.aioimaplib").setLevel(logging.WARNING)
 
 
-class Declined(RobotLabError):
-    """The server said no to one command, and the connection is still good."""
+class _Declined(RobotLabError):
+    """The server said no to a command."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class _Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
 
 
 class Imap:
-    """For one task at a time. After any error but `Declined`, close it and make another."""
+    """For one task at a time. After any error, close it and make another."""
 
     def __init__(self, settings: ImapSettings, login: Login, news: asyncio.Event) -> None:
         """`news` is set whenever the folder may have changed."""
@@ -95,7 +95,7 @@ class Imap:
             await self._log_in()
             await self._guarded(protocol.capability())
             selected = await self._command(protocol.select(aioimaplib.quoted(settings.folder)))
-        except Declined as error:
+        except _Declined as error:
             raise ConfigError(
                 f"Cannot open the folder {settings.folder} ({error}). Check email.imap.folder."
             ) from None
@@ -165,7 +165,7 @@ class Imap:
                 await self._command(protocol.xoauth2(login.user, await login.tokens.get()))
             else:
                 await self._command(protocol.login(aioimaplib.quoted(login.user), login.password))
-        except Declined as error:
+        except _Declined as error:
             raise login.refused(str(error)) from None
 
     async def _search(self, *criteria: str) -> list[int]:
@@ -180,7 +180,7 @@ class Imap:
     async def _command(self, command: Awaitable[Any]) -> list[bytes]:
         result, lines = await self._guarded(command)
         if result != "OK":
-            raise Declined(lines[-1].decode(errors="replace"))
+            raise _Declined(lines[-1].decode(errors="replace"))
         return list(lines)
 
     async def _guarded(self, work: Awaitable[Any]) -> Any:

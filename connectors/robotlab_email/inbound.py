@@ -202,7 +202,7 @@ class Inbound:
             thread = self._new_thread(received, own[0], address)
             thread.with_stranger = True
             # Some responders write from a new address each time.
-            thread.rounds = named[-1].rounds if named else []
+            thread.rounds = max((one.rounds for one in named), key=len, default=[])
         await self._note(received, thread)
         await self._host.accept(
             MessageEvent(
@@ -224,7 +224,7 @@ class Inbound:
         elif thread is None or not thread.tried:
             _ignore(received, "it returns no mail of ours")
         else:
-            delivery = name or max(thread.tried, key=thread.tried.__getitem__)
+            delivery = name or next(reversed(thread.tried))
             await self._host.accept(
                 BounceEvent(id=received.id, delivery=delivery, reason=received.mail.failure)
             )

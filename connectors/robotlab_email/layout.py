@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 from robotlab.connector import Card, Outgoing
 from robotlab_email import tokens
 from robotlab_email.addresses import domain_of
+from robotlab_email.reading import LAST_LINE
 from robotlab_email.settings import EmailSettings
 from robotlab_email.threads import Thread
 
@@ -39,7 +40,7 @@ def body_of(message: Outgoing) -> Body:
     card = message.card
     if card is None:
         return Body(message.text, _MARKDOWN.render(message.text) if message.markdown else None)
-    how = card.hint and f"{card.hint} Write nothing else above or below the quoted mail."
+    how = card.hint and f"{card.hint} Write nothing else in your reply."
     status = card.status and f"[{card.label}] {card.status}"
     detail = f'<pre style="{_DETAIL_STYLE}">\n{html.escape(card.detail)}</pre>'
     parts = [
@@ -82,6 +83,7 @@ def compose(
         references.append(tokens.message_id(thread.token, f"{name}.ref", domain))
         if settings.plus_addressing:
             reply_to = tokens.plus_address(settings.address, thread.token)
+        body = _with_last_line(body)
     headers = {
         "From": formataddr((settings.display_name, settings.address)),
         "To": thread.address,
@@ -107,6 +109,12 @@ def compose(
         if value:
             mail.set_raw(header, value)
     return mail.as_bytes()
+
+
+def _with_last_line(body: Body) -> Body:
+    """Outlook quotes without marks. This line shows whether anything was typed below the quote."""
+    small = f'<p style="color:#888;font-size:small">{LAST_LINE}</p>'
+    return Body(f"{body.text}\n\n{LAST_LINE}", body.html and f"{body.html}\n{small}")
 
 
 def _one_line(text: str, longest: int) -> str:

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from robotlab.connector import Host, TryLater
 from robotlab.errors import StoreError, describe
 from robotlab.scope import spawn
-from robotlab_email.imap import Declined, Fetched, Imap, batches
+from robotlab_email.imap import Fetched, Imap, batches
 from robotlab_email.login import Login
 from robotlab_email.settings import ImapSettings
 
@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 _OVERLAP = 86_400.0
 #: A look at the folder is good for this long, so that many open threads can share one.
 _FRESH_FOR = 1.0
+#: A mail that cannot be fetched is left for a while, so that it holds up no other.
+_FETCHES_BEFORE_REST = 3
+_REST = 600.0
 
 
 @dataclass
@@ -47,6 +50,8 @@ class Mailbox:
         self._read_up_to = float("-inf")
         self._trouble: str | None = None
         self._changed = asyncio.Event()
+        #: By UID: how often in a row a fetch has failed, and when last.
+        self._failures: dict[int, tuple[int, float]] = {}
 
     async def start(self) -> None:
         """Once this returns, no mail is missed. The backlog is read in the background."""
@@ -55,8 +60,9 @@ class Mailbox:
 
     async def stop(self) -> None:
         if self._following:
-            self._following.cancel()
-            await asyncio.wait([self._following])
+            # Before Python 3.12, the `wait_for` inside aiosmtplib can swallow a cancellation.
+            while self._following.cancel():
+                await asyncio.wait([self._following], timeout=0.1)
             self._imap.close()
 
     async def catch_up(self) -> None:
@@ -96,6 +102,7 @@ class Mailbox:
                 cursor = _Cursor(numbering, await imap.highest_uid(), [], self._host.clock.now())
             elif (cursor := _Cursor(**saved)).numbering != numbering:
                 log.warning("The mailbox has changed or was renumbered. Reading recent mail again.")
+                self._failures.clear()
                 last = await imap.highest_uid()
                 recent = [uid for uid in await imap.uids_since(cursor.since) if uid <= last]
                 cursor = _Cursor(numbering, last, recent, cursor.since)
@@ -108,23 +115,32 @@ class Mailbox:
     async def _read(self) -> None:
         began, cursor = self._host.clock.now(), self._cursor
         self._news.clear()
-        for batch in batches([*cursor.owed, *await self._imap.uids_after(cursor.last)]):
-            left = await self._take_all(batch)
+        for batch in self._batches([*cursor.owed, *await self._imap.uids_after(cursor.last)]):
+            left = batch if self._is_resting(batch[0]) else await self._take_all(batch)
             cursor.last = max(cursor.last, *batch)
             cursor.owed = sorted({*cursor.owed}.difference(batch).union(left))
             await self._host.save("cursor", asdict(cursor))
         self._read_up_to = began
         self._announce()
 
+    def _batches(self, uids: Sequence[int]) -> Iterator[Sequence[int]]:
+        """A server that cannot read one mail fails its whole batch, which then goes one by one."""
+        for batch in batches(uids):
+            yield from ([uid] for uid in batch) if self._failures.keys() & batch else [batch]
+
+    def _is_resting(self, uid: int) -> bool:
+        count, latest = self._failures.get(uid, (0, 0.0))
+        return count >= _FETCHES_BEFORE_REST and self._host.clock.now() < latest + _REST
+
     async def _take_all(self, uids: Sequence[int]) -> list[int]:
-        """Gives the UIDs that must be tried again. One such mail holds up no other."""
+        """Gives the UIDs that must be tried again."""
+        counts = {uid: self._failures.pop(uid, (0, 0.0))[0] for uid in uids}
         try:
             mails = await self._imap.fetch(uids)
-        except Declined as error:
-            if len(uids) > 1:
-                return [left for uid in uids for left in await self._take_all([uid])]
-            log.warning("The IMAP server will not give out mail %d yet: %s", uids[0], error)
-            return list(uids)
+        except Exception:
+            log.warning("Could not fetch the mail with UID %s.", ", ".join(map(str, uids)))
+            self._failures |= {uid: (counts[uid] + 1, self._host.clock.now()) for uid in uids}
+            raise
         left = []
         for mail in mails:
             try:

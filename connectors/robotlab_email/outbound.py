@@ -24,8 +24,7 @@ class Outbound:
     async def send(self, message: Outgoing) -> Sent:
         thread = await self._thread_of(message)
         if message.unfinished:
-            async with self._threads.change(thread):
-                return Sent(thread.place, message.id, self._host.clock.now())
+            return Sent(thread.place, message.id, self._host.clock.now())
         question = message.card.question if message.card else None
         at = await self.mail(thread, message.id, layout.body_of(message), question)
         return Sent(thread.place, message.id, at)

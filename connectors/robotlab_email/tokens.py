@@ -31,7 +31,7 @@ def tagged(subject: str, token: str) -> str:
 
 
 def untagged(subject: str) -> str:
-    return _TAG.sub("", subject)
+    return _TAG.sub(" ", subject)
 
 
 def plus_address(address: str, token: str) -> str:
