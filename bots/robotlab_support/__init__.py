@@ -1,0 +1,5 @@
+"""Answers customers' mail with drafts that a person has approved. See docs/support.md."""
+
+from robotlab_support.cases import bot
+
+__all__ = ["bot"]
