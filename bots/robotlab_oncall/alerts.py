@@ -71,10 +71,13 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
     members = _merge(before, report)
     firing = [alert for alert in report.alerts if alert.firing]
     new = [a for a in firing if a.id not in before or a.starts > before[a.id][0]]
-    joined = len(new) or max(report.unlisted - group["unlisted"], 0)
+    gone = before.keys() - members.keys()
+    # Among unlisted alerts, a new one shows only in the group's size.
+    growth = report.size + sum(alert.id in gone for alert in report.alerts) - group["size"]
+    joined = len(new) or (max(growth, 0) if report.unlisted else 0)
     lead = _most_severe(firing) if firing else None
     worse = lead if lead and lead.rank > group["rank"] else None
-    changed = members.keys() != before.keys() or report.unlisted != group["unlisted"]
+    changed = gone or report.size != group["size"]
     if not (joined or worse or changed) and now - group["heard_at"] < _QUIET:
         return
 
@@ -83,8 +86,8 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
     if not members and not report.unlisted:
         incidents.resolve(tx, incident, None, "its alerts have stopped firing")
         return
-    if left := len(before.keys() - members.keys()):
-        incidents.log(tx, incident, f"{count(left, 'alert')} stopped firing.")
+    if gone:
+        incidents.log(tx, incident, f"{count(len(gone), 'alert')} stopped firing.")
     if worse:
         _raise_severity(tx, incident, worse)
     elif joined:
@@ -155,7 +158,7 @@ def _named_after(alert: Alert) -> dict[str, Any]:
 
 
 def _show(incident: Incident, members: Members, report: Report) -> None:
-    incident.firing = len(members) + report.unlisted
+    incident.firing = max(len(members), report.size)
     if members:
         incident.alerts = [member[2] for member in list(members.values())[-_MOST_SHOWN:]]
 
@@ -166,7 +169,7 @@ def _remember(
     group = {
         "incident": incident.number,
         "alerts": members,
-        "unlisted": report.unlisted,
+        "size": report.size,
         "rank": incident.rank,
         "heard_at": tx.now.timestamp(),
     }

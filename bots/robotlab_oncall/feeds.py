@@ -32,14 +32,9 @@ def send_new_address(tx: Transaction, person: str) -> None:
         tx.records.delete(earlier)
     tx.records.put(_key(token), person)
     tx.records.put(f"feed of/{person}", _key(token))
-    base = settings().url.rstrip("/")
-    tx.tell(
-        person,
-        "Subscribe to this in your calendar, and keep it to yourself"
-        + ("" if base else ". Put the server's address in front")
-        + f":\n{base}/oncall/calendar/{token}.ics",
-        urgent=True,
-    )
+    address = f"{bot.public_url}/oncall/calendar/{token}.ics"
+    text = f"Subscribe to this in your calendar, and keep it to yourself:\n{address}"
+    tx.tell(person, text, urgent=True)
 
 
 @bot.route("GET", "/oncall/calendar/{token}.ics")

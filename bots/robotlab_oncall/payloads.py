@@ -70,6 +70,11 @@ class Report:
     #: Tells two installations apart that use one key.
     sender: str = ""
 
+    @property
+    def size(self) -> int:
+        """How many of its alerts may be firing."""
+        return sum(alert.firing for alert in self.alerts) + self.unlisted
+
 
 class Malformed(ValueError):
     """Each argument names one field, and its fault. None quotes a value."""

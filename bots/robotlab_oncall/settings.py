@@ -82,8 +82,6 @@ class Settings(BaseModel):
     #: Who may act on any incident, besides the people in its policy.
     responders: Texts = []
     snooze: Annotated[list[Seconds], Field(min_length=1, max_length=5)] = [60 * 60]
-    #: The server's address as people's calendars reach it.
-    url: str = ""
     #: Alerts that may be waiting for the database before more are refused.
     max_pending: Annotated[int, Field(ge=1)] = 500
     schedules: Named[Schedule] = {}

@@ -1,6 +1,9 @@
 """The `robotlab` command."""
 
 import sys
+from typing import Any
+
+import typer
 
 from robotlab.cli.app import app
 from robotlab.errors import ConfigError, RobotLabError, UsageError
@@ -11,9 +14,19 @@ __all__ = ["main"]
 def main() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in usage or configuration."""
     try:
-        app(prog_name="robotlab")
+        _dispatch(sys.argv[1:])
     except RobotLabError as error:
         from robotlab.cli.output import remark
 
         remark(f"Error: {error}")
         sys.exit(2 if isinstance(error, ConfigError | UsageError) else 1)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    built_in: Any = typer.main.get_command(app)
+    if arguments and not arguments[0].startswith("-") and arguments[0] not in built_in.commands:
+        from robotlab.cli import bot_commands
+
+        bot_commands.run(arguments[0], arguments[1:], list(built_in.commands))
+    else:
+        built_in(arguments, prog_name="robotlab")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Networks of LLM robots and people, for chat-ops. New here? Try: robotlab demo",
+    epilog="The bots in your configuration may add commands, such as: robotlab oncall who",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -74,7 +75,7 @@ def questions(
     """List the open questions, oldest first."""
     from robotlab.cli import listings
 
-    _run(listings.questions(_stored_config(config), run, person, as_json=as_json))
+    _run(listings.questions(stored_config(config), run, person, as_json=as_json))
 
 
 # "-1" and "-5" are answers, not options.
@@ -88,7 +89,7 @@ def answer(
     """Answer a question in someone's name."""
     from robotlab.cli import orders
 
-    _run(orders.give(_stored_config(config), orders.Order("answer", question, person, text)))
+    _run(orders.give(stored_config(config), orders.Order("answer", question, person, text)))
 
 
 @app.command()
@@ -110,9 +111,9 @@ def runs(
     from robotlab.cli import listings
 
     if run is None:
-        _run(listings.runs(_stored_config(config), status, limit, as_json=as_json))
+        _run(listings.runs(stored_config(config), status, limit, as_json=as_json))
     else:
-        _run(listings.timeline(_stored_config(config), run, as_json=as_json))
+        _run(listings.timeline(stored_config(config), run, as_json=as_json))
 
 
 @app.command()
@@ -120,7 +121,7 @@ def cancel(run: RunId, person: AsPerson = None, config: ConfigFile = DEFAULT_CON
     """Cancel a run and withdraw its questions."""
     from robotlab.cli import orders
 
-    _run(orders.give(_stored_config(config), orders.Order("cancel", run, person)))
+    _run(orders.give(stored_config(config), orders.Order("cancel", run, person)))
 
 
 @app.command()
@@ -128,7 +129,7 @@ def retry(run: RunId, person: AsPerson = None, config: ConfigFile = DEFAULT_CONF
     """Go on from a run's failed or interrupted task."""
     from robotlab.cli import orders
 
-    _run(orders.give(_stored_config(config), orders.Order("retry", run, person)))
+    _run(orders.give(stored_config(config), orders.Order("retry", run, person)))
 
 
 @slack.command()
@@ -146,7 +147,7 @@ def manifest(
     slack.manifest(config, name, request_url)
 
 
-def _stored_config(path: Path) -> "Config":
+def stored_config(path: Path) -> "Config":
     """Where there is no configuration but the demo has been run, the demo's."""
     from robotlab.cli import demo_config
     from robotlab.cli.output import remark

@@ -1,4 +1,4 @@
-"""`robotlab demo`: a chat with the deploy bot and a small network, that says what to type."""
+"""`robotlab demo`: a chat with the bundled bots and a small network, that says what to type."""
 
 import os
 import shutil
@@ -89,6 +89,8 @@ def _what_next(commit: Commit, person: str) -> str:
         if question.form == "approval" and others:
             advice = _IT_CAN_WAIT if len(tried) == 1 else "Someone else has to approve."
             return f"{advice}\nNext, type:  /as {others[0]}"
+    if commit.tx.find(Run, command="oncall:incident", status="waiting", limit=1):
+        return "A page goes up its policy until someone answers. Type:  ack    and then:  resolve"
     if "deploy" not in tried:
         return "To ask for a deploy, type:  /deploy checkout prod"
     if "release" not in tried:
@@ -98,6 +100,7 @@ def _what_next(commit: Commit, person: str) -> str:
         )
     return (
         f"That was the tour. To see what was recorded, run:  {_program()} runs\n"
+        "To raise a sample alert and page whoever is on call, type:  /oncall test\n"
         "Type /help for more to try, /deploy search prod to go again, or /quit."
     )
 

@@ -19,7 +19,7 @@ def config(folder: Path) -> Config:
     }
     data = {
         "database": f"sqlite:///{DATABASE}",
-        "bots": ["robotlab_deploy"],
+        "bots": ["robotlab_deploy", "robotlab_oncall"],
         "people": {"ana": {}, "ben": {}, "chi": {}},
         "groups": {"release": ["ana", "ben", "chi"]},
         "deploy": {
@@ -30,6 +30,21 @@ def config(folder: Path) -> Config:
                 "prod": {"approvers": "group:release", "timeout": "1w"},
             },
             "services": {"checkout": service, "search": service},
+        },
+        "rooms": {"ops": "local:ops"},
+        "oncall": {
+            "room": "ops",
+            "responders": "group:release",
+            "schedules": {
+                "primary": {
+                    "timezone": "UTC",
+                    "rotation": ["ana", "ben"],
+                    "start": "2024-01-01T09:00",
+                    "notices": False,
+                }
+            },
+            "policies": {"default": {"steps": [{"to": "oncall:primary"}, {"to": "chi"}]}},
+            "services": {"checkout": {"policy": "default"}},
         },
     }
     return parse_config(data, folder, source="the demo's configuration")

@@ -187,6 +187,11 @@ class Bot:
         return await self._ledger.read(lambda c: look(Transaction(c, self.name, self.commands)))
 
     @property
+    def public_url(self) -> str:
+        """Where people reach this bot's routes, with no slash at the end."""
+        return self._roster.config.public_url
+
+    @property
     def _ledger(self) -> Ledger:
         if self.ledger is None:
             raise NeedsPlatform(f"The bot {self.name}")

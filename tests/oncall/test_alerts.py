@@ -135,6 +135,15 @@ async def test_a_new_alert_that_truncation_hides_pages_again(desk):
     assert desk.paged() == ["ana", "ana"]
 
 
+async def test_known_alerts_that_truncation_hides_are_not_news(desk):
+    await desk.send(alert(), alert("web2"), alert("web3"))
+    await desk.ops.click("ana", "Acknowledge")
+    for _ in range(2):
+        await desk.send(alert(status="resolved"), truncatedAlerts=2)
+    await desk.send(alert("web2"), truncatedAlerts=1)
+    assert (await desk.status(), desk.paged()) == ("acknowledged", ["ana"])
+
+
 async def test_a_growing_group_does_not_keep_the_page_from_escalating(desk):
     for size in range(1, 9):
         await desk.send(*(alert(f"web{n}") for n in range(size)))
