@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 
 from robotlab.cli import logs
@@ -33,6 +33,8 @@ To answer a question, just type. If several could be meant, begin with the label
 
 #: Says what to type next, given what is stored and who is typing.
 Guide = Callable[[Commit, str], str]
+#: Serves the platform some other way while the chat lasts, and gives a text that says how.
+Beside = Callable[[Platform], AbstractAsyncContextManager[str]]
 
 
 async def chat(path: Path, person: str | None) -> None:
@@ -57,25 +59,34 @@ class Chat:
         self._settling: asyncio.Task[None] | None = None
         self._last_advice = ""
 
-    async def run(self, greeting: str, *, warm_up: bool = True) -> None:
-        """Ends at /quit, at the end of the input, and at Ctrl-C."""
+    async def run(
+        self, greeting: str, *, warm_up: bool = True, beside: Beside | None = None
+    ) -> None:
+        """Ends at /quit, at Ctrl-C and, unless something is `beside` it, with the input."""
         on_screen = self._lines.is_keyboard and sys.stderr.isatty()
         settings = [bot.settings for bot in self._platform.bots]
         logs.start(settings, _ScreenLog(self._screen) if on_screen else None)
         async with AsyncExitStack() as stack:
             with until_signalled():
+                # Entered late but left last: its requests end at once when the platform has gone.
+                outer = await stack.enter_async_context(AsyncExitStack())
                 await stack.enter_async_context(self._platform)
+                if beside:
+                    greeting += await outer.enter_async_context(beside(self._platform))
                 self._ledger = await stack.enter_async_context(open_ledger(self._config))
                 self._screen.tell(greeting)
                 await self._show_open_questions()
                 if warm_up:
                     warm_up_models()
-                await self._converse()
+                if not await self._converse() and beside:
+                    self._screen.tell("The input has ended. Ctrl-C stops the console.", "dim")
+                    await asyncio.Event().wait()
             self._screen.leave_prompt(entered=False)
             if self._settling and self._settling.cancel():
                 self._screen.tell("Letting running tasks finish. Ctrl-C stops at once.", "dim")
 
-    async def _converse(self) -> None:
+    async def _converse(self) -> bool:
+        """Whether it ended with /quit."""
         commands = [command.name for command in self._platform.commands]
         router = Router(self._terminal, self._screen, self._ledger, commands)
         while (line := await self._next_line()) is not None:
@@ -85,7 +96,7 @@ class Chat:
             try:
                 match first.lower():
                     case "/quit" | "/exit":
-                        return
+                        return True
                     case "/as":
                         self._become(rest)
                     case "/help":
@@ -95,6 +106,7 @@ class Chat:
                         await router.take(self.person, line)
             except (UsageError, StoreError) as error:
                 self._screen.tell(str(error), "red")
+        return False
 
     async def _next_line(self) -> str | None:
         """A pipe waits for each line's effects. A person may type on while a task runs."""

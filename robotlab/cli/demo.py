@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from robotlab import Approval, Bot, Context, Hook, Network, Robot
-from robotlab.cli import demo_config
+from robotlab.cli import demo_config, demo_web
 from robotlab.cli.chat import Chat
 from robotlab.cli.database import open_ledger
 from robotlab.cli.typed_lines import waiting_for
@@ -32,8 +32,9 @@ Someone else has to approve, and may take a week. To see that nothing is lost,
 press Ctrl-C now and start the demo again: the question will still be open."""
 
 
-async def demo(folder: Path, person: str | None, *, reset: bool) -> None:
+async def demo(folder: Path, person: str | None, *, reset: bool, web: bool = False) -> None:
     config, model = demo_config.config(folder), os.environ.get("ROBOTLAB_MODEL", "").strip()
+    config = demo_web.on_a_free_port(config) if web else config
     chat = Chat(config, person, [*load_bots(config), _release_bot(model)], _what_next)
     if reset:
         await _delete_database(config)
@@ -43,7 +44,7 @@ async def demo(folder: Path, person: str | None, *, reset: bool) -> None:
         model=model or _SIMULATED_MODEL,
         database=folder / demo_config.DATABASE,
     )
-    await chat.run(greeting, warm_up=bool(model))
+    await chat.run(greeting, warm_up=bool(model), beside=demo_web.serving if web else None)
 
 
 def _release_bot(model: str) -> Bot:

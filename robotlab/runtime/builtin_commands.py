@@ -1,4 +1,4 @@
-"""The commands that every platform has. Each gives a reply for its sender alone."""
+"""The commands that every platform has. Each gives a reply for its sender."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from robotlab.people.broadcasts import broadcast_ask
 from robotlab.people.presence import Presence, PresenceState
 from robotlab.people.questions import QuestionState
 from robotlab.people.wording import status_line
-from robotlab.runtime import broadcasts, presence, questions, runs, starting
+from robotlab.runtime import broadcasts, presence, questions, runs, sign_in, starting
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.quiet_hours import parse_quiet_hours
@@ -25,8 +25,8 @@ from robotlab.runtime.times import parse_when
 UMBRELLA = "robotlab"
 UMBRELLA_INFO = CommandInfo(
     UMBRELLA,
-    "Help, your questions, presence, runs and broadcasts.",
-    "[help|questions|away|status|cancel|broadcast]",
+    "Help, your questions, presence, runs, broadcasts and the web console.",
+    "[help|questions|away|status|cancel|broadcast|console]",
     [Parameter("command", "text", False)],
 )
 _MOST_LISTED = 30
@@ -41,6 +41,8 @@ class Request:
     commands: Mapping[str, Command]
     by: str
     origin: Origin
+    #: The reply goes to the sender alone. One to a typed message is posted where that was.
+    private: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,6 @@ class Builtin:
     usage: str
     summary: str
     run: Callable[[Request, str], str]
-
-
-def is_unmistakable(name: str, rest: str) -> bool:
-    """Whether this is a command even where any text at all would pass for an answer."""
-    if name in ("help", "questions", "status", "cancel") and not rest:
-        return True
-    return name == UMBRELLA or (name in BUILTINS and bool(re.match(r"[qr]\w*\d\w*\b", rest)))
 
 
 def _help(request: Request, text: str) -> str:
@@ -193,6 +188,17 @@ def _broadcast(request: Request, text: str) -> str:
     return f"Sending to {count} {'person' if count == 1 else 'people'}."
 
 
+def _console(request: Request, text: str) -> str:
+    """What this returns is stored, and may be posted in a channel, so the link is not in it."""
+    if request.private:
+        request.commit.unstored_reply = (
+            f"This link signs you in as {request.by}. It works once, within "
+            f"{sign_in.LINK_MINUTES} minutes. Do not pass it on.\n"
+            + sign_in.new_link(request.commit, request.by)
+        )
+    return f"For a sign-in link that only you can see, use the slash command: /{UMBRELLA} console"
+
+
 def _runs_meant(request: Request, typed_id: str) -> list[Run]:
     if typed_id:
         return [request.commit.by_id(Run, typed_id)]
@@ -235,4 +241,5 @@ BUILTINS = {
     "broadcast": Builtin(
         "[--ack] [--urgent] <people,groups> <text>", "Tell many people.", _broadcast
     ),
+    "console": Builtin("", "Get a link that signs you in to the web console.", _console),
 }

@@ -5,7 +5,6 @@ import secrets
 
 from robotlab.errors import Refused
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.config import Config
 from robotlab.runtime.records import Document
 
 LINK_MINUTES = 10
@@ -15,20 +14,12 @@ _LINKS = "console links"
 _SESSIONS = "console sessions"
 
 
-def console_url(config: Config) -> str:
-    if config.public_url:
-        return f"{config.public_url.rstrip('/')}/console"
-    host, port = config.listen
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/console"
-
-
 def new_link(commit: Commit, person: str) -> str:
     if not commit.directory.is_listed(person):
         raise Refused("Only people who are listed in [people] can use the console.")
     token = _issue(commit, _LINKS, person, LINK_MINUTES * 60)
     commit.audit("sign-in link", by=person)
-    return f"{console_url(commit.roster.config)}/sign-in?token={token}"
+    return f"{commit.roster.config.public_url}/console/sign-in?token={token}"
 
 
 def link_holder(commit: Commit, token: str) -> str | None:

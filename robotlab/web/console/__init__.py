@@ -3,8 +3,21 @@
 from aiohttp import web
 
 from robotlab.runtime.platform import Platform
+from robotlab.web.console import broadcasts, people, questions, runs
+from robotlab.web.console.site import Site
 
 
 def routes(platform: Platform) -> list[web.RouteDef]:
     """Everything under /console, for the HTTP server to serve."""
-    return []
+    site = Site(platform.ledger, lambda viewer: {})
+    return [
+        web.get("/console", site.page(questions.waiting)),
+        web.get("/console/questions/{id}", site.page(questions.one)),
+        web.post("/console/questions/{id}", site.form(questions.answer)),
+        web.get("/console/runs", site.page(runs.listing)),
+        web.get("/console/runs/{id}", site.page(runs.one)),
+        web.get("/console/people", site.page(people.listing)),
+        web.post("/console/people", site.form(people.set_presence)),
+        web.get("/console/broadcasts", site.page(broadcasts.listing)),
+        *site.routes(),
+    ]

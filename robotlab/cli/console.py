@@ -1,0 +1,18 @@
+"""`robotlab console`."""
+
+from robotlab.cli.database import open_ledger
+from robotlab.cli.output import remark, show
+from robotlab.runtime import sign_in
+from robotlab.runtime.config import Config
+from robotlab.runtime.inbox import CLI
+
+
+async def print_link(config: Config, name: str) -> None:
+    # Not an order for the server: its reply would be stored, and no run has to hear of this.
+    async with open_ledger(config) as ledger:
+        person = ledger.roster.person(name)
+        show(await ledger.commit(lambda commit: sign_in.new_link(commit, person), via=CLI))
+    remark(
+        f"That signs {person} in. It works once, within {sign_in.LINK_MINUTES} minutes, "
+        "while `robotlab serve` is running."
+    )

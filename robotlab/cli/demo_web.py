@@ -1,0 +1,43 @@
+"""`robotlab demo --web`: the console, beside the chat in the terminal."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from robotlab.runtime import sign_in
+from robotlab.runtime.config import Config
+from robotlab.runtime.inbox import CLI
+from robotlab.runtime.platform import Platform
+
+
+def on_a_free_port(config: Config) -> Config:
+    """The usual port, unless something has it: the demo has no file in which to choose another."""
+    host = config.listen[0]
+    try:
+        socket.create_server(config.listen).close()
+    except OSError:
+        with socket.create_server((host, 0)) as probe:
+            port = probe.getsockname()[1]
+        return replace(config, listen=(host, port), public_url=f"http://{host}:{port}")
+    return config
+
+
+@asynccontextmanager
+async def serving(platform: Platform) -> AsyncIterator[str]:
+    from robotlab.web import console
+    from robotlab.web.server import Server
+
+    people = platform.config.people
+    async with Server(platform.config.listen, console.routes(platform)):
+        links = await platform.ledger.commit(
+            lambda commit: [f"  {name}  {sign_in.new_link(commit, name)}" for name in people],
+            via=CLI,
+        )
+        yield "\n".join(
+            [
+                f"\n\nThe web console. Each link works once, within {sign_in.LINK_MINUTES} "
+                "minutes; /robotlab console gives another.",
+                *links,
+            ]
+        )

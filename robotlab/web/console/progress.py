@@ -1,0 +1,66 @@
+"""How far each task of a run has got, as its journal tells it."""
+
+from collections.abc import Mapping
+from typing import cast, get_args
+
+from robotlab.network.pipeline import Node, Pipeline
+from robotlab.network.schedule import Schedule
+from robotlab.results import TaskStatus
+from robotlab.runtime import paths
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
+from robotlab.runtime.values import decode
+
+
+def progress(commit: Commit, run: Run) -> tuple[Pipeline, dict[str, str]]:
+    """The graph that the run follows. A status is a task's own, or pending, running or waiting."""
+    stored = commit.tx.get(Entry, run.id, f"/{paths.GRAPH}")
+    nodes = stored.value if stored else []
+    pipeline = Pipeline({name: Node(tuple(after), *rest) for name, after, *rest in nodes})
+    final = decode(run.result).statuses if run.result else {}
+    if pipeline.keys() <= final.keys():
+        return pipeline, {name: final[name] for name in pipeline}
+
+    # Only the end of a run stores its statuses, so put the journal through the scheduler's rules.
+    schedule, begun = Schedule(pipeline), dict[str, str]()
+    parked = {
+        e.path.partition("#")[0]: e for e in commit.tx.find(Entry, run=run.id, status="parked")
+    }
+    while ready := schedule.take_ready() or ([] if begun else schedule.give_up_on_dormant()):
+        for name in ready:
+            entry = _entry_of(commit, run, name, parked)
+            if entry is None or entry.status in ("running", "parked"):
+                begun[name] = _unfinished(commit, run, entry)
+            elif entry.status == "done":
+                schedule.finish(name, "done", decode(entry.value).activated_steps)
+            else:
+                schedule.finish(name, _failure(entry))
+    rest = "pending" if run.status in OPEN_RUN_STATUSES else "skipped"
+    return pipeline, dict.fromkeys(pipeline, rest) | schedule.statuses | begun
+
+
+def _entry_of(commit: Commit, run: Run, task: str, parked: Mapping[str, Entry]) -> Entry | None:
+    """Between two tries, it is the pause that says how the task is doing."""
+    pause = parked.get(f"/{paths.segment(f'(pause) {task}')}")
+    return pause or commit.tx.get(Entry, run.id, f"/{paths.segment(task)}")
+
+
+def _unfinished(commit: Commit, run: Run, entry: Entry | None) -> str:
+    if run.status not in OPEN_RUN_STATUSES:
+        return "cancelled"
+    if run.status == "held":
+        return "held"
+    # While it runs, a step that is safe to repeat has no entry, or one that lists no waits.
+    if entry is None or entry.status == "running" or not entry.value:
+        return "running"
+    waits = [commit.tx.get(Entry, run.id, path) for path in entry.value]
+    return "waiting" if all(wait and wait.status == "waiting" for wait in waits) else "running"
+
+
+def _failure(entry: Entry) -> TaskStatus:
+    if entry.status != "failed":
+        return "cancelled"
+    if entry.value["class"] == "Interrupted":
+        return "interrupted"
+    status = entry.value["state"].get("status") if entry.value["class"] == "Unanswered" else None
+    return cast(TaskStatus, status) if status in get_args(TaskStatus) else "failed"

@@ -1,0 +1,88 @@
+"""Templates, static files, and the headers that every response carries."""
+
+import hashlib
+from datetime import datetime
+from importlib import resources
+from typing import Any
+
+import jinja2
+from aiohttp import web
+from jinja2.runtime import Context
+
+from robotlab.durations import format_duration
+from robotlab.web.console import graph
+from robotlab.web.console.views import address
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+_TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_STATIC = {name: (resources.files(__package__) / "static" / name).read_bytes() for name in _TYPES}
+_TONES = {
+    "good": ("done", "approved", "answered", "acknowledged", "online"),
+    "busy": ("running", "sent"),
+    "warning": ("waiting", "open", "away", "expired", "urgent", "queued"),
+    "bad": ("failed", "interrupted", "rejected", "undeliverable", "held", "page"),
+}
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _environment.get_template(template).render(values).encode(errors="replace")
+
+
+def html(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(
+        body=body, status=status, content_type="text/html", charset="utf-8", headers=HEADERS
+    )
+
+
+def redirect(to: str) -> web.Response:
+    return web.Response(status=303, headers=HEADERS | {"Location": to})
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+async def static_file(request: web.Request) -> web.Response:
+    if (name := request.match_info["name"]) not in _STATIC:
+        return web.Response(status=404, headers=HEADERS)
+    # Pages ask for it with its digest, so a new version has a new address.
+    headers = HEADERS | {"Cache-Control": "max-age=31536000, immutable"}
+    return web.Response(
+        body=_STATIC[name], content_type=_TYPES[name], charset="utf-8", headers=headers
+    )
+
+
+@jinja2.pass_context
+def _local(context: Context, at: float) -> datetime:
+    return datetime.fromtimestamp(at, context["zone"])
+
+
+def _tone(status: str) -> str:
+    return next((tone for tone, statuses in _TONES.items() if status in statuses), "plain")
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("robotlab.web.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters |= {"local": _local, "tone": _tone, "duration": format_duration}
+_environment.globals |= {
+    "address": address,
+    "box_size": (graph.WIDTH, graph.HEIGHT),
+    "static": {name: f"/console/static/{name}?{digest(data)}" for name, data in _STATIC.items()},
+}

@@ -1,0 +1,233 @@
+"""What every request goes through: the session, the form token, and waiting for a change."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from aiohttp import web
+
+from robotlab.errors import StoreError, describe
+from robotlab.runtime import sign_in
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.ledger import Ledger, log
+from robotlab.web.console import questions, rendering
+from robotlab.web.console.cookies import SessionCookie, form_token, is_our_form
+from robotlab.web.console.views import NotFound, Redirect, View, Viewer
+
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+#: A request with this header is held until the page's digest is another, or else gets a 204.
+VERSION = "RobotLab-Version"
+#: Seconds that it is held at most, which is less than proxies allow.
+LONGEST_WAIT = 20.0
+#: Seconds between looks at a waiting page, at the least, however many commits there are.
+SHORTEST_PAUSE = 0.3
+
+_VIA = "web"
+_MOST_COUNTED = 100
+_NOT_FOUND = View(
+    "message.html",
+    "Not found",
+    "",
+    {"text": "There is no such page, or it is about something that you have no part in."},
+    status=404,
+)
+
+
+class _Rejected(Exception):
+    """Ends a request with a page that needs no session."""
+
+    def __init__(self, status: int, title: str, text: str) -> None:
+        self.status, self.title, self.text = status, title, text
+
+
+class Site:
+    def __init__(self, ledger: Ledger, bots_menu: Callable[[Viewer], Mapping[str, str]]) -> None:
+        self._ledger, self._bots_menu = ledger, bots_menu
+        self._cookie = SessionCookie(ledger.roster.config.public_url)
+        self._next_commit = asyncio.Event()
+        ledger.listeners.append(self._on_commit)
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/console/sign-in", _guarded(self._offer_sign_in)),
+            web.post("/console/sign-in", _guarded(self._sign_in)),
+            web.post("/console/sign-out", _guarded(self._sign_out)),
+            web.get("/console/static/{name}", rendering.static_file),
+            web.get("/console/", _go_home),
+            web.get("/console/{rest:.+}", self.page(lambda viewer: _NOT_FOUND)),
+            web.get("/", _go_home),
+        ]
+
+    def page(self, view: Callable[[Viewer], View]) -> Handler:
+        """A live update is the same page, made again, so it passes the same checks."""
+
+        async def handle(request: web.Request) -> web.Response:
+            give_up_at = time.monotonic() + LONGEST_WAIT
+            while True:
+                changed, began = self._next_commit, time.monotonic()
+                response = await self._respond(request, view, self._ledger.read)
+                if response.headers[VERSION] != request.headers.get(VERSION):
+                    return response
+                # A costly page is made less often, so that it cannot keep the store from its work.
+                await asyncio.sleep(max(SHORTEST_PAUSE, 10 * (time.monotonic() - began)))
+                if not await self._wait(request, changed, give_up_at):
+                    return web.Response(status=204, headers=rendering.HEADERS)
+
+        return _guarded(handle)
+
+    def form(self, act: Callable[[Viewer, Mapping[str, str]], View | Redirect]) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            await self._ledger.read(partial(self._person, request))
+            form = await self._read_form(request)
+            commit = partial(self._ledger.commit, via=_VIA)
+            return await self._respond(request, lambda viewer: act(viewer, form), commit)
+
+        return _guarded(handle)
+
+    async def _respond(
+        self,
+        request: web.Request,
+        work: Callable[[Viewer], View | Redirect],
+        transact: Callable[[Callable[[Commit], Any]], Awaitable[Any]],
+    ) -> web.Response:
+        params = {**request.query, **request.match_info}
+
+        def within(commit: Commit) -> tuple[View | Redirect, dict[str, Any]]:
+            viewer = Viewer(commit, self._person(request, commit), request.path, params)
+            try:
+                outcome = work(viewer)
+            except NotFound:
+                outcome = _NOT_FOUND
+            return outcome, {} if isinstance(outcome, Redirect) else self._surroundings(viewer)
+
+        view, surroundings = await transact(within)
+        if isinstance(view, Redirect):
+            return rendering.redirect(view.to)
+        csrf = form_token(self._cookie.read(request))
+        values = {"view": view, "csrf": csrf, "draft": {}, **surroundings, **view.values}
+        body = rendering.render(view.template, **values)
+        response = rendering.html(body, view.status)
+        response.headers[VERSION] = rendering.digest(body)
+        return response
+
+    def _surroundings(self, viewer: Viewer) -> dict[str, Any]:
+        owed = len(list(islice(questions.owed(viewer), _MOST_COUNTED)))
+        return {
+            "me": viewer.name,
+            "is_admin": viewer.is_admin,
+            "zone": viewer.commit.roster.zone(viewer.name),
+            "now": viewer.commit.now,
+            "owed": f"{owed - 1}+" if owed == _MOST_COUNTED else owed,
+            "menu": {
+                "/console": "Questions",
+                "/console/runs": "Runs",
+                **self._bots_menu(viewer),
+                "/console/people": "People",
+                "/console/broadcasts": "Broadcasts",
+            },
+        }
+
+    def _person(self, request: web.Request, commit: Commit) -> str:
+        if person := sign_in.session_holder(commit, self._cookie.read(request)):
+            return person
+        raise _Rejected(403, "Sign in", "You are not signed in, or your session has ended.")
+
+    async def _wait(self, request: web.Request, changed: asyncio.Event, give_up_at: float) -> bool:
+        """Whether there has been a commit, and anyone is still there to be told."""
+        while request.transport and (left := give_up_at - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(left, 1)):
+                    return await changed.wait()
+            # This raises once the store has closed, so an open page does not delay a shutdown.
+            await self._ledger.read(partial(self._person, request))
+        return False
+
+    def _on_commit(self, commit: Commit) -> None:
+        self._next_commit.set()
+        self._next_commit = asyncio.Event()
+
+    async def _read_form(self, request: web.Request) -> dict[str, str]:
+        try:
+            sent = await request.post()
+        except web.HTTPRequestEntityTooLarge:
+            raise _Rejected(413, "Too long", "That is too long. Go back and shorten it.") from None
+        except (ValueError, LookupError):
+            raise _Rejected(400, "Not understood", "That form could not be read.") from None
+        form = {key: v.replace("\r\n", "\n") for key, v in sent.items() if isinstance(v, str)}
+        if not is_our_form(request, self._cookie.read(request), form.get("csrf", "")):
+            raise _Rejected(
+                400,
+                "Nothing was done",
+                "That form is from another site or an earlier session, or cookies are blocked. "
+                "Go back, reload the page and try again.",
+            )
+        return form
+
+    async def _offer_sign_in(self, request: web.Request) -> web.Response:
+        """Mail scanners and link previews fetch links, so only the button spends this one."""
+        token = request.query.get("token", "")
+        person = await self._ledger.read(lambda commit: sign_in.link_holder(commit, token))
+        if person is None:
+            raise _dead_link()
+        cookie = self._cookie.read(request) or sign_in.new_token()
+        response = rendering.html(
+            rendering.render("sign_in.html", person=person, token=token, csrf=form_token(cookie))
+        )
+        self._cookie.write(response, cookie)
+        return response
+
+    async def _sign_in(self, request: web.Request) -> web.Response:
+        token = (await self._read_form(request)).get("token", "")
+
+        def swap(commit: Commit) -> str:
+            if (session := sign_in.spend_link(commit, token)) is None:
+                raise _dead_link()
+            sign_in.end_session(commit, self._cookie.read(request))
+            return session
+
+        response = rendering.redirect("/console")
+        self._cookie.write(response, await self._ledger.commit(swap, via=_VIA))
+        return response
+
+    async def _sign_out(self, request: web.Request) -> web.Response:
+        await self._read_form(request)
+        token = self._cookie.read(request)
+        await self._ledger.commit(lambda commit: sign_in.end_session(commit, token), via=_VIA)
+        response = rendering.redirect("/console")
+        self._cookie.write(response, "")
+        return response
+
+
+def _dead_link() -> _Rejected:
+    minutes = sign_in.LINK_MINUTES
+    return _Rejected(403, "This link no longer works", f"A link works once, for {minutes} minutes.")
+
+
+def _guarded(handler: Handler) -> Handler:
+    """Failures are pages too, with the same headers."""
+
+    async def guarded(request: web.Request) -> web.Response:
+        try:
+            return await handler(request)
+        except _Rejected as error:
+            rejection = error
+        except StoreError as error:
+            if VERSION not in request.headers:
+                log.error("The console cannot use the database: %s", describe(error))
+            text = "The database is not available, so nothing was changed. Try again shortly."
+            rejection = _Rejected(503, "Not available", text)
+        except Exception:
+            log.exception("The console failed at %r", request.path)
+            rejection = _Rejected(500, "Something went wrong", "It is in the server's log.")
+        body = rendering.render("rejected.html", rejection=rejection)
+        return rendering.html(body, rejection.status)
+
+    return guarded
+
+
+async def _go_home(request: web.Request) -> web.Response:
+    return rendering.redirect("/console")

@@ -1,0 +1,139 @@
+"""In headless Chromium."""
+
+import os
+import shutil
+from contextlib import asynccontextmanager
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import async_playwright, expect
+
+from tests.web.console.office import open_office
+
+# Starting a browser takes longer than any test, so they share one, and so one event loop.
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+_NO_CALLS_HOME = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not (path := shutil.which("chromium")):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("chromium is not on the PATH")
+    return path
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser(chromium):
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium, args=_NO_CALLS_HOME)
+        yield browser
+        await browser.close()
+
+
+@asynccontextmanager
+async def signed_in(browser, person, **options):
+    """Fails on a script's error, a dialog, a breach of the policy, or a request elsewhere."""
+    async with open_office() as office, await browser.new_context(**options) as context:
+        page, trouble = await context.new_page(), []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: trouble.append(dialog))
+        page.on("console", lambda line: "Security Policy" in line.text and trouble.append(line))
+        page.on("request", lambda r: r.url.startswith(office.url) or trouble.append(r))
+        await page.goto(await office.link(person))
+        await page.get_by_role("button", name="Sign in").press("Enter")
+        await page.wait_for_url(f"{office.url}/console")
+        yield office, page
+        assert trouble == []
+
+
+async def test_updates_leave_a_draft_its_focus_and_its_caret_alone(browser):
+    async with signed_in(browser, "ben") as (office, page):
+        first = await office.ask("ana", "/ask ben <img src=x onerror=alert(1)>")
+        deploy = await office.ask("ana", "/deploy checkout")
+        await page.get_by_text("Reject with a reason…").press("Enter")
+        await page.keyboard.press("Tab")
+        await page.keyboard.type("not day")
+        for _ in "day":
+            await page.keyboard.press("ArrowLeft")
+
+        await office.lab.platform.cancel(first.run)
+        await office.lab.platform.answer(deploy.id, "approve", by="chi")
+        await office.ask("ana", "/count")
+        await expect(page.locator("h3")).to_have_text(["Deploy checkout?", "How many?"])
+        await expect(page.get_by_text("1 of 2 approvals (chi)")).to_be_visible()
+        await expect(page).to_have_title("(2) Questions · RobotLab")
+
+        await page.keyboard.type("to")
+        await page.keyboard.press("Tab")
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_role("alert")).to_contain_text("Rejected by ben: not today")
+
+
+async def test_a_draft_outlives_its_question(browser):
+    async with signed_in(browser, "ben") as (office, page):
+        question = await office.ask("ana", "/ask ben Why?")
+        await page.get_by_label("Your answer").fill("a long story")
+        await page.get_by_label("Your answer").blur()
+        await office.lab.platform.cancel(question.run)
+        await expect(page.locator(".question.gone textarea")).to_have_value("a long story")
+
+
+async def test_no_other_questions_button_slides_under_the_pointer(browser):
+    async with signed_in(browser, "ben") as (office, page):
+        first = await office.ask("ana", "/deploy search")
+        second = await office.ask("ana", "/deploy checkout")
+        await expect(page.locator(".question")).to_have_count(2)
+        await page.locator(f"#{first.id}").get_by_role("button", name="Approve").hover()
+        before = await page.locator(f"#{second.id}").bounding_box()
+        await office.lab.platform.cancel(first.run)
+        await expect(page.locator(".question.gone")).to_have_count(1)
+        assert await page.locator(f"#{second.id}").bounding_box() == before
+        await page.mouse.move(0, 0)
+        await expect(page.locator("h3")).to_have_text(["Deploy checkout?"])
+
+
+async def test_a_runs_page_follows_the_run_through_a_restart(browser):
+    async with signed_in(browser, "ana") as (office, page):
+        question = await office.ask("ana", "/release 2.1")
+        await page.goto(f"{office.url}/console/runs/{question.run}")
+        ship = page.locator(".sideways .task", has_text="ship").locator(".state")
+        await expect(ship).to_have_text("pending")
+        await office.stop()
+        await expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+        await office.start()
+        await office.lab.platform.answer(question.id, "approve", by="ben")
+        await office.lab.settle()
+        await expect(ship).to_have_text("done")
+        await expect(page.get_by_role("status")).to_be_hidden()
+        fresh = await page.context.new_page()
+        await fresh.goto(page.url)
+        shown = await fresh.locator("#content").inner_text()
+        await expect(page.locator("#content")).to_have_text(shown, use_inner_text=True)
+
+
+async def test_forms_work_without_javascript(browser):
+    async with signed_in(browser, "ben", java_script_enabled=False) as (office, page):
+        await office.ask("ana", "/deploy checkout")
+        await page.reload()
+        await page.get_by_role("button", name="Approve").click()
+        await expect(page.get_by_role("alert")).to_contain_text("1 of 2 approvals (ben)")
+        await page.get_by_role("link", name="People").click()
+        await page.get_by_label("I am").select_option("away")
+        await page.get_by_role("button", name="Set my presence").click()
+        await expect(page.get_by_role("row", name="ben you away")).to_be_visible()
+        await page.get_by_role("button", name="Sign out").click()
+        await expect(page.get_by_text("You are not signed in")).to_be_visible()
+
+
+async def test_no_page_is_wider_than_a_phone(browser):
+    phone = {"viewport": {"width": 340, "height": 700}, "color_scheme": "dark"}
+    async with signed_in(browser, "ben", **phone) as (office, page):
+        question = await office.ask("ana", f"/release {'x' * 500}")
+        await office.ask("ana", f"/pick {'y' * 70}")
+        sent = await office.lab.platform.broadcast("z" * 300, to="ben", by="ana", ack=True)
+        paths = ["", "runs", f"runs/{question.run}", "people", "broadcasts", f"questions/{sent}"]
+        for path in paths:
+            await page.goto(f"{office.url}/console/{path}")
+            assert await page.evaluate("document.documentElement.scrollWidth") == 340, path
