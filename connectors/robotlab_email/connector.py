@@ -1,15 +1,17 @@
 """`EmailConnector`, which puts the pieces together."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
 from pydantic import ValidationError
 
-from robotlab.connector import Connector, Host, MessageEvent, Outgoing, Place, Sent
-from robotlab.errors import ConfigError
+from robotlab.clock import Clock
+from robotlab.connector import Connector, Health, Host, MessageEvent, Outgoing, Place, Sent
+from robotlab.errors import ConfigError, RobotLabError
 from robotlab_email.addresses import normalize
+from robotlab_email.imap import Imap
 from robotlab_email.inbound import Inbound
 from robotlab_email.login import Login
 from robotlab_email.mailbox import Mailbox
@@ -28,6 +30,7 @@ class EmailConnector(Connector):
 
     name = "email"
     settings_model = EmailSettings
+    prunable = ("thread ", "rounds ")
 
     def __init__(self, address: str, smtp: Any, imap: Any, **options: Any) -> None:
         function = options.pop("oauth") if callable(options.get("oauth")) else None
@@ -50,28 +53,37 @@ class EmailConnector(Connector):
 
     async def start(self, host: Host) -> None:
         settings = self._settings
-        tls = await asyncio.to_thread(settings.tls_context)
-        source = self._token_function or settings.oauth
-        tokens = AccessTokens(source, tls, host.clock) if source else None
-
-        def login(table: str, server: SmtpSettings | ImapSettings) -> Login:
-            user = server.user or settings.address
-            if server.password:
-                return Login(table, user, server.password.get_secret_value(), None, tls)
-            return Login(table, user, None, tokens, tls)
-
-        smtp = Smtp(settings.smtp, login("smtp", settings.smtp), settings.address)
+        smtp_login, imap_login = await self._logins(host.clock)
+        smtp = Smtp(settings.smtp, smtp_login, settings.address)
         self._opened.callback(smtp.close)
         await smtp.check()
         threads = await Threads.open(host)
         self._outbound = Outbound(settings, smtp, threads, host)
         inbound = Inbound(settings, threads, self._outbound, host)
-        self._mailbox = Mailbox(settings.imap, login("imap", settings.imap), host, inbound.take)
+        self._mailbox = Mailbox(settings.imap, imap_login, host, inbound.take)
         self._opened.push_async_callback(self._mailbox.stop)
         await self._mailbox.start()
 
     async def stop(self) -> None:
         await self._opened.aclose()
+
+    def health(self) -> Health:
+        trouble = self._mailbox.trouble
+        return Health("reconnecting", trouble) if trouble else Health()
+
+    async def check(self) -> Sequence[str]:
+        smtp_login, imap_login = await self._logins(Clock())
+        smtp = Smtp(self._settings.smtp, smtp_login, self._settings.address)
+        imap = Imap(self._settings.imap, imap_login, asyncio.Event())
+        problems = []
+        for attempt, close in ((smtp.check, smtp.close), (imap.open, imap.close)):
+            try:
+                await attempt()
+            except RobotLabError as error:
+                problems.append(str(error))
+            finally:
+                close()
+        return problems
 
     async def send(self, message: Outgoing) -> Sent:
         return await self._outbound.send(message)
@@ -85,3 +97,18 @@ class EmailConnector(Connector):
         await self._mailbox.catch_up()
         async for message in super().history(place, since):
             yield message
+
+    async def _logins(self, clock: Clock) -> tuple[Login, Login]:
+        """For SMTP and for IMAP."""
+        settings = self._settings
+        tls = await asyncio.to_thread(settings.tls_context)
+        source = self._token_function or settings.oauth
+        tokens = AccessTokens(source, tls, clock) if source else None
+
+        def login(table: str, server: SmtpSettings | ImapSettings) -> Login:
+            user = server.user or settings.address
+            if server.password:
+                return Login(table, user, server.password.get_secret_value(), None, tls)
+            return Login(table, user, None, tokens, tls)
+
+        return login("smtp", settings.smtp), login("imap", settings.imap)

@@ -46,9 +46,10 @@ class Mailbox:
         self._settings, self._login, self._host, self._take = settings, login, host, take
         self._news = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
-        #: When the latest finished reading began, and why there is no connection just now.
+        #: When the latest finished reading began.
         self._read_up_to = float("-inf")
-        self._trouble: str | None = None
+        #: Why there is no connection just now.
+        self.trouble: str | None = None
         self._changed = asyncio.Event()
         #: By UID: how often in a row a fetch has failed, and when last.
         self._failures: dict[int, tuple[int, float]] = {}
@@ -69,8 +70,8 @@ class Mailbox:
         """Return once all that has arrived by now is taken. Raises `TryLater` if it cannot be."""
         wanted = self._host.clock.now() - _FRESH_FOR
         while self._read_up_to < wanted:
-            if self._trouble:
-                raise TryLater(self._trouble)
+            if self.trouble:
+                raise TryLater(self.trouble)
             self._news.set()
             await self._changed.wait()
 
@@ -79,17 +80,17 @@ class Mailbox:
         pause = shortest = min(1.0, self._settings.poll)
         while True:
             try:
-                if self._trouble:
+                if self.trouble:
                     await self._connect()
-                    self._trouble = None
+                    self.trouble = None
                 await self._read()
                 pause = shortest
                 await self._imap.wait_for_news()
             except Exception as error:
                 self._imap.close()
-                self._trouble = f"Cannot read the mailbox: {describe(error)}"
+                self.trouble = f"Cannot read the mailbox: {describe(error)}"
                 self._announce()
-                log.warning("%s. Trying again in %g s.", self._trouble.removesuffix("."), pause)
+                log.warning("%s. Trying again in %g s.", self.trouble.removesuffix("."), pause)
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, 2 * self._settings.poll)
 

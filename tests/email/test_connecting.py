@@ -127,6 +127,14 @@ async def test_what_stops_the_start_is_named(link, post):
         await link.start()
 
 
+async def test_a_check_tries_both_logins(post):
+    assert await EmailConnector(**post.settings).check() == []
+    wrong = {table: post.settings[table] | {"password": "wrong"} for table in ("smtp", "imap")}
+    smtp, imap = await EmailConnector(**post.settings | wrong).check()
+    assert "SMTP server refused the login" in smtp
+    assert "IMAP server refused the login" in imap
+
+
 class Provider:
     """A token endpoint that replaces the refresh token each time."""
 

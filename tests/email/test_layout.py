@@ -18,6 +18,9 @@ def letter_for(message):
     return Letter("", ANA, layout.compose(SETTINGS, thread, "d1", layout.body_of(message), []))
 
 
+USUAL_HEADERS = letter_for(question("Hi")).message.keys()
+
+
 @given(st.text(st.characters(), max_size=300))
 @example("Hi\r\nBcc: eve@example.com\u2028Cc: eve@example.com")
 @example("=?utf-8?q?Hi=0ABcc:_eve@example.com?=")
@@ -25,7 +28,7 @@ def letter_for(message):
 @example("\ud800" + "é" * 300)
 def test_no_text_makes_a_header_or_disturbs_the_token(text):
     letter = letter_for(question(text))
-    assert letter.message.keys() == letter_for(question("Hi")).message.keys()
+    assert letter.message.keys() == USUAL_HEADERS
     assert letter.subject.split() == f"{layout.excerpt(text)} [rl-{TOKEN}]".split()
     assert tokens.carried_by(read_mail(letter.raw)) == [TOKEN]
     assert letter.raw.isascii()

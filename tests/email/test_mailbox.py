@@ -73,12 +73,15 @@ async def test_a_broken_connection_is_replaced(link, post, ana, host, mishap):
     assert post.relay.connections >= 2
 
 
-async def test_history_says_so_while_the_mailbox_cannot_be_read(link, post):
+async def test_history_and_health_say_so_while_the_mailbox_cannot_be_read(link, post):
     await link.start()
     post.relay.down = True
     post.relay.cut()
     with pytest.raises(TryLater, match="Cannot read the mailbox"):
         await link.read()
+    assert link.connector.health().state == "reconnecting"
+    post.relay.down = False
+    await eventually(lambda: link.connector.health().state == "ok")
 
 
 @without_tls
