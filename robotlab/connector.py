@@ -191,6 +191,14 @@ class CommandInfo:
     parameters: Sequence[Parameter]
 
 
+@dataclass(frozen=True)
+class Health:
+    #: `reconnecting`: it is mending that itself. `dead`: it has to be stopped and started again.
+    state: Literal["ok", "reconnecting", "dead"] = "ok"
+    #: The cause, for the log.
+    detail: str = ""
+
+
 class Host(Protocol):
     """What the platform offers a connector."""
 
@@ -231,6 +239,9 @@ class Connector(ABC):
     #: The pydantic model of that table. Its fields are the constructor's keyword arguments.
     settings_model: ClassVar[Any]
     correlates: ClassVar[bool] = True
+    #: The prefixes of the keys under which it saves something about one message or thread.
+    #: `robotlab db prune` deletes old values there, and under no other key.
+    prunable: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def from_settings(cls, settings: Any) -> Self:
@@ -249,11 +260,26 @@ class Connector(ABC):
 
     @abstractmethod
     async def start(self, host: Host) -> None:
-        """Connect, and return when ready. Raises `ConfigError` for a bad credential."""
+        """Connect, and return when ready. Raises `ConfigError` for a bad credential.
+
+        After any other error it is stopped, and later started again.
+        """
 
     @abstractmethod
     async def stop(self) -> None:
         """Disconnect. Safe to call after a failed `start`."""
+
+    def health(self) -> Health:
+        """How it is, once started. This is asked several times a second, so it does no I/O."""
+        return Health()
+
+    async def check(self) -> Sequence[str]:
+        """For `robotlab check`: try the credentials. Gives problems, each with its remedy.
+
+        It may raise what `start` would. It is not started, and a server may be running with the
+        same credentials, so it must take no event and open no connection that is sent any.
+        """
+        raise NotImplementedError
 
     def routes(self) -> Sequence["RouteDef"]:
         """HTTP routes for `robotlab serve`."""

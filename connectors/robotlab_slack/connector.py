@@ -11,9 +11,11 @@ from pydantic import SecretStr
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 
+from robotlab.clock import Clock
 from robotlab.connector import (
     CommandInfo,
     Connector,
+    Health,
     Host,
     MessageEvent,
     Outgoing,
@@ -38,6 +40,7 @@ class SlackConnector(Connector):
 
     name = "slack"
     settings_model = credentials.SlackSettings
+    prunable = ("copy:",)
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class SlackConnector(Connector):
         self._api_url = api_url
         self._opened = AsyncExitStack()
         self._app: AsyncApp | None = None
+        self._socket: Socket | None = None
         self._warned_of_signature = False
 
     @classmethod
@@ -86,13 +90,29 @@ class SlackConnector(Connector):
         self._app = inbound.bolt_app(self._signing_secret)
         if self._app_token:
             url = await credentials.socket_url(self._api, host.clock, self._app_token)
-            socket = Socket(self._app, self._app_token, host.reconnected)
+            self._socket = socket = Socket(self._app, self._app_token, host.reconnected)
             self._opened.push_async_callback(socket.close)
             await socket.open(url)
 
     async def stop(self) -> None:
         self._app = None
         await self._opened.aclose()
+
+    def health(self) -> Health:
+        return self._socket.health() if self._socket else Health()
+
+    async def check(self) -> Sequence[str]:
+        credentials.check_shapes(self._bot_token, self._app_token, self._signing_secret)
+        problems: list[str] = []
+        clock = Clock()
+        api = Api(self._bot_token, self._api_url, clock)
+        try:
+            await credentials.identify(api, clock, problems.append)
+            if self._app_token:  # Slack sends no events to an address until it is opened.
+                await credentials.socket_url(api, clock, self._app_token)
+        finally:
+            await api.close()
+        return problems
 
     def routes(self) -> Sequence[web.RouteDef]:
         return [web.post(EVENTS_PATH, self._serve)] if self._signing_secret else []

@@ -1,6 +1,7 @@
 """The `[slack]` table, and the checks of its tokens at start-up."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
@@ -61,12 +62,12 @@ def _fits_a_header(token: str) -> bool:
     return bool(token) and all("!" <= character <= "~" for character in token)
 
 
-async def identify(api: Api, clock: Clock) -> Identity:
+async def identify(api: Api, clock: Clock, warn: Callable[[str], None] = log.warning) -> Identity:
     reply = await _ask(api, clock, "bot_token", "auth.test")
     if not reply.get("bot_id"):
         raise ConfigError(f"slack.bot_token is not a bot's. It must be {_BOT_TOKEN}.")
     if granted := reply.headers.get("x-oauth-scopes"):
-        _check_scopes({scope.strip() for scope in granted.split(",")})
+        _check_scopes({scope.strip() for scope in granted.split(",")}, warn)
     return Identity(reply["user_id"], reply["bot_id"], reply["team_id"], reply.get("enterprise_id"))
 
 
@@ -75,7 +76,7 @@ async def socket_url(api: Api, clock: Clock, app_token: str) -> str:
     return str(reply["url"])
 
 
-def _check_scopes(granted: set[str]) -> None:
+def _check_scopes(granted: set[str], warn: Callable[[str], None]) -> None:
     missing = [scope for scope in SCOPES if scope not in granted]
     complaint = (
         f"slack.bot_token lacks the scopes {', '.join(missing)}. "
@@ -84,7 +85,7 @@ def _check_scopes(granted: set[str]) -> None:
     if _INDISPENSABLE_SCOPES.intersection(missing):
         raise ConfigError(complaint)
     if missing:
-        log.warning(complaint)
+        warn(complaint)
 
 
 async def _ask(api: Api, clock: Clock, key: str, method: str, **given: Any) -> AsyncSlackResponse:
@@ -97,7 +98,7 @@ async def _ask(api: Api, clock: Clock, key: str, method: str, **given: Any) -> A
         except TryLater as error:
             if error.after is None or waits == _RATE_LIMITS_SAT_OUT:
                 raise RobotLabError(
-                    f"{error} Check the network, any proxy and slack.api_url, then start again."
+                    f"{error} Check the network, any proxy and slack.api_url."
                 ) from None
             log.warning("%s Waiting.", error)
             waits += 1

@@ -10,6 +10,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
+from robotlab.connector import Health
 from robotlab.errors import RobotLabError
 from robotlab_slack.api import Json, library_log
 
@@ -52,6 +53,13 @@ class Socket(SocketModeClient):
                     return
             except TimeoutError:
                 self.wss_uri = None
+
+    def health(self) -> Health:
+        if self.message_processor.done():
+            return Health("dead", "The Socket Mode client has stopped reading messages.")
+        if self.stale or self.current_session is None or self.current_session.closed:
+            return Health("reconnecting", "The Socket Mode connection is closed.")
+        return Health()
 
     async def close(self) -> None:
         """Let what has arrived be stored and acknowledged first."""

@@ -1,7 +1,6 @@
 """All that is SQLite's own: the file, its lock, its settings and its errors."""
 
 import asyncio
-import fcntl
 import os
 import sqlite3
 import time
@@ -16,7 +15,8 @@ from sqlalchemy.exc import DBAPIError
 
 import robotlab_migrations
 from robotlab.errors import ConfigError, StoreError
-from robotlab.runtime.store import StoreBusy, StoreMissing, Transaction
+from robotlab.runtime.store import Schema, StoreBusy, StoreMissing, Transaction
+from robotlab_sql.lock import Lock
 from robotlab_sql.schema import is_current
 from robotlab_sql.statements import Statements
 from robotlab_sql.writer import Writer
@@ -58,17 +58,14 @@ class SqliteStore:
 
     def __init__(self, url: str, base: Path) -> None:
         self._path = _path_in(url, base)
-        self._lock = _Lock(Path(f"{self._path}-lock"))
+        self._lock = Lock(Path(f"{self._path}-lock"))
         self._writer: Writer | None = None
 
     async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
         if self._writer:
             raise StoreError(f"The database {self._path} is open already.")
-        if not create and not os.path.exists(self._path):
-            raise StoreMissing(
-                f"There is no database {self._path} yet. `robotlab serve` makes it. "
-                "If you expected one, check `database`."
-            )
+        if not create:
+            self._require_file()
         try:
             await self._prepare(exclusive, time.monotonic() + (LOCK_WAIT if wait else 0))
             connection = await asyncio.to_thread(self._connect_for_work)
@@ -99,14 +96,49 @@ class SqliteStore:
         return await self._open_writer().call(work, writes=False)
 
     async def shred(self) -> None:
-        def empty_the_log() -> None:
+        await self._execute_aside("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    async def inspect(self) -> Schema:
+        try:
+            self._check_place()
+            if not self._path.exists():
+                if not os.access(self._path.parent, os.W_OK, effective_ids=True):
+                    raise PermissionError("its folder is read-only")
+                return "missing"
+            self._check_file()
+            current = await asyncio.to_thread(self._is_current)
+        except (OSError, sqlite3.Error, DBAPIError) as error:
+            raise self._explain(error) from error
+        [(verdict,)] = await self._execute_aside("PRAGMA quick_check(1)")
+        if verdict != "ok":
+            raise StoreError(
+                f"The database {self._path} is damaged. {_REMEDIES[sqlite3.SQLITE_CORRUPT]}"
+            )
+        return "current" if current else "outdated"
+
+    async def back_up(self, target: Path) -> None:
+        self._require_file()
+        # It reads one snapshot, holds up no writer, and leaves out the space of deleted rows.
+        await self._execute_aside("VACUUM INTO ?", str(target.absolute()))
+
+    async def _execute_aside(self, sql: str, *parameters: str) -> list[Any]:
+        """On a connection of its own, outside any transaction."""
+
+        def execute() -> list[Any]:
             with closing(self._connect("rw")) as connection:
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                return connection.execute(sql, parameters).fetchall()
 
         try:
-            await asyncio.to_thread(empty_the_log)
+            return await asyncio.to_thread(execute)
         except sqlite3.Error as error:
             raise self._explain(error) from error
+
+    def _require_file(self) -> None:
+        if not os.path.exists(self._path):
+            raise StoreMissing(
+                f"There is no database {self._path} yet. `robotlab serve` makes it. "
+                "If you expected one, check `database`."
+            )
 
     def _open_writer(self) -> Writer:
         if not self._writer:
@@ -127,6 +159,16 @@ class SqliteStore:
             await asyncio.sleep(0.05)
 
     def _create_file(self) -> None:
+        self._check_place()
+        # An existing file is not opened here: closing it would drop SQLite's locks on it.
+        with suppress(FileExistsError):
+            self._path.touch(0o600, exist_ok=False)
+        self._check_file()
+        if self._path.stat().st_size == 0:
+            with suppress(PermissionError):  # An empty file that another user made for us.
+                self._path.chmod(0o600)
+
+    def _check_place(self) -> None:
         if not self._path.parent.is_dir():
             raise StoreError(
                 f"The database {self._path} can't be made: there is no folder "
@@ -134,22 +176,17 @@ class SqliteStore:
             )
         if self._path.is_dir():
             raise StoreError(f"The database {self._path} is a folder. Set `database` to a file.")
-        # An existing file is not opened here: closing it would drop SQLite's locks on it.
-        with suppress(FileExistsError):
-            self._path.touch(0o600, exist_ok=False)
+
+    def _check_file(self) -> None:
         # SQLite would open it for reading, and only fail at the first write.
         if not os.access(self._path, os.W_OK, effective_ids=True):
             raise PermissionError("it is read-only")
-        size = self._path.stat().st_size
         # SQLite takes a file of one byte for an empty one, and would overwrite it.
-        if size == 1:
+        if self._path.stat().st_size == 1:
             raise StoreError(
                 f"The database {self._path} can't be used: file is not a database. "
                 + _REMEDIES[sqlite3.SQLITE_NOTADB]
             )
-        if size == 0:
-            with suppress(PermissionError):  # An empty file that another user made for us.
-                self._path.chmod(0o600)
 
     def _is_current(self) -> bool:
         # A connection that may write folds a leftover log into the file when it closes, and
@@ -225,53 +262,3 @@ def _path_in(url: str, base: Path) -> Path:
         )
     # With links followed, every name for one database leads to the same lock.
     return Path(os.path.realpath(base / os.path.expanduser(name)))
-
-
-class _Lock:
-    """Held by one process at a time. The system releases it however that process ends."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._descriptor: int | None = None
-
-    def acquire(self) -> bool:
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            os.close(descriptor)
-            if isinstance(error, BlockingIOError):
-                return False
-            raise
-        self._descriptor = descriptor
-        _held.add(self)
-        os.write(descriptor, f"{os.getpid():<10}\n".encode())
-        return True
-
-    def release(self) -> None:
-        # The file stays: were it deleted, two processes could each lock a file of that name.
-        if self._descriptor is not None:
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
-            self.forget()
-
-    def forget(self) -> None:
-        _held.discard(self)
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            os.close(descriptor)
-
-    def holder(self) -> str:
-        pid = self._path.read_text(errors="replace").strip()
-        return f"process {pid}" if pid.isdigit() else "another process"
-
-
-_held: set[_Lock] = set()
-
-
-def _forget_locks() -> None:
-    """A forked child shares its parent's locks, and would keep them after the parent's death."""
-    for lock in list(_held):
-        lock.forget()
-
-
-os.register_at_fork(after_in_child=_forget_locks)

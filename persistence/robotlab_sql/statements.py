@@ -17,6 +17,7 @@ from sqlalchemy import (
     and_,
     bindparam,
     false,
+    func,
     literal_column,
     or_,
     select,
@@ -52,6 +53,7 @@ class Statements:
         self.put = lru_cache(self._put)
         self.delete = lru_cache(self._delete)
         self._find = lru_cache(maxsize=512)(lambda shape: self._text(_search(shape)))
+        self._count = lru_cache(lambda shape: self._text(_counting(shape)))
 
     def find(
         self,
@@ -63,6 +65,22 @@ class Statements:
         limit: int | None,
     ) -> tuple[str, Values]:
         """The statement for `Transaction.find`, and its parameters."""
+        shape, parameters = self._shape(kind, conditions, order_by, after, newest_first, limit)
+        return self._find(shape), parameters
+
+    def count(self, kind: type, conditions: dict[str, Any]) -> tuple[str, Values]:
+        shape, parameters = self._shape(kind, conditions, (), None, False, None)
+        return self._count(shape), parameters
+
+    @staticmethod
+    def _shape(
+        kind: type,
+        conditions: dict[str, Any],
+        order_by: Sequence[str],
+        after: Sequence[Any] | None,
+        newest_first: bool,
+        limit: int | None,
+    ) -> tuple[_Shape, Values]:
         encode = CODECS[kind].encode_field
         if after is not None and len(after) != len(order_by):
             raise TypeError("`after` needs one value for each field of `order_by`.")
@@ -87,7 +105,7 @@ class Statements:
                 parameters[f"after_{field}"] = encode(field, value)
         nulls = tuple(value is None for value in after) if after else ()
         shape = _Shape(kind, tuple(tests), tuple(order_by), nulls, newest_first, limit is not None)
-        return self._find(shape), parameters
+        return shape, parameters
 
     def _get(self, kind: type) -> str:
         return self._text(_select(kind).where(_has_key(kind)))
@@ -138,6 +156,10 @@ def _search(shape: _Shape) -> Select[Any]:
         # Without an offset, SQLite's dialect adds one as a parameter of its own.
         query = query.limit(bindparam("limit")).offset(literal_column("0"))
     return query
+
+
+def _counting(shape: _Shape) -> Select[Any]:
+    return _search(shape).with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
 
 
 def _matches(

@@ -88,6 +88,7 @@ _define(
     value="json",
     topic="text?",
     at="float",
+    order="integer",
 )
 _define(
     QuestionState,
@@ -176,6 +177,7 @@ _define(
     ref="text?",
     created_at="float",
     sent_at="float?",
+    order="integer",
 )
 _define(
     records.InboxItem,
@@ -218,12 +220,13 @@ _define(
     created_at="float",
 )
 _define(records.Claim, "claims", ("run",), key="text", run="text")
-_define(records.Document, "documents", owner="text", key="text", value="json")
+_define(records.Document, "documents", owner="text", key="text", value="json", saved_at="float")
 _define(
     records.AuditEvent,
     "audit",
     ("run",),
     ("question",),
+    ("at", "order"),
     id="text",
     at="float",
     action="text",
@@ -232,4 +235,5 @@ _define(
     run="text?",
     question="text?",
     detail="text",
+    order="integer",
 )

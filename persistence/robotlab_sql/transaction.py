@@ -108,12 +108,14 @@ class SqlTransaction:
     ) -> list[R]:
         batch, codec = self._batch, CODECS[kind]
         query = batch.statements.find(kind, conditions, order_by, after, newest_first, limit)
-        if changes := self._changes.pop(kind, None):
-            self.wrote_early = True
-            batch.add(kind, changes)
-        batch.flush(kind)
+        self._flush(kind)
         rows = map(codec.decode, batch.execute(*query))
         return [self._rows.setdefault((kind, codec.key(row)), row) for row in rows]
+
+    def count(self, kind: type, **conditions: Any) -> int:
+        query = self._batch.statements.count(kind, conditions)
+        self._flush(kind)
+        return int(self._batch.execute(*query)[0][0])
 
     def put(self, row: Any) -> None:
         codec = CODECS[type(row)]
@@ -126,6 +128,12 @@ class SqlTransaction:
     def finish(self) -> None:
         for kind, changes in self._changes.items():
             self._batch.add(kind, changes)
+
+    def _flush(self, kind: type) -> None:
+        if changes := self._changes.pop(kind, None):
+            self.wrote_early = True
+            self._batch.add(kind, changes)
+        self._batch.flush(kind)
 
     def _change(self, kind: type, key: Key, row: Any, values: Values | None) -> None:
         if not self._writes:

@@ -20,6 +20,8 @@ app = typer.Typer(
 )
 slack = typer.Typer(help="Set up the Slack app.", no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(slack, name="slack")
+db = typer.Typer(help="Look after the database.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(db, name="db")
 
 DEFAULT_CONFIG = Path("robotlab.toml")
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The configuration.")]
@@ -28,11 +30,13 @@ AsPerson = Annotated[
     str | None, typer.Option("--as", metavar="NAME", help="Act as this person from [people].")
 ]
 RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, or the start of it.")]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="The most to list.")]
 
 
 @app.command()
 def demo(
     reset: Annotated[bool, typer.Option("--reset", help="Forget earlier demos first.")] = False,
+    web: Annotated[bool, typer.Option("--web", help="Serve the web console too.")] = False,
     person: AsPerson = None,
     config: Annotated[
         Path,
@@ -42,7 +46,26 @@ def demo(
     """Try the bundled bots in the terminal, with no account or key."""
     from robotlab.cli import demo
 
-    _run(demo.demo(config.parent, person, reset=reset))
+    _run(demo.demo(config.parent, person, reset=reset, web=web))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Made if missing.")] = Path(),
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Write a small working project: a configuration, a bot and its test."""
+    from robotlab.cli import new_project
+
+    new_project.init(folder / config)
+
+
+@app.command()
+def check(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Test the configuration, the bots, the database and the credentials."""
+    from robotlab.cli import checking
+
+    _run(checking.report(config, as_json=as_json))
 
 
 @app.command()
@@ -59,6 +82,17 @@ def chat(person: AsPerson = None, config: ConfigFile = DEFAULT_CONFIG) -> None:
     from robotlab.cli import chat
 
     _run(chat.chat(config, person))
+
+
+@app.command()
+def console(
+    person: Annotated[str, typer.Option("--as", metavar="NAME", help="Whom it signs in.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Print a link that signs someone in to the web console, once."""
+    from robotlab.cli import console
+
+    _run(console.print_link(stored_config(config), person))
 
 
 @app.command()
@@ -101,9 +135,7 @@ def runs(
         Literal["running", "waiting", "held", "done", "failed", "cancelled"] | None,
         typer.Option(help="Only runs in this state."),
     ] = None,
-    limit: Annotated[
-        int, typer.Option(min=1, max=1_000_000, metavar="N", help="The most to list.")
-    ] = 100,
+    limit: Limit = 100,
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
@@ -130,6 +162,84 @@ def retry(run: RunId, person: AsPerson = None, config: ConfigFile = DEFAULT_CONF
     from robotlab.cli import orders
 
     _run(orders.give(stored_config(config), orders.Order("retry", run, person)))
+
+
+@app.command()
+def failures(
+    limit: Limit = 100, as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG
+) -> None:
+    """List undeliverable messages and events that were set aside."""
+    from robotlab.cli import listings
+
+    _run(listings.failures(stored_config(config), limit, as_json=as_json))
+
+
+@app.command()
+def redo(
+    failure: Annotated[str, typer.Argument(metavar="ID", help="An id from `robotlab failures`.")],
+    person: AsPerson = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Try an undeliverable message, or an event that was set aside, again."""
+    from robotlab.cli import orders
+
+    _run(orders.give(stored_config(config), orders.Order("redo", failure, person)))
+
+
+@app.command()
+def graph(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A command or a network.")],
+    form: Annotated[Literal["text", "mermaid", "dot"], typer.Option("--format")] = "text",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Draw a network's tasks."""
+    from robotlab.cli import graphs
+
+    graphs.graph(config, name, form)
+
+
+@app.command()
+def audit(
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Such as 2027-01-04T09:00Z, or 7d.")
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Print the audit trail as JSON Lines, oldest first."""
+    from robotlab.cli import upkeep
+
+    _run(upkeep.audit(stored_config(config), since))
+
+
+@db.command()
+def upgrade(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Make the database, or bring its tables up to date."""
+    from robotlab.cli import upkeep
+
+    _run(upkeep.upgrade(stored_config(config)))
+
+
+@db.command()
+def backup(
+    target: Annotated[Path, typer.Argument(metavar="PATH", help="A new file, or a folder.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Write a consistent copy, also while a server runs."""
+    from robotlab.cli import upkeep
+
+    _run(upkeep.back_up(stored_config(config), target, overwrite=overwrite))
+
+
+@db.command()
+def prune(
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 90d.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Delete old runs that have ended, with their audit trail."""
+    from robotlab.cli import upkeep
+
+    _run(upkeep.prune(stored_config(config), older_than))
 
 
 @slack.command()

@@ -1,8 +1,8 @@
-"""`questions` and `runs`, as tables and as JSON."""
+"""`questions`, `runs` and `failures`, as tables and as JSON."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from robotlab.cli.database import open_ledger
@@ -10,7 +10,8 @@ from robotlab.cli.output import one_line, remark, show, show_json, show_table
 from robotlab.runtime import listings
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config
-from robotlab.runtime.listings import Moment, QuestionInfo, RunInfo
+from robotlab.runtime.failures import Failure, list_failures
+from robotlab.runtime.listings import Moment, QuestionInfo, RunInfo, timestamp
 from robotlab.runtime.records import Run
 from robotlab.runtime.store import StoreMissing
 
@@ -63,6 +64,23 @@ async def timeline(config: Config, typed_id: str, *, as_json: bool) -> None:
     show_table(["TIME", "WHAT", "BY", "VIA", "DETAIL"], rows)
 
 
+async def failures(config: Config, limit: int, *, as_json: bool) -> None:
+    found = await _list(config, lambda commit: list_failures(commit, limit + 1))
+    if as_json:
+        show_json([_as_json(failure) for failure in found[:limit]])
+    elif found:
+        rows = [
+            [shlex.quote(f.id), f.kind, _time(f.at), f.via, one_line(f.what, 80), f.error]
+            for f in found[:limit]
+        ]
+        show_table(["ID", "KIND", "TIME", "VIA", "WHAT", "ERROR"], rows)
+        remark("Once the cause is mended, try one again with: robotlab redo ID")
+    else:
+        remark("No message is undeliverable, and no event is set aside.")
+    if len(found) > limit:
+        remark(f"These are the newest {limit}. For more, raise --limit.")
+
+
 async def _list(config: Config, look: Callable[[Commit], list[T]]) -> list[T]:
     try:
         async with open_ledger(config) as ledger:
@@ -88,10 +106,10 @@ def _run(run: RunInfo) -> str:
     return one_line(run.title, 100) + (f" ({one_line(run.reason, 300)})" if run.reason else "")
 
 
-def _as_json(record: QuestionInfo | RunInfo | Moment) -> dict[str, Any]:
+def _as_json(record: QuestionInfo | RunInfo | Moment | Failure) -> dict[str, Any]:
     fields = asdict(record)
-    return fields | {name: _time(fields[name]) or None for name in _TIMES if name in fields}
+    return fields | {name: timestamp(fields[name]) for name in _TIMES if name in fields}
 
 
 def _time(at: float | None) -> str:
-    return "" if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return timestamp(at) or ""

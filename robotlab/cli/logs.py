@@ -1,44 +1,111 @@
-"""Plain logs on standard error, with credentials masked whoever logged them."""
+"""Logs on standard error, plain or as JSON, with credentials masked whoever logged them."""
 
+import json
 import logging
 import os
 import re
+import sys
+import threading
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, SecretStr
 
 from robotlab.people.lines import printable
 from robotlab.robots.masking import scrub
+from robotlab.runtime.ledger import log
+from robotlab.runtime.run_scope import RunScope
+from robotlab.scope import current_scope
 
 _SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)$", re.IGNORECASE)
 # Anything shorter would be found inside ordinary words.
 _SHORTEST_SECRET = 6
+#: How the engine begins a message about a run from outside it.
+_ABOUT_A_RUN = re.compile(r"Run (r[0-9a-z]+)\b")
 
 
-def start(settings: Any = (), handler: logging.Handler | None = None) -> None:
+def start(
+    settings: Any = (), handler: logging.Handler | None = None, *, as_json: bool = False
+) -> None:
     """`settings` holds the models, however nested, whose `SecretStr` fields are masked."""
-    from_environment = (v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name))
-    secrets = {secret.strip() for secret in (*from_environment, *_secrets_in(settings))}
+    secrets = _credentials(settings)
+    # Masked as each record is made, since some libraries have handlers of their own.
+    logging.setLogRecordFactory(lambda *a, **k: _make_safe(logging.LogRecord(*a, **k), secrets))
     handler = handler or logging.StreamHandler()
-    handler.setFormatter(_Formatter([s for s in secrets if len(s) >= _SHORTEST_SECRET]))
+    handler.setFormatter(_Json() if as_json else _Plain())
     # Libraries stay at WARNING: below it, some log whole requests.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("robotlab").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    sys.excepthook = lambda kind, error, trace: _log_uncaught(error)
+    threading.excepthook = lambda failure: _log_uncaught(failure.exc_value)
 
 
-class _Formatter(logging.Formatter):
-    converter = staticmethod(time.gmtime)
+def masked(text: str, settings: Any) -> str:
+    """Any text, with what `start` would mask taken out."""
+    return str(scrub(text, _credentials(settings)))
 
-    def __init__(self, secrets: list[str]) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-        self._secrets = secrets
 
+def _credentials(settings: Any) -> set[str]:
+    from_environment = (v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name))
+    secrets = {secret.strip() for secret in (*from_environment, *_secrets_in(settings))}
+    return {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
+
+
+def _log_uncaught(error: BaseException | None) -> None:
+    if not isinstance(error, SystemExit):
+        log.error("Nothing caught this error", exc_info=error)
+
+
+def _make_safe(record: logging.LogRecord, configured: set[str]) -> logging.LogRecord:
+    scope = current_scope()
+    arguments = scope.run.secrets.values() if isinstance(scope, RunScope) else ()
+    secrets = [*configured, *(s for s in map(str, arguments) if len(s) >= _SHORTEST_SECRET)]
+    try:
+        message = record.getMessage()
+    except Exception:  # The logging module would print the arguments as they are.
+        message = record.msg = f"{record.msg!r} % {record.args!r}"
+        record.args = ()
+    if (clean := scrub(message, secrets)) != message:
+        record.msg, record.args = clean, ()
+    if record.exc_info:
+        trace = logging.Formatter().formatException(record.exc_info)
+        record.exc_text = scrub(trace, secrets)
+        if record.exc_text != trace:
+            record.exc_info = None
+    return record
+
+
+def _run_of(record: logging.LogRecord) -> str | None:
+    if named := record.name == log.name and _ABOUT_A_RUN.match(record.getMessage()):
+        return named[1]
+    scope = current_scope()
+    return scope.run.id if isinstance(scope, RunScope) else None
+
+
+class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+        run = f" [{run_id}]" if (run_id := _run_of(record)) else ""
+        line = f"{at} {record.levelname} {record.name}{run}: {super().format(record)}"
         # Indented, so that a line break in a user's text can't pass for a new record.
-        return printable(scrub(super().format(record), self._secrets)).replace("\n", "\n  ")
+        return printable(line).replace("\n", "\n  ")
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        fields = {
+            "time": at.replace("+00:00", "Z"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            "run": _run_of(record),
+            "traceback": record.exc_text,
+        }
+        return json.dumps({name: value for name, value in fields.items() if value is not None})
 
 
 def _secrets_in(value: Any) -> Iterator[str]:

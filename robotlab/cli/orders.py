@@ -1,4 +1,4 @@
-"""`answer`, `cancel` and `retry`: an inbox row, for whichever process holds the database's lock."""
+"""`answer`, `cancel`, `retry` and `redo`: an inbox row, for whoever holds the database's lock."""
 
 import asyncio
 import time
@@ -63,7 +63,7 @@ async def give(config: Config, order: Order) -> None:
     show(item.reply)
     if nobody_is_running:
         remark(
-            "That is stored. No server is running, so the run goes on when `robotlab serve` "
+            "That is stored. No server is running, so the work goes on when `robotlab serve` "
             "or `robotlab chat` next starts."
         )
 

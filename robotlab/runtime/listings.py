@@ -1,12 +1,24 @@
 """What is stored, for people to look at: runs, questions and a run's timeline."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from robotlab.people.questions import QuestionState
-from robotlab.runtime import paths, questions
+from robotlab.runtime import questions
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.records import AuditEvent, Delivery, Entry, Run, RunStatus
+from robotlab.runtime.records import Run, RunStatus
+from robotlab.runtime.timeline import Moment, timeline
+
+__all__ = [
+    "Moment",
+    "QuestionInfo",
+    "RunInfo",
+    "list_questions",
+    "list_runs",
+    "timeline",
+    "timestamp",
+]
 
 
 @dataclass(frozen=True)
@@ -70,17 +82,6 @@ class QuestionInfo:
         )
 
 
-@dataclass(frozen=True)
-class Moment:
-    """One line of a timeline."""
-
-    at: float
-    what: str
-    detail: str
-    by: str | None = None
-    via: str | None = None
-
-
 def list_runs(commit: Commit, status: str | None, limit: int | None) -> list[RunInfo]:
     """Newest first."""
     which: dict[str, Any] = {"status": status} if status else {}
@@ -102,19 +103,6 @@ def list_questions(
     return [QuestionInfo.of(question) for question in found]
 
 
-def timeline(commit: Commit, run_id: str) -> list[Moment]:
-    find = commit.tx.find
-    moments = [Moment(e.at, e.action, e.detail, e.by, e.via) for e in find(AuditEvent, run=run_id)]
-    for entry in find(Entry, run=run_id):
-        if entry.path.count("/") == 1 and not entry.path.startswith(("/(", "/read ", "/write ")):
-            status: str = "waiting" if entry.status == "parked" else entry.status
-            if entry.status == "failed" and entry.value["class"] == "Interrupted":
-                status = "interrupted"
-            why = f": {entry.value['summary']}" if entry.status == "failed" else ""
-            moments.append(Moment(entry.at, f"task {status}", paths.readable(entry.path) + why))
-    for delivery in find(Delivery, run=run_id):
-        text = delivery.text or f"question {delivery.question}"
-        moments.append(
-            Moment(delivery.created_at, f"message {delivery.status}", text, via=delivery.connector)
-        )
-    return sorted(moments, key=lambda moment: moment.at)
+def timestamp(at: float | None) -> str | None:
+    """A time as programs are given it."""
+    return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -8,15 +8,15 @@ from robotlab.errors import Refused, UsageError
 from robotlab.people.answers import read
 from robotlab.people.questions import QuestionState
 from robotlab.people.wording import status_line
-from robotlab.runtime import questions, runs
+from robotlab.runtime import failures, questions, retrying, runs
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.records import Run
 
 
 @dataclass(frozen=True)
 class Order:
-    action: Literal["answer", "cancel", "retry"]
-    #: A question's or a run's id, or the start of one.
+    action: Literal["answer", "cancel", "retry", "redo"]
+    #: A question's or a run's id, or the start of one; or a failure's id.
     target: str
     by: str | None = None
     text: str = ""
@@ -40,11 +40,13 @@ def carry_out(commit: Commit, order: Order, at: float | None = None) -> Verdict:
         by = None if order.by is None else _person(commit, order.by)
         if order.action == "answer":
             return _answer(commit, order, by, at)
+        if order.action == "redo":
+            return Verdict("done", failures.redo(commit, order.target, by))
         run = commit.by_id(Run, order.target)
         if order.action == "cancel":
             runs.cancel(commit, run, by)
             return Verdict("done", f"Cancelling run {run.id}.")
-        runs.retry(commit, run, by)
+        retrying.retry(commit, run, by)
         return Verdict("done", f"Retrying run {run.id}.")
     except Refused as refusal:
         return Verdict("refused", str(refusal))

@@ -31,6 +31,7 @@ from robotlab.runtime.platform_scope import PlatformScope
 from robotlab.runtime.records import Broadcast, Run
 from robotlab.runtime.repeaters import Repeaters
 from robotlab.runtime.runner import Runner
+from robotlab.runtime.supervision import Supervised, until_tried
 from robotlab.runtime.timers import Timers
 from robotlab.runtime.values import encode
 from robotlab.scope import scope_var, spawn
@@ -69,9 +70,13 @@ class Platform:
         self._repeaters = Repeaters(ledger, [f for bot in self.bots for f in bot.repeaters])
         ledger.scope = PlatformScope(ledger)
         self._runner = Runner(ledger, self._commands)
-        self._outbox = Outbox(ledger, self.connectors)
+        #: For the engine's own web code, like `ledger` and `is_taking_work`.
+        self.supervised = {name: Supervised(one, ledger) for name, one in self.connectors.items()}
+        self.is_taking_work = False
+        self._outbox = Outbox(ledger, self.supervised)
         self._inbox = Inbox(ledger, self._commands)
-        self._catch_up = CatchUp(ledger, self.connectors, self._inbox)
+        readable = {name: one for name, one in self.supervised.items() if one.has_history}
+        self._catch_up = CatchUp(ledger, readable, self._inbox)
         self._timers = Timers(ledger, self._inbox, self._catch_up, self._tell_networks)
         self._to_close = AsyncExitStack()
 
@@ -100,18 +105,13 @@ class Platform:
             scope_var.set(ledger.scope)
             to_close.push_async_callback(self._cancel_jobs)
             await self._restore_broadcasts()
-            for name, connector in self.connectors.items():
+            for name, connector in self.supervised.items():
                 to_close.push_async_callback(connector.stop)
+                strange = strangers.command_name(name) in self._commands
                 await connector.start(
-                    ConnectorHost(
-                        name,
-                        ledger,
-                        self._inbox,
-                        self._catch_up,
-                        self.commands,
-                        strangers.command_name(name) in self._commands,
-                    )
+                    ConnectorHost(name, ledger, self._inbox, self._catch_up, self.commands, strange)
                 )
+            await until_tried(self.supervised.values())
             to_close.push_async_callback(self._stop_working)
             await self._outbox.start()
             await self._runner.start()
@@ -122,9 +122,11 @@ class Platform:
                 self._catch_up.start(name)
             to_close.callback(spawn(self._poll()).cancel)
             self._to_close = to_close.pop_all()
+        self.is_taking_work = True
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        self.is_taking_work = False
         await self._to_close.aclose()
 
     async def start(

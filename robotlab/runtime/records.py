@@ -1,5 +1,7 @@
 """The rows that a platform stores, besides `QuestionState`. Times are Unix seconds."""
 
+import itertools
+import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,6 +10,11 @@ from robotlab.people.questions import Priority
 
 RunStatus = Literal["running", "waiting", "held", "done", "failed", "cancelled"]
 OPEN_RUN_STATUSES = ("running", "waiting", "held")
+UNSENT = ("pending", "sending")
+
+#: Numbers rows as they are made, so that a timeline can order those whose times are equal.
+#: It counts up from the process's start in nanoseconds, and so goes on across restarts.
+_next_order = itertools.count(time.time_ns()).__next__
 
 
 @dataclass(kw_only=True)
@@ -47,11 +54,13 @@ class Entry:
     run: str
     path: str
     #: `parked` is a step that unwound; its value lists the waits that will resume it.
-    status: Literal["running", "parked", "waiting", "done", "failed", "cancelled"]
+    #: `abandoned` is one that the code around it stopped waiting for.
+    status: Literal["running", "parked", "waiting", "done", "failed", "cancelled", "abandoned"]
     value: Any = None
     #: Finds the entry: by what it is waiting for, or because it holds a secret.
     topic: str | None = None
     at: float
+    order: int = field(default_factory=_next_order, compare=False)
 
 
 @dataclass(kw_only=True)
@@ -96,6 +105,7 @@ class Delivery:
     ref: str | None = None
     created_at: float
     sent_at: float | None = None
+    order: int = field(default_factory=_next_order, compare=False)
 
     @property
     def is_copy(self) -> bool:
@@ -111,8 +121,8 @@ class Recipient:
     person: str
     state: Literal["queued", "sent", "failed"] = "queued"
     open: bool = True
-    #: The connectors over which this person was written to directly, in order.
-    tried: list[str] = field(default_factory=list)
+    #: The connectors over which this person was written to directly, each with that delivery.
+    tried: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -173,6 +183,8 @@ class Document:
     owner: str
     key: str
     value: Any
+    #: Only pruning reads this, so it is the system's time even under a test's clock.
+    saved_at: float = field(default_factory=time.time, compare=False, repr=False)
 
 
 @dataclass(kw_only=True)
@@ -186,3 +198,4 @@ class AuditEvent:
     run: str | None = None
     question: str | None = None
     detail: str = ""
+    order: int = field(default_factory=_next_order, compare=False)

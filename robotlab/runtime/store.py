@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from robotlab.errors import StoreError
 from robotlab.people.questions import QuestionState
@@ -11,6 +11,7 @@ from robotlab.runtime import records
 
 R = TypeVar("R")
 T = TypeVar("T")
+Schema = Literal["missing", "outdated", "current"]
 
 #: Every kind of row, with the fields that identify one.
 KEYS: dict[type, tuple[str, ...]] = {
@@ -70,6 +71,9 @@ class Transaction(Protocol):
         `after` gives those fields' values in the last row of the page before.
         """
 
+    def count(self, kind: type, **conditions: Any) -> int:
+        """How many rows `find` would give. It reads none of them."""
+
     def put(self, row: Any) -> None:
         """Insert the row as it is now, or replace the one with the same key."""
 
@@ -91,6 +95,15 @@ class Store(Protocol):
         """
 
     async def close(self) -> None: ...
+
+    async def inspect(self) -> Schema:
+        """Look the database over without changing it. It need not be open.
+
+        Raises `StoreError` if it is damaged, newer than this version, or could not be opened.
+        """
+
+    async def back_up(self, target: Path) -> None:
+        """Write a consistent copy to a new or empty file. It need not be open, or up to date."""
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` atomically, as if alone, and return once it is on disk.

@@ -1,4 +1,4 @@
-"""The one HTTP server: /healthz, and the routes that it is given."""
+"""The one HTTP server."""
 
 import errno
 import os
@@ -7,21 +7,22 @@ from collections.abc import Iterable
 from typing import Self
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
-from robotlab.errors import ConfigError, RobotLabError
+from robotlab.errors import ConfigError, RobotLabError, StoreError
+from robotlab.runtime.ledger import log
 
 #: Seconds that a request in progress gets when the server stops.
 _SHUTDOWN_TIMEOUT = 2.0
 
 
 class Server:
-    """Listens within `async with`. /healthz gives 503 except while `ready` is set."""
+    """Listens within `async with`."""
 
     def __init__(self, listen: tuple[str, int], routes: Iterable[web.RouteDef] = ()) -> None:
-        self.ready = False
         self._host, self._port = listen
-        app = web.Application()
-        app.add_routes([web.get("/healthz", self._health), *routes])
+        app = web.Application(middlewares=[_refuse_what_is_not_stored])
+        app.add_routes(routes)
         # No access log: a path or a query may hold a token.
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT)
 
@@ -47,10 +48,6 @@ class Server:
     def _address(self) -> str:
         return f"[{self._host}]:{self._port}" if ":" in self._host else f"{self._host}:{self._port}"
 
-    async def _health(self, request: web.Request) -> web.Response:
-        status, code = ("ok", 200) if self.ready else ("not ready", 503)
-        return web.json_response({"status": status}, status=code)
-
     def _explain(self, error: OSError | UnicodeError) -> RobotLabError:
         failed = f"Cannot listen on {self._address}"
         if isinstance(error, socket.gaierror | UnicodeError) or error.errno in (
@@ -64,3 +61,16 @@ class Server:
                 "or choose another with `listen` under [http]."
             )
         return RobotLabError(f"{failed}: {os.strerror(error.errno or 0)}. Change http.listen.")
+
+
+@web.middleware
+async def _refuse_what_is_not_stored(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except StoreError as error:
+        log.error("A request was refused. %s", error)
+        problem = (
+            "The database cannot be used just now, as when its disk is full. "
+            "The server's log has the cause. Try again later."
+        )
+        return web.json_response({"error": problem}, status=503, headers={"Retry-After": "10"})

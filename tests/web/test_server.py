@@ -10,14 +10,11 @@ async def hello(request):
     return web.Response(text="hello")
 
 
-async def test_health_follows_readiness_and_routes_are_served():
+async def test_routes_are_served():
     async with (
         Server(("127.0.0.1", 0), [web.post("/hello", hello)]) as server,
         aiohttp.ClientSession(server.url) as http,
     ):
-        assert (await http.get("/healthz")).status == 503
-        server.ready = True
-        assert (await http.get("/healthz")).status == 200
         assert await (await http.post("/hello")).text() == "hello"
         assert (await http.get("/other")).status == 404
 

@@ -48,6 +48,7 @@ def upgrade() -> None:
         sa.Column("value", sa.Text, nullable=False),
         sa.Column("topic", sa.Text),
         sa.Column("at", sa.Double, nullable=False),
+        sa.Column("order", sa.BigInteger, nullable=False),
         sa.Index("journal_key", "run", "path", unique=True),
         sa.Index("journal_by_topic_status", "topic", "status"),
     )
@@ -137,6 +138,7 @@ def upgrade() -> None:
         sa.Column("ref", sa.Text),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("sent_at", sa.Double),
+        sa.Column("order", sa.BigInteger, nullable=False),
         sa.Index("outbox_key", "id", unique=True),
         sa.Index("outbox_by_question", "question"),
         sa.Index("outbox_by_run", "run"),
@@ -201,6 +203,7 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text, nullable=False),
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("value", sa.Text, nullable=False),
+        sa.Column("saved_at", sa.Double, nullable=False),
         sa.Index("documents_key", "owner", "key", unique=True),
     )
     op.create_table(
@@ -214,7 +217,9 @@ def upgrade() -> None:
         sa.Column("run", sa.Text),
         sa.Column("question", sa.Text),
         sa.Column("detail", sa.Text, nullable=False),
+        sa.Column("order", sa.BigInteger, nullable=False),
         sa.Index("audit_key", "id", unique=True),
+        sa.Index("audit_by_at_order", "at", "order"),
         sa.Index("audit_by_question", "question"),
         sa.Index("audit_by_run", "run"),
     )

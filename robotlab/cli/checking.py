@@ -1,0 +1,174 @@
+"""`robotlab check`: all that would stop or weaken `serve`, found without starting it."""
+
+import asyncio
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager, redirect_stdout
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from robotlab.cli import logs
+from robotlab.cli.output import show, show_json
+from robotlab.connector import Connector
+from robotlab.errors import ConfigError, RobotLabError, describe
+from robotlab.runtime import plugins
+from robotlab.runtime.config import Config, load_config
+from robotlab.runtime.config_server import ApiSettings, ServerSettings
+from robotlab.runtime.installation import Installation
+from robotlab.runtime.records import Delivery, InboxItem, Run
+from robotlab.runtime.store import Transaction
+from robotlab.web import api
+
+#: Real seconds for each connector's check and each bot's.
+PATIENCE = 45.0
+_SCHEMAS = {
+    "missing": "There is none yet. `robotlab serve` will make it.",
+    "outdated": "It is an older version's. Back it up, and `robotlab serve` will upgrade it.",
+    "current": "It is intact and up to date.",
+}
+
+#: A mistake is in the set-up; a failure, in what it relies on. Neither a note nor "ok" is a fault.
+Verdict = Literal["ok", "note", "failure", "mistake"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    subject: str
+    text: str
+
+
+async def report(path: Path, *, as_json: bool) -> None:
+    findings = await _check(path)
+    if as_json:
+        show_json([asdict(finding) for finding in findings])
+    else:
+        for finding in findings:
+            show(f"{finding.verdict:<7}  {finding.subject}: {finding.text}")
+    if faults := [one.verdict for one in findings if one.verdict in ("failure", "mistake")]:
+        kind = ConfigError if "mistake" in faults else RobotLabError
+        raise kind(f"The check found {len(faults)} problem{'s' * (len(faults) > 1)}.")
+
+
+async def _check(path: Path) -> list[Finding]:
+    try:
+        config = load_config(path)
+    except ConfigError as error:
+        return [Finding("mistake", "configuration", str(error))]
+    checkup = _Checkup(config)
+    with redirect_stdout(sys.stderr):  # what a bot prints is not a finding
+        await checkup.run()
+    return [replace(one, text=logs.masked(one.text, checkup.tables)) for one in checkup.findings]
+
+
+class _Checkup:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.findings: list[Finding] = []
+        #: The settings that were read, whose secrets no finding may show.
+        self.tables: list[Any] = []
+
+    async def run(self) -> None:
+        self._check_config()
+        schema = None
+        with self._about("database"):
+            schema = await plugins.open_store(self._config).inspect()
+            self._add("ok" if schema == "current" else "note", "database", _SCHEMAS[schema])
+        with self._about("bots"):
+            await self._check_bots(on_database=schema == "current")
+        for name in self._config.connectors:
+            with self._about(name):
+                await self._check_connector(name)
+
+    def _check_config(self) -> None:
+        config, subject = self._config, "configuration"
+        with self._about(subject):
+            config.table("server", ServerSettings)
+            self._add("ok", subject, f"{config.source} is valid.")
+        if not config.connectors:
+            advice = "Add [slack], [discord] or [email] to reach people there."
+            self._add("note", subject, f"No chat service is set up. {advice}")
+        elif unreached := [
+            name
+            for name, person in config.people.items()
+            if not person.addresses.keys() & {*config.connectors}
+        ]:
+            self._add(
+                "note",
+                subject,
+                f"No configured service has an address for {', '.join(unreached)}, so nothing "
+                "tells them of a question. Add one under [people].",
+            )
+
+    async def _check_bots(self, *, on_database: bool) -> None:
+        config = self._config
+        async with AsyncExitStack() as stack:
+            if not on_database:  # which must be neither made nor upgraded by a check
+                folder = stack.enter_context(tempfile.TemporaryDirectory())
+                config = replace(config, database=f"sqlite:///{folder}/empty.db")
+            installed = Installation(config)
+            self.tables += [bot.settings for bot in installed.bots]
+            typed = {name: c for name, c in installed.commands.items() if c.is_typed}
+            if installed.bots:
+                commands = " ".join(f"/{name}" for name in typed) or "none"
+                self._add("ok", "bots", f"They load. Commands: {commands}.")
+            else:
+                self._add("note", "bots", 'There are none. List yours, as in bots = ["mybot.py"].')
+            with self._about("api"):
+                self.tables.append(config.table("api", ApiSettings))
+                if tokens := api.read_tokens(config, installed.ledger.roster, typed):
+                    self._add("ok", "api", f"Tokens: {', '.join(tokens)}.")
+            store = installed.ledger.store
+            await store.open(exclusive=False)
+            stack.push_async_callback(store.close)
+            for note in await store.read(_unfinished_business):
+                self._add("note", "database", note)
+            for bot in installed.bots:
+                for handler in bot.check_handlers:
+                    with self._about(bot.name):
+                        problems = await asyncio.wait_for(handler(), PATIENCE)
+                        self._judge(bot.name, problems, "Its own check passes.")
+
+    async def _check_connector(self, name: str) -> None:
+        kind = plugins.connector_class(name)
+        self.tables.append(settings := self._config.table(name, kind.settings_model))
+        connector = kind.from_settings(settings)
+        if kind.check is Connector.check:
+            self._add("note", name, "Its settings are valid. It has no way to try them.")
+        else:
+            problems = await asyncio.wait_for(connector.check(), PATIENCE)
+            self._judge(name, problems, "The service accepts its credentials.")
+
+    def _judge(self, subject: str, problems: Sequence[str], praise: str) -> None:
+        for problem in problems or ():
+            self._add("mistake", subject, problem)
+        if not problems:
+            self._add("ok", subject, praise)
+
+    def _add(self, verdict: Verdict, subject: str, text: str) -> None:
+        self.findings.append(Finding(verdict, subject, text))
+
+    @contextmanager
+    def _about(self, subject: str) -> Iterator[None]:
+        """One part's error must not hide the others' findings."""
+        try:
+            yield
+        except TimeoutError:
+            self._add("failure", subject, f"No answer came in {PATIENCE:g} s. Check the network.")
+        except RobotLabError as error:
+            self._add(
+                "mistake" if isinstance(error, ConfigError) else "failure", subject, str(error)
+            )
+        except Exception as error:
+            self._add("failure", subject, f"Its check has a bug: {describe(error)}")
+
+
+def _unfinished_business(tx: Transaction) -> list[str]:
+    notes = []
+    if held := tx.count(Run, status="held"):
+        notes.append(f"Held runs: {held:,}. See why with `robotlab runs --status held`.")
+    if failed := tx.count(Delivery, status="failed") + tx.count(InboxItem, status="set aside"):
+        notes.append(f"Failed messages and events: {failed:,}. See `robotlab failures`.")
+    return notes

@@ -1,0 +1,25 @@
+"""`robotlab graph`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from robotlab.cli.output import show
+from robotlab.errors import ConfigError, UsageError
+from robotlab.names import suggest
+from robotlab.runtime.config import load_config
+from robotlab.runtime.loading import load_bots
+
+
+def graph(path: Path, name: str, form: str) -> None:
+    with redirect_stdout(sys.stderr):  # what a bot prints as it is imported is not the graph
+        commands = [c for bot in load_bots(load_config(path)) for c in bot.commands.values()]
+    networks = {c.network.name: c.network for c in commands} | {c.name: c.network for c in commands}
+    network = networks.get(name.removeprefix("/"))
+    if network is None:
+        raise UsageError(f"There is no command or network {name!r}. {suggest(name, networks)}")
+    draw = {"text": network.visualize, "mermaid": network.to_mermaid, "dot": network.to_dot}[form]
+    try:
+        show(draw())
+    except ValueError as error:
+        raise ConfigError(f"The network {network.name!r}: {error}") from None

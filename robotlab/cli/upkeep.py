@@ -1,0 +1,149 @@
+"""`db upgrade`, `db backup`, `db prune` and `audit`."""
+
+import json
+import os
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from robotlab.cli.database import open_ledger
+from robotlab.cli.output import remark, show
+from robotlab.durations import format_duration, seconds
+from robotlab.errors import RobotLabError, StoreError, UsageError
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import plugins
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.config import Config
+from robotlab.runtime.pruning import Pruning
+from robotlab.runtime.records import AuditEvent
+from robotlab.runtime.store import Between, StoreMissing
+
+_SECONDS_BETWEEN_REPORTS = 1.0
+#: Less than this is more likely a slip than a wish: "90" is 90 seconds.
+_LEAST_AGE = 86_400
+_AUDIT_PAGE = 1_000
+
+
+async def upgrade(config: Config) -> None:
+    store = plugins.open_store(config)
+    schema = await store.inspect()
+    if schema == "current":
+        show("The database is up to date.")
+        return
+    await store.open(exclusive=True)
+    await store.close()
+    show("Made a new database." if schema == "missing" else "Upgraded the database.")
+
+
+async def back_up(config: Config, target: Path, *, overwrite: bool) -> None:
+    if target.is_dir():
+        target /= f"robotlab-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
+    if any(Path(f"{target.resolve()}{end}").exists() for end in ("-lock", "-wal")) or (
+        target.name.endswith(("-lock", "-wal", "-shm"))
+    ):
+        raise UsageError(f"{target} belongs to a database that a server has used. Name a new file.")
+    taken = f"{target} exists. Name another file, or pass --overwrite."
+    if os.path.lexists(target) and not overwrite:
+        raise UsageError(taken)
+    try:
+        # It gets its name only when it is whole, so a failure spoils no earlier backup.
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".robotlab-backup-") as folder:
+            draft = Path(folder, "backup")
+            draft.touch(0o600)
+            await plugins.open_store(config).back_up(draft)
+            _sync(draft)
+            if os.path.lexists(target) and not overwrite:
+                raise UsageError(taken)
+            draft.replace(target)
+        _sync(target.parent)
+    except StoreMissing:
+        raise
+    except StoreError as error:
+        raise RobotLabError(
+            f"No backup was made. Check the space in {target.parent}. {error}"
+        ) from None
+    except OSError as error:
+        raise RobotLabError(
+            f"No backup was made: {target.parent} can't be written to ({error.strerror})."
+        ) from None
+    show(f"Backed up to {target} ({target.stat().st_size:,} bytes).")
+
+
+async def prune(config: Config, older_than: str) -> None:
+    if (age := seconds(older_than)) < _LEAST_AGE:
+        raise UsageError(
+            f"--older-than is {format_duration(age)}, and must be a day or more, such as 90d."
+        )
+    reported_at = time.monotonic()
+
+    def report(kind: str, seen: int, deleted: int) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
+            reported_at = time.monotonic()
+            remark(f"{kind}: looked at {seen:,}, deleted {deleted:,}")
+
+    prunable = {name: plugins.connector_class(name).prunable for name in config.connectors}
+    async with open_ledger(config) as ledger:
+        remark(f"Deleting what ended more than {format_duration(age)} ago. Ctrl-C is safe.")
+        deleted = await Pruning(ledger, age, prunable, report).run()
+    counts = [f"{kind}: {count:,}" for kind, count in deleted.items() if count]
+    show(f"Deleted {', '.join(counts)}." if counts else "There was nothing to delete.")
+
+
+async def audit(config: Config, since: str | None) -> None:
+    period = Between(_moment(since) if since else 0, float("inf"))
+    after = None
+
+    def look(commit: Commit) -> tuple[list[AuditEvent], list[dict[str, Any]]]:
+        order = ("at", "order")
+        page = commit.tx.find(AuditEvent, at=period, order_by=order, after=after, limit=_AUDIT_PAGE)
+        return page, [_audit_line(commit, event) for event in page]
+
+    async with open_ledger(config) as ledger:
+        while True:
+            page, lines = await ledger.read(look)
+            if not page:
+                return
+            show("\n".join(map(json.dumps, lines)))
+            after = (page[-1].at, page[-1].order)
+
+
+def _audit_line(commit: Commit, event: AuditEvent) -> dict[str, Any]:
+    question = commit.tx.get(QuestionState, event.question) if event.question else None
+    at = datetime.fromtimestamp(event.at, UTC).isoformat(timespec="milliseconds")
+    return {
+        "id": event.id,
+        "at": at.replace("+00:00", "Z"),
+        "action": event.action,
+        "by": event.by,
+        "via": event.via,
+        "run": event.run,
+        "question": event.question,
+        "detail": event.detail,
+        "question_text": question and question.text,
+        "question_detail": question and question.detail,
+    }
+
+
+def _moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except ValueError:
+        pass
+    try:
+        return time.time() - seconds(text)
+    except UsageError:
+        raise UsageError(
+            f"--since takes a time such as 2027-01-04T09:00Z or an age such as 7d, not {text!r}."
+        ) from None
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,280 @@
+"""The JSON API: start a run, and wait for what becomes of it."""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from robotlab.durations import seconds
+from robotlab.errors import NotStorable, Refused, UsageError
+from robotlab.names import suggest
+from robotlab.people.questions import QuestionState
+from robotlab.runtime import starting
+from robotlab.runtime.commands import Command
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.config import Config
+from robotlab.runtime.config_checker import Checker
+from robotlab.runtime.config_server import ApiSettings, ApiToken
+from robotlab.runtime.directory import Roster
+from robotlab.runtime.listings import RunInfo, timestamp
+from robotlab.runtime.platform import Platform
+from robotlab.runtime.records import OPEN_RUN_STATUSES, InboxItem, Run
+from robotlab.runtime.values import decode
+
+_VIA = "api"
+_LONGEST_KEY = 255
+_LONGEST_WAIT = 300.0
+
+
+def routes(platform: Platform) -> list[web.RouteDef]:
+    """None, unless a token is configured."""
+    commands = {c.name: c for bot in platform.bots for c in bot.commands.values() if c.is_typed}
+    tokens = read_tokens(platform.config, platform.ledger.roster, commands)
+    if not tokens:
+        return []
+    api = _Api(platform, commands, tokens)
+    return [
+        web.post("/api/runs", api.guarded(api.start)),
+        web.get("/api/runs/{id}", api.guarded(api.state)),
+    ]
+
+
+def read_tokens(
+    config: Config, roster: Roster, commands: Mapping[str, Command]
+) -> dict[str, ApiToken]:
+    """By name. Raises `ConfigError`."""
+    tokens = config.table("api", ApiSettings).tokens
+    check, owners = Checker(config.source), dict[str, str]()
+    for name, token in tokens.items():
+        key = ("api", "tokens", name)
+        try:
+            token.acts_as = roster.person(token.acts_as)
+        except UsageError as error:
+            check.add((*key, "acts_as"), str(error))
+        if token.commands:
+            token.commands = [command.removeprefix("/") for command in token.commands]
+        for command in token.commands or ():
+            if command not in commands:
+                problem = f"there is no command {command!r}. {suggest(command, commands)}"
+                check.add((*key, "commands"), problem)
+        if (owner := owners.setdefault(token.token.get_secret_value(), name)) != name:
+            check.add((*key, "token"), f"{owner} has the same token. Give each its own.")
+    check.finish()
+    return tokens
+
+
+class _Start(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    command: str
+    message: str = ""
+    params: dict[str, Any] = {}
+    room: str | None = None
+
+
+class _Problem(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class _Caller:
+    name: str
+    token: ApiToken
+
+
+class _Api:
+    def __init__(
+        self, platform: Platform, commands: Mapping[str, Command], tokens: Mapping[str, ApiToken]
+    ) -> None:
+        self._platform = platform
+        self._commands = commands
+        self._callers = [
+            (_digest(token.token.get_secret_value()), _Caller(name, token))
+            for name, token in tokens.items()
+        ]
+
+    def guarded(
+        self, handler: Callable[[web.Request, _Caller], Awaitable[web.Response]]
+    ) -> Callable[[web.Request], Awaitable[web.Response]]:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                return await handler(request, self._caller(request))
+            except _Problem as problem:
+                return _json({"error": str(problem)}, problem.status)
+            except Refused as refusal:
+                return _json({"error": str(refusal)}, 403)
+            except (UsageError, NotStorable) as mistake:
+                return _json({"error": str(mistake)}, 400)
+
+        return handle
+
+    async def start(self, request: web.Request, caller: _Caller) -> web.Response:
+        wait, key, body = _wait(request), _key(request), await _body(request)
+        if not self._platform.is_taking_work:
+            raise _Problem(503, "The server is starting or stopping. Try again shortly.")
+        # Keyed with the token, since a plain hash would let a secret argument be guessed.
+        fingerprint = hmac.digest(
+            caller.token.token.get_secret_value().encode(),
+            json.dumps(body.model_dump(), sort_keys=True).encode(),
+            "sha256",
+        ).hex()
+        item_id = f"{_VIA} {json.dumps([caller.name, key])}"
+
+        def start(commit: Commit) -> tuple[str, bool]:
+            if key and (earlier := commit.tx.get(InboxItem, item_id)):
+                run_id, earlier_fingerprint = earlier.reply.split()
+                if earlier_fingerprint != fingerprint:
+                    raise _Problem(
+                        409,
+                        f"That Idempotency-Key started run {run_id}, with another body or token. "
+                        "Use a new key for a new request.",
+                    )
+                return run_id, False
+            command, by = self._command(body.command, caller), caller.token.acts_as
+            run = starting.start(commit, command, by, body.message, body.params, room=body.room)
+            commit.audit("token used", caller.name, by=by, run=run.id)
+            if key:
+                reply = f"{run.id} {fingerprint}"
+                commit.tx.put(
+                    InboxItem(
+                        id=item_id, source=_VIA, status="done", reply=reply, received_at=commit.now
+                    )
+                )
+            return run.id, True
+
+        run_id, is_new = await self._platform.ledger.commit(start, via=_VIA)
+        response = _json(await self._state(run_id, caller, wait), 201 if is_new else 200)
+        response.headers["Location"] = f"/api/runs/{run_id}"
+        return response
+
+    async def state(self, request: web.Request, caller: _Caller) -> web.Response:
+        return _json(await self._state(request.match_info["id"], caller, _wait(request)), 200)
+
+    async def _state(self, run_id: str, caller: _Caller, wait: float) -> dict[str, Any]:
+        person, allowed = caller.token.acts_as, caller.token.commands
+
+        def look(commit: Commit) -> dict[str, Any]:
+            run = commit.tx.get(Run, run_id)
+            if (
+                run is None
+                or not (run.requester == person or commit.roster.is_admin(person))
+                or (allowed is not None and run.command not in allowed)
+            ):
+                raise _Problem(404, f"There is no run {run_id[:40]!r} that this token may see.")
+            return _describe(run, commit.tx.find(QuestionState, run=run.id))
+
+        state = await self._platform.ledger.read(look)
+        if state["ended"] or not wait:
+            return state
+        with suppress(TimeoutError):
+            await self._platform.wait(run_id, wait)
+        return await self._platform.ledger.read(look)
+
+    def _caller(self, request: web.Request) -> _Caller:
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        digest = _digest(given.strip())
+        found = [caller for known, caller in self._callers if hmac.compare_digest(known, digest)]
+        if scheme.lower() != "bearer" or not found:
+            raise _Problem(401, "Send a token from [api.tokens] as `Authorization: Bearer TOKEN`.")
+        return found[0]
+
+    def _command(self, typed: str, caller: _Caller) -> Command:
+        name, allowed = typed.removeprefix("/"), caller.token.commands
+        if allowed is not None and name not in allowed:
+            raise Refused(f"This token may only start: {', '.join(allowed) or 'nothing'}.")
+        if name not in self._commands:
+            hint = suggest(name[:40], self._commands)
+            raise UsageError(f"There is no command {name[:40]!r}. {hint}")
+        return self._commands[name]
+
+
+def _describe(run: Run, questions: list[QuestionState]) -> dict[str, Any]:
+    result = decode(run.result)
+    # A question loses its path when changed code makes it void.
+    approvals = {q.status for q in questions if q.form == "approval" and q.path}
+    approved = None
+    if approvals - {"approved", "open"}:
+        approved = False
+    elif approvals == {"approved"} and run.status == "done":
+        approved = True
+    return asdict(RunInfo.of(run)) | {
+        "created_at": timestamp(run.created_at),
+        "finished_at": timestamp(run.finished_at),
+        "ended": run.status not in OPEN_RUN_STATUSES,
+        "approved": approved,
+        "decisions": [_decision(question) for question in questions if question.path],
+        "result": None if result is None else str(result),
+        "value": getattr(result.value, "value", result.value) if result else None,
+        "tasks": result.statuses if result else {},
+        "errors": result.errors if result else {},
+    }
+
+
+def _decision(question: QuestionState) -> dict[str, Any]:
+    return {
+        "question": question.id,
+        "text": question.text,
+        "form": question.form,
+        "status": question.status,
+        "by": question.outcome.by,
+        "reason": question.reason,
+        "deadline": timestamp(question.deadline),
+    }
+
+
+async def _body(request: web.Request) -> _Start:
+    try:
+        body = _Start.model_validate(json.loads(await request.read()))
+    except web.HTTPRequestEntityTooLarge:
+        raise _Problem(413, "The body is over 1 MiB. Send a link to the long part.") from None
+    except ValidationError as invalid:
+        [error, *_] = invalid.errors()
+        where = str(error["loc"][0])[:40] if error["loc"] else "The body"
+        problem = error["msg"] if error["loc"] else "it must be an object"
+        raise UsageError(
+            f"{where}: {problem}. The keys are command, message, params and room."
+        ) from None
+    except (ValueError, RecursionError):
+        raise UsageError('The body must be JSON, like {"command": "deploy"}.') from None
+    if not isinstance(body.params.get("message", ""), str):
+        raise UsageError("params.message must be text.")
+    return body
+
+
+def _key(request: web.Request) -> str | None:
+    key = request.headers.get("Idempotency-Key")
+    if key is not None and not 0 < len(key) <= _LONGEST_KEY:
+        raise UsageError(f"An Idempotency-Key has 1 to {_LONGEST_KEY} characters.")
+    return key
+
+
+def _wait(request: web.Request) -> float:
+    with suppress(ValueError):
+        if 0 <= (wait := seconds(request.query.get("wait", "0s"))) <= _LONGEST_WAIT:
+            return wait
+    raise UsageError(f'`wait` is a duration such as "30s", of at most {_LONGEST_WAIT:g} seconds.')
+
+
+def _digest(token: str) -> bytes:
+    """Digests are compared, so that not even a token's length shows in the time taken."""
+    return hashlib.sha256(token.encode(errors="backslashreplace")).digest()
+
+
+def _json(body: dict[str, Any], status: int) -> web.Response:
+    headers = {"Cache-Control": "no-store"}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return web.Response(
+        text=json.dumps(body, default=asdict) + "\n",
+        status=status,
+        headers=headers,
+        content_type="application/json",
+    )

@@ -1,0 +1,33 @@
+"""Everything that `robotlab serve` serves."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from robotlab.hooks import global_hooks
+from robotlab.runtime.platform import Platform
+from robotlab.web import api, console
+from robotlab.web.health import HealthCheck
+from robotlab.web.metrics import Metrics
+from robotlab.web.server import Server
+
+
+class Site:
+    def __init__(self, platform: Platform) -> None:
+        """Raises `ConfigError` for a mistake in [api]."""
+        health = HealthCheck(platform)
+        self._metrics = Metrics(platform, health)
+        own = [web.get("/healthz", health.handle), web.get("/metrics", self._metrics.handle)]
+        routes = [*own, *api.routes(platform), *platform.routes(), *console.routes(platform)]
+        self._server = Server(platform.config.listen, routes)
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[str]:
+        """Gives the address that it listens on."""
+        global_hooks.on(self._metrics)
+        try:
+            async with self._server:
+                yield self._server.url
+        finally:
+            global_hooks.off(self._metrics)
