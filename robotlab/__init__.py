@@ -33,11 +33,13 @@ if TYPE_CHECKING:
     from robotlab.robots.tools import tool
     from robotlab.run_config import RunConfig
     from robotlab.runtime.bot import Bot
+    from robotlab.runtime.pages import Badge, Link, Table, Visit
     from robotlab.runtime.platform import Platform
     from robotlab.runtime.transactions import Transaction
 
 __all__ = [
     "Approval",
+    "Badge",
     "Bot",
     "Bus",
     "Cancelled",
@@ -53,6 +55,7 @@ __all__ = [
     "Hook",
     "Interrupted",
     "Interviewer",
+    "Link",
     "Memory",
     "Network",
     "Platform",
@@ -64,9 +67,11 @@ __all__ = [
     "RunConfig",
     "Scripted",
     "StoreError",
+    "Table",
     "Terminal",
     "Transaction",
     "UsageError",
+    "Visit",
     "seconds",
     "suggest",
     "tool",
@@ -104,6 +109,10 @@ _MODULES = {
     "Terminal": "people.channel",
     "Transaction": "runtime.transactions",
     "UsageError": "errors",
+    "Badge": "runtime.pages",
+    "Link": "runtime.pages",
+    "Table": "runtime.pages",
+    "Visit": "runtime.pages",
     "seconds": "durations",
     "suggest": "names",
     "tool": "robots.tools",

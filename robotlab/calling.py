@@ -17,9 +17,18 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function that does work. One that is not async gets a thread, so it may block."""
-    if is_async(function):
-        return await function(*args, **kwargs)
-    return await awaited(await _in_thread(lambda: function(*args, **kwargs)))
+    try:
+        if is_async(function):
+            return await function(*args, **kwargs)
+        return await awaited(await _in_thread(lambda: function(*args, **kwargs)))
+    except BaseExceptionGroup as group:
+        # A task group wraps what is no error, such as `Cancelled`, where nobody would look.
+        signal: BaseException | None = group.split(Exception)[1]
+        while isinstance(signal, BaseExceptionGroup):
+            signal = signal.exceptions[0]
+        if signal is None:
+            raise
+        raise signal from None
 
 
 async def awaited(value: Any) -> Any:

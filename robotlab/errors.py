@@ -67,6 +67,10 @@ class Cancelled(BaseException):
     It is not an `Exception`, so that `except Exception` does not keep a cancelled run going.
     """
 
+    def __bool__(self) -> bool:
+        # Among the results of `gather(..., return_exceptions=True)` it must not pass for a yes.
+        return False
+
 
 class Held(BaseException):
     """The code no longer fits a stored run. The run is kept as it is until the code does."""

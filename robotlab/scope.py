@@ -9,6 +9,7 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from robotlab.cancellation import unless_cancelled
@@ -51,14 +52,29 @@ class Scope:
         return self
 
     async def step(
-        self, name: str, work: Callable[[], Awaitable[T]], *, idempotent: bool = False
+        self,
+        name: str,
+        work: Callable[[], Awaitable[T]],
+        *,
+        idempotent: bool = False,
+        slot: AbstractAsyncContextManager[Any] | None = None,
     ) -> T:
         """Do work once. Its result or failure is recorded under its name and occurrence.
 
         `work` runs in a scope of its own and may itself hold steps and waits. If the process
         dies meanwhile, idempotent work starts again and other work raises `Interrupted`.
+        `slot` is held while the work runs; waiting for it does not count as running.
         """
-        return await work()
+        if slot is None:
+            return await work()
+        async with slot:
+            return await work()
+
+    def try_again(self, name: str) -> None:
+        """Forget the failure of the latest step with this name, but not what it had finished."""
+
+    def wake_at(self, when: float) -> None:
+        """If this step parks, replay it at that time, so that its own time limit can end it."""
 
     def note(self, name: str, compute: Callable[[], T]) -> T:
         """Like `step`, for something instant that a replay must see unchanged, such as the time."""

@@ -34,7 +34,9 @@ class Router:
     async def take(self, person: str, line: str) -> None:
         unplaced = self._unplaced.pop(person, "")
         first, rest = first_word(line)
-        if first.startswith("/") or is_unmistakable(first.lower(), rest):
+        if first.startswith("/") or await self._ledger.read(
+            lambda commit: is_unmistakable(commit, first.lower(), rest)
+        ):
             await self._command(person, first, rest)
         elif first.startswith("@"):
             await self._terminal.say(person, line)

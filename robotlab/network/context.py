@@ -208,9 +208,12 @@ class Context:
         """Let these optional tasks run, once this one has finished."""
         self._outgoing = self._outgoing.activate(*tasks)
 
-    def halt(self) -> None:
-        """Once this task has finished, start no more tasks and withdraw open questions."""
-        self._outgoing = self._outgoing.halt()
+    def halt(self, value: Any = None) -> None:
+        """Once this task has finished, start no more tasks and withdraw open questions.
+
+        `value` is the task's result, if the function returns none.
+        """
+        self._outgoing = self._outgoing.halt().continue_with(value)
 
     async def _ask(self, form: Form, text: str, to: "Audience | None" = None, **rest: Any) -> Any:
         audience = self.user if to is None else to
@@ -227,4 +230,5 @@ async def run_function(
 ) -> FlowResult:
     ctx = Context(assignment, incoming)
     value = await caller(function, ctx)
-    return ctx._outgoing.continue_with(value)
+    halted_with_value = value is None and not ctx._outgoing.continues
+    return ctx._outgoing if halted_with_value else ctx._outgoing.continue_with(value)

@@ -67,6 +67,11 @@ class Schedule:
             if self._pipeline[join].optional and join not in self.activated:
                 continue
             upstream = self._unfinished_upstream(join)
+            # A task that did not finish might have been about to activate the gate.
+            gated = any(self._pipeline[name].gate for name in upstream)
+            if gated and not {"done", "skipped"}.issuperset(self.statuses.values()):
+                self._end(join, "skipped")
+                continue
             while dormant := upstream & self._dormant:
                 for name in dormant:
                     self._leave_unused(name)

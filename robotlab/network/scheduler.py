@@ -8,7 +8,6 @@ import asyncio
 import logging
 from collections import ChainMap
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("robotlab")
 _LONGEST_RETRY_DELAY = 300.0
+_HALTED = "(halted)"
 
 
 class Scheduler:
@@ -64,6 +64,10 @@ class Scheduler:
             self._pool = ProcessPool(self._network.config.max_concurrent_robots)
         with cancellable() as cancellation:
             try:
+                # A replay reaches tasks in another order, and must not start one before the halt.
+                if self._scope.has_begun(_HALTED):
+                    self._halted_by = self._scope.note(_HALTED, str)
+                    cancellation.request()
                 self._advance(cancellation)
                 await self._over
             finally:
@@ -131,33 +135,41 @@ class Scheduler:
             self._errors.setdefault(key, []).extend(messages)
         self._schedule.finish(name, "done", outgoing.activated_steps)
         if not outgoing.continues and not self._halted_by:
-            self._halted_by = name
+            self._halted_by = self._scope.note(_HALTED, lambda: name)
             cancellation.request()
 
     async def _attempt(self, name: str) -> FlowResult:
         task = self._network.tasks.get(name)
         # A member keeps its own progress in steps, so only a function can be interrupted.
         idempotent = task is None or task.idempotent or not task.is_function
-        failures = 0
+        slot = None if task is None or task.is_person else self._slots
+        delay, failures = task.retry_delay if task else 0, 0
         while True:
+            # The pauses are steps, so after a restart they also say how often it has failed.
+            while self._scope.has_begun(_pause_name(name)):
+                await self._pause(name, delay, failures)
+                failures += 1
             try:
-                return await self._scope.step(name, lambda: self._run(name), idempotent=idempotent)
+                return await self._scope.step(
+                    name, lambda: self._run(name), idempotent=idempotent, slot=slot
+                )
             except (Unanswered, Interrupted):
                 raise
             except Exception:
-                allowed = task is not None and failures < task.retries
-                if not allowed and not self._scope.has_begun(name):
+                if task is None or failures >= task.retries:
                     raise
-            if task and task.retry_delay:
-                await self._pause(name, task.retry_delay * 2 ** min(failures, 20))
+            self._scope.try_again(name)
+            await self._pause(name, delay, failures)
             failures += 1
 
-    async def _pause(self, name: str, delay: float) -> None:
-        await self._scope.step(
-            f"{name}, before trying again",
-            lambda: current_scope().sleep(min(delay, _LONGEST_RETRY_DELAY)),
-            idempotent=True,
-        )
+    async def _pause(self, name: str, delay: float, failures: int) -> None:
+        async def pause() -> None:
+            if delay:
+                await current_scope().sleep(
+                    min(delay * 2 ** min(failures, 20), _LONGEST_RETRY_DELAY)
+                )
+
+        await self._scope.step(_pause_name(name), pause, idempotent=True)
 
     async def _run(self, name: str) -> FlowResult:
         task = self._network.tasks[name]
@@ -196,20 +208,18 @@ class Scheduler:
         before = self._done_before(task.name)
         value = self._results[before[0]] if len(before) == 1 else assignment.message
         incoming = FlowResult(value, ChainMap({}, self._context))
-        if task.is_person or (self._slots is None and task.timeout is None):
+        if task.is_person or task.timeout is None:
             return await self._call(task, assignment, incoming)
-        async with AsyncExitStack() as stack:
-            if self._slots:
-                await stack.enter_async_context(self._slots)
-            if task.timeout is None:
+        scope, timeout = current_scope(), task.timeout
+        deadline = scope.note("(time limit)", lambda: scope.clock.now() + timeout)
+        scope.wake_at(deadline)
+        try:
+            async with scope.clock.timeout(deadline - scope.clock.now()) as limit:
                 return await self._call(task, assignment, incoming)
-            try:
-                async with self._scope.clock.timeout(task.timeout) as limit:
-                    return await self._call(task, assignment, incoming)
-            except TimeoutError:
-                if limit.expired():
-                    raise TimeoutError(f"timed out after {format_duration(task.timeout)}") from None
-                raise
+        except TimeoutError:
+            if limit.expired():
+                raise TimeoutError(f"timed out after {format_duration(timeout)}") from None
+            raise
 
     async def _call(self, task: Task, assignment: Assignment, incoming: FlowResult) -> FlowResult:
         if not task.is_function:
@@ -259,6 +269,10 @@ class Scheduler:
                     f"{name!r} activated {other!r}, which is not an optional task. "
                     + suggest(str(other), optional)
                 )
+
+
+def _pause_name(task: str) -> str:
+    return f"(pause) {task}"
 
 
 def _status_after(error: Exception) -> TaskStatus:

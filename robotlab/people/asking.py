@@ -43,7 +43,7 @@ async def approve(
         text=text,
         detail=detail,
         form="approval",
-        choices=list(alternatives),
+        choices=[alternatives] if isinstance(alternatives, str) else list(alternatives),
         steps=steps,
         quorum=quorum,
         priority=priority,

@@ -62,6 +62,10 @@ class Ask:
     #: Unclear answers allowed from a lone person before giving up. None allows any number.
     retries: int | None = None
 
+    @property
+    def is_broadcast(self) -> bool:
+        return self.form in ("acknowledgement", "notice")
+
 
 @dataclass(kw_only=True)
 class QuestionState(Ask):

@@ -87,8 +87,8 @@ def bring_in(
         state = presence.at(now)
         quiet_until = presence.quiet_until if question.priority == "routine" else None
         # A broadcast keeps until it is read, and nothing excuses a page.
-        reaches_offline = question.priority == "page" or _is_broadcast(question)
-        if person == question.requester and not _is_broadcast(question):
+        reaches_offline = question.priority == "page" or question.is_broadcast
+        if person == question.requester and not question.is_broadcast:
             state, quiet_until = "online", None
         question.deferred.pop(person, None)
         if state == "offline" and not reaches_offline:
@@ -110,7 +110,7 @@ def bring_in(
 
 def route(question: QuestionState, now: float, directory: Directory, effects: Effects) -> None:
     """Go on at once if too few people can answer, and soon if too few are at their desks."""
-    if _is_broadcast(question):
+    if question.is_broadcast:
         return
     while not open_to_anyone(question):
         if len(awaited(question)) < still_needed(question) and has_next_step(question):
@@ -145,7 +145,7 @@ def may_take_over(question: QuestionState, person: str, now: float, directory: D
     """A stand-in or a handover never widens who may approve, or acknowledges for another."""
     if question.form == "approval":
         return person not in question.voters and may_answer(question, person, now, directory)
-    return not _is_broadcast(question) and person not in question.excluded
+    return not question.is_broadcast and person not in question.excluded
 
 
 def _is_present(question: QuestionState, person: str, now: float, directory: Directory) -> bool:
@@ -185,10 +185,6 @@ def still_needed(question: QuestionState) -> int:
     if question.form == "acknowledgement":
         return len(awaited(question))
     return question.quorum - len(question.votes)
-
-
-def _is_broadcast(question: QuestionState) -> bool:
-    return question.form in ("acknowledgement", "notice")
 
 
 def _current_step(question: QuestionState) -> Step:

@@ -5,18 +5,24 @@ should be done about it. Nothing here reads a clock, stores or sends.
 """
 
 from collections.abc import Collection
+from typing import get_args
 
 from robotlab import limits
 from robotlab.errors import UsageError
 from robotlab.people import routing
 from robotlab.people.answers import Reading
-from robotlab.people.questions import ANYONE, Ask, Directory, QuestionState, Status
+from robotlab.people.questions import ANYONE, Ask, Directory, Priority, QuestionState, Status
 from robotlab.people.routing import Effects, Notification
 from robotlab.people.wording import how_to_answer, join_names, status_line
+
+_MOST_RETRIES = 1_000
+_SHORTEST_REMINDER = 0.01
 
 
 def check(ask: Ask, possible: Collection[str], *, may_grow: bool = False) -> None:
     """Refuse a question that cannot work. `possible` is everyone its steps are known to reach."""
+    if not isinstance(ask.text, str) or not isinstance(ask.detail, str):
+        raise UsageError("A question and its detail are text. Use str() on them.")
     limits.check_length(ask.text + ask.detail, "The question")
     if not ask.text.strip():
         raise UsageError("The question has no text. Say what you are asking.")
@@ -32,10 +38,16 @@ def check(ask: Ask, possible: Collection[str], *, may_grow: bool = False) -> Non
         )
     if not ask.steps:
         raise UsageError("The question has no audience. Give it at least one step.")
-    if ask.quorum < 1:
-        raise UsageError(f"A quorum of {ask.quorum} would need nobody. Use 1 or more.")
-    if ask.remind_every == 0:
+    if type(ask.quorum) is not int or not 1 <= ask.quorum <= limits.AUDIENCE_SIZE:
+        raise UsageError(f"A quorum of {ask.quorum!r} cannot work. Use a whole number, 1 or more.")
+    if ask.retries is not None and ask.retries > _MOST_RETRIES:
+        raise UsageError(f"retries={ask.retries} is too many. Use at most {_MOST_RETRIES:,}.")
+    if ask.priority not in get_args(Priority):
+        raise UsageError(f"There is no priority {ask.priority!r}. Use routine, urgent or page.")
+    if ask.remind_every is not None and ask.remind_every < _SHORTEST_REMINDER:
         raise UsageError("remind= must be longer than zero. Leave it out for no reminders.")
+    if not all(isinstance(choice, str) and choice.strip() for choice in ask.choices):
+        raise UsageError(f"Each choice needs some text, unlike one of {ask.choices!r}.")
     eligible = sorted(set(possible) - set(ask.excluded))
     open_to_all = ask.quorum == 1 and any(ANYONE in step["to"] for step in ask.steps)
     if ask.form == "approval" and len(eligible) < ask.quorum and not (open_to_all or may_grow):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -50,6 +51,21 @@ class Builtin:
     usage: str
     summary: str
     run: Callable[[Request, str], str]
+
+
+def is_unmistakable(commit: Commit, name: str, rest: str) -> bool:
+    """Whether this is a command even where any text at all would pass for an answer."""
+    if name == UMBRELLA or (name in ("help", "questions", "status", "cancel") and not rest):
+        return True
+    if name in BUILTINS and rest:
+        target = rest.split()[0].lower()
+        with suppress(UsageError):
+            return bool(
+                commit.by_id(Run, target)
+                if target[0] == "r"
+                else commit.by_id(QuestionState, target)
+            )
+    return False
 
 
 def _help(request: Request, text: str) -> str:

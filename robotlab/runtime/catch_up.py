@@ -1,12 +1,14 @@
 """Reads the threads of open questions from their services' history, for answers we missed."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from robotlab.clock import Alarm
-from robotlab.connector import Connector, Place, TryLater, Undeliverable
+from robotlab.connector import Connector, MessageEvent, Place, TryLater, Undeliverable
 from robotlab.errors import describe
 from robotlab.people.questions import QuestionState
 from robotlab.runtime import copies
@@ -16,10 +18,26 @@ from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import Thread
 from robotlab.runtime.store import Between
 
-_PAGE = 100
+#: How long a question's answers, or its expiry, wait for those of its threads that can't be read.
+GRACE = 30.0
+#: Real seconds for which a click waits. Services want it acknowledged within three.
+_CLICK_PATIENCE = 1.0
 _PAUSE_AFTER_ERROR = 10.0
+_PAGE = 100
+
+Key = tuple[str, Place]
 #: Each thread, with the time from which it matters.
-Threads = dict[tuple[str, Place], float]
+Threads = dict[Key, float]
+#: A thread's messages, or else the seconds after which to try again.
+Fetched = list[MessageEvent] | float
+
+
+@dataclass
+class _Reading:
+    """One question's threads, as far as they have been read."""
+
+    began_at: float
+    messages: dict[Key, list[MessageEvent]] = field(default_factory=dict)
 
 
 class CatchUp:
@@ -31,124 +49,169 @@ class CatchUp:
             for name, connector in connectors.items()
             if type(connector).history is not Connector.history
         }
-        self._sweeps: dict[str, asyncio.Task[None]] = {}
-        self._pauses: dict[str, Alarm] = {}
-        self._reading: dict[tuple[str, Place], tuple[float, asyncio.Task[float | None]]] = {}
-
+        #: What is going on, or will be tried again, for a connector's sweep or for one question.
+        self._pending: dict[str, asyncio.Task[None] | Alarm] = {}
+        self._readings: dict[str, _Reading] = {}
+        self._fetching: dict[Key, tuple[float, asyncio.Task[Fetched]]] = {}
         ledger.listeners.append(self._on_commit)
 
     def start(self, connector: str) -> None:
         """Go through every open question in the background, nearest deadline first."""
         if connector in self._connectors:
-            self._stop_sweep(connector)
             self._sweep_from(connector, {"deadline": Between(0, float("inf"))}, None)
 
     def stop(self) -> None:
-        for name in [*self._sweeps, *self._pauses]:
-            self._stop_sweep(name)
+        for name in list(self._pending):
+            self._set_pending(name, None)
+
+    async def before_a_click(self, question_id: str) -> None:
+        """While we are catching up, a rejection that was typed earlier should come first."""
+        if self._pending:
+            with suppress(TimeoutError):
+                reading = self._ledger.start_job(self.read_threads_of(question_id))
+                await asyncio.wait_for(asyncio.shield(reading), _CLICK_PATIENCE)
 
     async def read_threads_of(self, question_id: str) -> float | None:
         """Gives None once they are read, or else the seconds after which to try again."""
         if not self._connectors:
             return None
         threads, in_doubt = await self._ledger.insist(
-            lambda c: (_threads(c, [question_id]), _has_copy_in_doubt(c, question_id)),
+            lambda c: (self._threads(c, question_id), _has_copy_in_doubt(c, question_id)),
             read_only=True,
         )
-        readable = {key: since for key, since in threads.items() if key[0] in self._connectors}
-        pauses = await asyncio.gather(*(self._read(*key, at) for key, at in readable.items()))
-        pauses.append(_PAUSE_AFTER_ERROR if in_doubt else None)
-        return max((pause for pause in pauses if pause is not None), default=None)
+        pauses = await self._read(question_id, threads)
+        return max([*pauses.values(), *[_PAUSE_AFTER_ERROR] * in_doubt], default=None)
+
+    async def accept_what_was_read(self, question_id: str) -> None:
+        """In the order it was written, whichever thread it is in, so that an earlier "no" wins."""
+        reading = self._readings.get(question_id)
+        threads = reading.messages.items() if reading else ()
+        found = [
+            (connector, message) for (connector, _), messages in threads for message in messages
+        ]
+        for connector, message in sorted(found, key=lambda item: item[1].at or 0):
+            await self._inbox.accept(connector, message, from_history=True)
+
+    async def _read(self, question_id: str, threads: Threads) -> dict[str, float]:
+        """Gives the connectors that failed, each with the seconds after which to try again."""
+        now = self._ledger.clock.now
+        reading = self._readings.setdefault(question_id, _Reading(now()))
+        pauses: dict[str, float] = {}
+
+        async def fetch(key: Key, since: float) -> None:
+            if isinstance(fetched := await self._fetch(key, since), list):
+                reading.messages[key] = fetched
+            else:
+                pauses[key[0]] = max(fetched, pauses.get(key[0], 0))
+
+        # A thread that was read lately is left alone, or a low rate limit would starve the rest.
+        lately = now() < reading.began_at + GRACE
+        unread = threads.keys() - reading.messages.keys() if lately else threads
+        await asyncio.gather(*(fetch(key, threads[key]) for key in unread))
+        if not pauses or not lately:
+            await self.accept_what_was_read(question_id)
+            self._readings.pop(question_id, None)
+        elif any(reading.messages.values()):
+            self._later(
+                question_id, reading.began_at + GRACE - now(), partial(self._follow_up, question_id)
+            )
+        return pauses
+
+    async def _fetch(self, key: Key, since: float) -> Fetched:
+        """Questions that share a thread share one request for it."""
+        if key not in self._fetching or self._fetching[key][0] > since:
+            job = self._ledger.start_job(self._fetch_now(*key, since))
+            self._fetching[key] = (since, job)
+            job.add_done_callback(lambda _: self._fetching.pop(key, None))
+        return await asyncio.shield(self._fetching[key][1])
+
+    async def _fetch_now(self, connector: str, place: Place, since: float) -> Fetched:
+        try:
+            return [message async for message in self._connectors[connector].history(place, since)]
+        except Undeliverable as error:
+            log.warning("Cannot read a thread on %s: %s", connector, error)
+            return []
+        except Exception as error:
+            log.warning("Could not read a thread on %s yet: %s", connector, describe(error))
+            return float((isinstance(error, TryLater) and error.after) or _PAUSE_AFTER_ERROR)
 
     def _on_commit(self, commit: Commit) -> None:
         for question_id in commit.found_questions:
-            self._read_until_done(question_id)
+            self._follow_up(question_id)
+        for question in commit.questions:
+            if question.status != "open":
+                self._readings.pop(question.id, None)
 
-    def _read_until_done(self, question_id: str) -> None:
+    def _follow_up(self, question_id: str) -> None:
         async def read() -> None:
-            if (pause := await self.read_threads_of(question_id)) is not None:
-                clock, again = self._ledger.clock, partial(self._read_until_done, question_id)
-                self._pauses[question_id] = clock.call_at(clock.now() + pause, again)
+            pause = await self.read_threads_of(question_id)
+            if self._pending.get(question_id) is job:
+                del self._pending[question_id]
+                if pause is not None:
+                    self._later(question_id, pause, partial(self._follow_up, question_id))
 
-        self._stop_sweep(question_id)
-        self._ledger.start_job(read())
+        self._set_pending(question_id, job := self._ledger.start_job(read()))
 
-    def _stop_sweep(self, name: str) -> None:
-        for pending in (self._sweeps.pop(name, None), self._pauses.pop(name, None)):
-            if pending:
-                pending.cancel()
+    def _sweep_from(self, connector: str, which: dict[str, Any], after: Any) -> None:
+        self._set_pending(connector, self._ledger.start_job(self._sweep(connector, which, after)))
 
-    def _sweep_from(
-        self, connector: str, which: dict[str, Any], after: Any, left: Threads | None = None
-    ) -> None:
-        self._sweeps[connector] = self._ledger.start_job(
-            self._sweep(connector, which, after, left or {})
-        )
-
-    async def _sweep(
-        self, connector: str, which: dict[str, Any], after: Any, left: Threads
-    ) -> None:
-        def next_page(commit: Commit) -> tuple[list[QuestionState], Threads]:
+    async def _sweep(self, connector: str, which: dict[str, Any], after: Any) -> None:
+        def next_page(commit: Commit) -> list[tuple[QuestionState, Threads]]:
             order = ("deadline", "id") if which["deadline"] else ("id",)
             page = commit.tx.find(
                 QuestionState, status="open", order_by=order, after=after, limit=_PAGE, **which
             )
-            return page, _threads(commit, [question.id for question in page])
+            return [(question, self._threads(commit, question.id)) for question in page]
 
-        while True:
-            for key, since in list(left.items()):
-                pause = await self._read(*key, since) if key[0] == connector else None
-                if pause is not None:
-                    resume = partial(self._sweep_from, connector, which, after, left)
-                    clock = self._ledger.clock
-                    self._pauses[connector] = clock.call_at(clock.now() + pause, resume)
-                    return
-                del left[key]
-            page, left = await self._ledger.insist(next_page, read_only=True)
-            if page:
-                after = (page[-1].deadline, page[-1].id) if which["deadline"] else (page[-1].id,)
-            elif which["deadline"]:
+        while (page := await self._ledger.insist(next_page, read_only=True)) or which["deadline"]:
+            if not page:
                 which, after = {"deadline": None}, None
-            else:
-                return
+            unread = _earliest(threads for _, threads in page)
+            for question, threads in page:
+                if any(key[0] == connector and key in unread for key in threads):
+                    pauses = await self._read(
+                        question.id, {k: unread.get(k, at) for k, at in threads.items()}
+                    )
+                    if connector in pauses:
+                        resume = partial(self._sweep_from, connector, which, after)
+                        self._later(connector, pauses[connector], resume)
+                        return
+                    if not pauses:  # otherwise that other connector's own sweep comes back to it
+                        unread = {key: at for key, at in unread.items() if key not in threads}
+                after = (question.deadline, question.id) if which["deadline"] else (question.id,)
+        del self._pending[connector]
 
-    async def _read(self, connector: str, place: Place, since: float) -> float | None:
-        """Questions that share a thread share one reading of it."""
-        key = (connector, place)
-        if key not in self._reading or self._reading[key][0] > since:
-            job = self._ledger.start_job(self._read_now(connector, place, since))
-            self._reading[key] = (since, job)
-            job.add_done_callback(lambda _: self._reading.pop(key, None))
-        return await asyncio.shield(self._reading[key][1])
+    def _later(self, name: str, seconds: float, callback: Callable[[], None]) -> None:
+        clock = self._ledger.clock
+        self._set_pending(name, clock.call_at(clock.now() + seconds, callback))
 
-    async def _read_now(self, connector: str, place: Place, since: float) -> float | None:
-        try:
-            async for message in self._connectors[connector].history(place, since):
-                await self._inbox.accept(connector, message, from_history=True)
-        except Undeliverable as error:
-            log.warning("Cannot read a thread on %s: %s", connector, error)
-        except Exception as error:
-            log.warning("Could not read a thread on %s yet: %s", connector, describe(error))
-            return (
-                error.after if isinstance(error, TryLater) and error.after else _PAUSE_AFTER_ERROR
-            )
-        return None
+    def _set_pending(self, name: str, pending: asyncio.Task[None] | Alarm | None) -> None:
+        earlier = self._pending.pop(name, None)
+        if earlier and earlier is not asyncio.current_task():
+            earlier.cancel()
+        if pending:
+            self._pending[name] = pending
+
+    def _threads(self, commit: Commit, question_id: str) -> Threads:
+        found = []
+        for copy in copies.of(commit, question_id):
+            thread = commit.require(Thread, copy.thread)
+            if thread.channel is None or thread.connector not in self._connectors:
+                continue
+            since = copy.created_at if copy.sent_at is None else copy.sent_at
+            # In a direct conversation people also answer outside the thread.
+            for ref in [thread.ref, None] if thread.direct else filter(None, [thread.ref]):
+                found.append({(thread.connector, Place(thread.channel, ref, thread.direct)): since})
+        return _earliest(found)
+
+
+def _earliest(several: Iterable[Threads]) -> Threads:
+    merged: Threads = {}
+    for threads in several:
+        for key, since in threads.items():
+            merged[key] = min(since, merged.get(key, since))
+    return merged
 
 
 def _has_copy_in_doubt(commit: Commit, question_id: str) -> bool:
     return any(copy.status == "sending" for copy in copies.of(commit, question_id))
-
-
-def _threads(commit: Commit, question_ids: list[str]) -> Threads:
-    found: Threads = {}
-    for copy in (copy for question in question_ids for copy in copies.of(commit, question)):
-        thread = commit.require(Thread, copy.thread)
-        if thread.channel is None:
-            continue
-        since = copy.created_at if copy.sent_at is None else copy.sent_at
-        # In a direct conversation people also answer outside the thread.
-        for ref in dict.fromkeys([thread.ref, None] if thread.direct else [thread.ref]):
-            if ref or thread.direct:
-                key = (thread.connector, Place(thread.channel, ref, thread.direct))
-                found[key] = min(since, found.get(key, since))
-    return found

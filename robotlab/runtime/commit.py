@@ -25,6 +25,8 @@ class Commit:
         self.via = via
         #: The inbox item that is being handled, if any.
         self.event: str | None = None
+        #: For the sender of a command alone, in place of the stored reply: it holds a credential.
+        self.unstored_reply = ""
         # What the workers should look at once this is on disk. These are only hints: after a
         # crash the rows say the same.
         self.deliveries: list[Delivery] = []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from robotlab.connector import CommandInfo, Event
+from robotlab.connector import ActionEvent, CommandInfo, Event
 from robotlab.runtime.catch_up import CatchUp
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.ledger import Ledger
@@ -27,6 +27,8 @@ class ConnectorHost:
         self.takes_strangers = takes_strangers
 
     async def accept(self, event: Event) -> str | None:
+        if isinstance(event, ActionEvent):
+            await self._catch_up.before_a_click(event.question)
         return await self._inbox.accept(self._name, event)
 
     def reconnected(self) -> None:

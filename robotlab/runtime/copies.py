@@ -33,6 +33,8 @@ def post_first(commit: Commit, question: QuestionState, notifications: list[Noti
 
 def notify(commit: Commit, question: QuestionState, notifications: list[Notification]) -> None:
     """Bring people in later: with a copy if they have none, and else with a nudge beside it."""
+    if not notifications and question.is_broadcast:  # whose audience never grows
+        return
     known = {row.person for row in commit.tx.find(Recipient, question=question.id)}
     for person in question.people.keys() - known:
         commit.tx.put(Recipient(question=question.id, person=person))
@@ -69,14 +71,9 @@ def try_next_address(
     recipient = commit.require(Recipient, question.id, person)
     for connector, address in commit.roster.addresses(person).items():
         if connector not in recipient.tried and connector != besides:
-            recipient.tried = [*recipient.tried, connector]
+            thread = commit.new_thread(connector, address=address, direct=True)
+            recipient.tried[connector] = _post(commit, question, thread, [person]).id
             commit.tx.put(recipient)
-            _post(
-                commit,
-                question,
-                commit.new_thread(connector, address=address, direct=True),
-                [person],
-            )
             return True
     return False
 
@@ -84,17 +81,15 @@ def try_next_address(
 def redraw(commit: Commit, question: QuestionState, voter: str | None) -> None:
     if question.form == "notice":
         return
-    for copy in of(commit, question.id):
+    # A broadcast has one tally, in its room. Redrawing every copy at each answer is quadratic.
+    only_tally = question.is_broadcast and question.status == "open"
+    settled = set(question.voters) - {voter}
+    for copy in _seen_by(commit, question, voter) if only_tally else of(commit, question.id):
         direct = copy.thread != question.room
         if question.status != "open" and direct and copy.status == "pending" and copy.ref is None:
             copy.status = "dropped"
             commit.tx.put(copy)
-        elif direct and question.form == "acknowledgement":
-            # A broadcast has one tally, in its room. Redrawing every copy would be quadratic.
-            missed = question.status != "open" and copy.people[0] not in question.voters
-            if missed or voter in copy.people:
-                commit.redraw(copy)
-        else:
+        elif not (direct and question.is_broadcast and copy.people[0] in settled):
             commit.redraw(copy)
 
 
@@ -103,7 +98,7 @@ def may_have_reached(
 ) -> bool:
     return any(
         person in copy.people and copy.id != besides.id and copy.status not in ("failed", "dropped")
-        for copy in of(commit, question.id)
+        for copy in _seen_by(commit, question, person)
     )
 
 
@@ -120,10 +115,18 @@ def of(commit: Commit, question_id: str) -> list[Delivery]:
     return [row for row in commit.tx.find(Delivery, question=question_id) if row.is_copy]
 
 
+def _seen_by(commit: Commit, question: QuestionState, person: str | None) -> list[Delivery]:
+    """The room's copy, and this person's own."""
+    in_room = commit.tx.find(Delivery, thread=question.room) if question.room else []
+    recipient = commit.tx.get(Recipient, question.id, person) if person else None
+    own = [commit.require(Delivery, copy) for copy in recipient.tried.values()] if recipient else []
+    return [*(row for row in in_room if row.question == question.id and row.is_copy), *own]
+
+
 def _in_room(
     commit: Commit, question: QuestionState, room: Thread | None, people: list[str]
 ) -> list[str]:
-    if room is None or question.form in ("acknowledgement", "notice"):
+    if room is None or question.is_broadcast:
         return []
     if room.direct and room.connector != LOCAL:
         people = [person for person in people if person == question.requester]
@@ -132,8 +135,8 @@ def _in_room(
 
 def _post(
     commit: Commit, question: QuestionState, thread: Thread, people: list[str], nudge: str = ""
-) -> None:
-    commit.post(
+) -> Delivery:
+    return commit.post(
         thread,
         nudge,
         question=question.id,

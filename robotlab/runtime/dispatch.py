@@ -95,7 +95,10 @@ class Dispatch:
         # "deploy it tomorrow" may well be an answer. "/deploy" and a lone "help" are not.
         surely_command = is_command and (
             first.startswith("/")
-            or (typed.expects_free_text and builtin_commands.is_unmistakable(name, rest))
+            or (
+                typed.expects_free_text
+                and builtin_commands.is_unmistakable(self._commit, name, rest)
+            )
         )
         robots = self._robots_in(event)
         if handled := None if surely_command else typed.take_if_pointed():
@@ -153,7 +156,10 @@ class Dispatch:
                     f"Started in the room {command.room} (run {run.id})." if command.room else None
                 )
             if builtin := builtin_commands.BUILTINS.get(name or "help"):
-                return builtin.run(Request(commit, self._commands, by, origin), text.strip())
+                return builtin.run(
+                    Request(commit, self._commands, by, origin, isinstance(event, CommandEvent)),
+                    text.strip(),
+                )
             known = [*filter(self._is_command, self._commands), *builtin_commands.BUILTINS]
             return f"There is no command {name[:40]!r}. {suggest(name, known)}"
         except Refused as refusal:

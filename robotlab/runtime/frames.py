@@ -73,35 +73,42 @@ class Frame:
         """
         self._held_back += changes
         if self._busy:
-            self._release()
+            self.release()
 
     @contextmanager
     def busy(self) -> Iterator[None]:
         """Something is being done, so the frame must not unwind."""
         self._busy += 1
         self._idle.clear()
-        self._release()
+        self.release()
         try:
             yield
         finally:
             self._busy -= 1
             if not self._busy:
                 self._idle.set()
-            self._restart_check()
+            self.restart_check()
 
     async def until_any_ends(self, paths: list[str]) -> None:
         if not paths or not all(map(self._journal.is_waiting, paths)):
             return
+        await self._block_on(paths)
+
+    async def until_next_start(self) -> None:
+        """Park on a wait that does not exist, which the next start therefore takes as ended."""
+        await self._block_on([""])
+
+    async def _block_on(self, paths: list[str]) -> None:
         with self._journal.watch(paths) as ended:
             self._waits[ended] = paths
-            self._restart_check()
+            self.restart_check()
             try:
                 await ended
             finally:
                 del self._waits[ended]
-                self._restart_check()
+                self.restart_check()
 
-    def _restart_check(self) -> None:
+    def restart_check(self) -> None:
         if self._check:
             self._check.cancel()
         if self._waits and not self._busy and not self.closed:
@@ -128,11 +135,11 @@ class Frame:
     def _close(self, release: bool = True) -> None:
         self.closed = True
         if release:
-            self._release()
+            self.release()
         for wait in self._waits:
             wait.cancel()
 
-    def _release(self) -> None:
+    def release(self) -> None:
         if self._held_back:
             self._journal.add(*self._held_back)
             self._held_back = []

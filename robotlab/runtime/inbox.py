@@ -7,12 +7,14 @@ from typing import Any
 from robotlab import connector as events
 from robotlab.connector import Event, MessageEvent, Place, Sender
 from robotlab.errors import StoreError, describe
+from robotlab.runtime import copies
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.dispatch import Dispatch
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.orders import Order, carry_out
 from robotlab.runtime.records import Delivery, InboxItem, Thread
+from robotlab.runtime.typed_answers import starts_with_label
 
 #: The source of the orders that the command line leaves for the server.
 CLI = "cli"
@@ -46,11 +48,13 @@ class Inbox:
                 id=item_id, source=source, status="pending", payload=payload, received_at=commit.now
             )
 
-        def take(commit: Commit) -> InboxItem:
-            return commit.tx.get(InboxItem, item_id) or self._process(commit, new_item(commit))
+        def take(commit: Commit) -> tuple[InboxItem, str]:
+            item = commit.tx.get(InboxItem, item_id) or self._process(commit, new_item(commit))
+            return item, commit.unstored_reply
 
+        unstored_reply = ""
         try:
-            item = await self._ledger.commit(take, via=source)
+            item, unstored_reply = await self._ledger.commit(take, via=source)
         except StoreError:
             raise
         except Exception as error:
@@ -64,23 +68,26 @@ class Inbox:
             self._drain_soon()
         if isinstance(event, MessageEvent):
             return None
-        return _APOLOGY if item.status == "set aside" else item.reply or None
+        return _APOLOGY if item.status == "set aside" else unstored_reply or item.reply or None
 
-    async def drain(self) -> None:
-        """Handle what is pending: orders from the command line, and messages that had to wait."""
+    async def drain(self, expiring: str | None = None) -> None:
+        """Handle what is pending: orders from the command line, and messages that had to wait.
+
+        Those that may be for the `expiring` question wait no longer.
+        """
         pending = await self._ledger.insist(
             lambda commit: commit.tx.find(InboxItem, status="pending"), read_only=True
         )
-        left = [item for item in pending if await self._resume(item) == "pending"]
+        left = [item for item in pending if await self._resume(item, expiring) == "pending"]
         self._waiting_for_send = bool(left)
 
-    async def _resume(self, item: InboxItem) -> str:
+    async def _resume(self, item: InboxItem, expiring: str | None) -> str:
         def process(commit: Commit) -> str:
             current = commit.tx.get(InboxItem, item.id)
             if current is None or current.status != "pending":
                 return "done"
             commit.via = item.source
-            return self._process(commit, current).status
+            return self._process(commit, current, expiring).status
 
         try:
             return await self._ledger.insist(process)
@@ -89,13 +96,13 @@ class Inbox:
             failure = describe(error)
             return (await self._ledger.insist(lambda c: _set_aside(c, item, failure))).status
 
-    def _process(self, commit: Commit, item: InboxItem) -> InboxItem:
+    def _process(self, commit: Commit, item: InboxItem, expiring: str | None = None) -> InboxItem:
         commit.event = item.id
         if item.source == CLI:
             return settle_order(commit, item)
         event = _event(item.payload)
         if isinstance(event, MessageEvent) and (
-            _would_overtake(commit, item) or _may_follow_a_send(commit, item, event)
+            _would_overtake(commit, item) or _may_follow_a_send(commit, item, event, expiring)
         ):
             commit.tx.put(item)
             return item
@@ -133,7 +140,9 @@ def _would_overtake(commit: Commit, item: InboxItem) -> bool:
     return False
 
 
-def _may_follow_a_send(commit: Commit, item: InboxItem, message: MessageEvent) -> bool:
+def _may_follow_a_send(
+    commit: Commit, item: InboxItem, message: MessageEvent, expiring: str | None
+) -> bool:
     """Whether this could answer a question whose sending has not been recorded yet.
 
     Handled now, it would find no thread, or only the other questions in it.
@@ -143,7 +152,14 @@ def _may_follow_a_send(commit: Commit, item: InboxItem, message: MessageEvent) -
     if message.place.thread is None and not message.place.direct:
         return False
     known = commit.find_thread(item.source, message.place)
-    for delivery in commit.tx.find(Delivery, status="sending", connector=item.source):
+    in_doubt = commit.tx.find(Delivery, status="sending", connector=item.source)
+    for copy in copies.of(commit, expiring) if expiring else ():
+        if copy.ref and commit.require(Thread, copy.thread).channel == message.place.channel:
+            return False
+    for post in commit.tx.find(Delivery, thread=known.id) if known and in_doubt else ():
+        if post.ref and post.question and starts_with_label(message.text, post.question):
+            return False
+    for delivery in in_doubt:
         if not delivery.is_copy or delivery.created_at > item.received_at:
             continue
         thread = commit.require(Thread, delivery.thread)

@@ -31,6 +31,10 @@ class Journal:
         self.lock = threading.RLock()
         #: The platform is stopping. What is running must be left as a crash would leave it.
         self.abandoned = False
+        #: The platform will stop soon, so no more work begins than must.
+        self.stopping = False
+        #: The run is about to be held, so what is cut off now is not given up.
+        self.holding = False
         self._loop = asyncio.get_running_loop()
         self._children: dict[str, set[str]] = {}
         self._watchers: dict[str, set[asyncio.Future[None]]] = {}
@@ -38,6 +42,8 @@ class Journal:
         self._saving: asyncio.Task[None] | None = None
         self._waiting_for_save: list[asyncio.Future[None]] = []
         self._failure: BaseException | None = None
+        #: Counts commits. Changes that are added under one number share a commit.
+        self.batch = 0
         self._results_recorded = self._results_saved = 0
         self._attempt = 0
         self._attempt_stored = False
@@ -79,6 +85,13 @@ class Journal:
         """The records that one step holds directly."""
         with self.lock:
             return [self.entries[child] for child in self._children.get(path, ())]
+
+    def waits_within(self, path: str) -> Iterator[str]:
+        for entry in self.under(path):
+            if entry.status == "waiting":
+                yield entry.path
+            elif entry.status in ("running", "parked"):
+                yield from self.waits_within(entry.path)
 
     def record(self, path: str, status: Any, value: Any = None) -> None:
         has_secrets = status == "done" and isinstance(value, dict) and value.get(SECRETS)
@@ -142,6 +155,7 @@ class Journal:
         while self._changes or self._waiting_for_save:
             with self.lock:
                 changes, self._changes = self._changes, []
+                self.batch += 1
                 results = self._results_recorded
             waiting, self._waiting_for_save = self._waiting_for_save, []
             if changes and not self._failure:

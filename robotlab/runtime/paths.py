@@ -5,16 +5,23 @@ import json
 import re
 from typing import Any
 
+# These names are part of the stored format: under another, a parked run would lose its records.
+GRAPH = "(graph)"
+TIME_LIMIT = "(time limit"
+CLAIM = "claim "
+QUESTION = "question "
+APPROVAL = f"{QUESTION}to approve "
+
 _UNSAFE = re.compile(r"[/#~\x00-\x1f\ud800-\udfff]")
 _LONGEST_NAME = 60
 
 
-def segment(name: str, occurrence: int = 1, terms: Any = None) -> str:
+def segment(name: str, terms: Any = None) -> str:
     """Readable where it can be. A digest keeps apart long names, and names with other `terms`."""
     safe = _UNSAFE.sub("_", name[:_LONGEST_NAME])
     if safe != name or terms is not None:
         safe += "~" + hashlib.sha256(json.dumps([name, terms]).encode()).hexdigest()[:24]
-    return safe if occurrence == 1 else f"{safe}#{occurrence}"
+    return safe
 
 
 def parent(path: str) -> str:

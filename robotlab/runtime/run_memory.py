@@ -1,5 +1,6 @@
 """A run's own stored copy of a memory."""
 
+from functools import partial
 from typing import Any
 
 from robotlab.memory import MISSING, Memory
@@ -32,6 +33,8 @@ class RunMemory(Memory):
         super().__init__(data, network_name=shared.network_name)
         self._subscriptions = dict(shared._subscriptions)
         self._lock = journal.lock
+        self._unsaved: dict[str, list[Any]] = {}
+        self._unsaved_batch = -1
 
     def _read(self, key: str) -> Any:
         def look() -> list[Any]:
@@ -47,16 +50,12 @@ class RunMemory(Memory):
     def _write(self, key: str, value: Any, writer: str | None) -> None:
         boxed = [] if value is MISSING else [encode(value)]
 
-        def store(commit: Commit) -> None:
-            values = self._stored(commit)
-            values.pop(key, None)
-            if boxed:
-                values[key] = boxed[0]
-                commit.end_waits_on(self._topic(key), boxed)
-            self._store(commit, values)
-
         def write() -> None:
-            self._journal.add(store)
+            # All the writes of one commit share one change, which stores the memory once.
+            if self._unsaved_batch != self._journal.batch:
+                self._unsaved_batch, self._unsaved = self._journal.batch, {}
+                self._journal.add(partial(self._apply, writes=self._unsaved))
+            self._unsaved[key] = boxed
             Memory._write(self, key, decode(boxed[0]) if boxed else MISSING, writer)
 
         current_scope().note(f"write {key}", write)
@@ -90,6 +89,15 @@ class RunMemory(Memory):
         if key == Network.BROADCAST_KEY:
             return broadcasts.topic(self._network)
         return f"memory {self._journal.run_id} {self._name} {key}"
+
+    def _apply(self, commit: Commit, writes: dict[str, list[Any]]) -> None:
+        values = self._stored(commit)
+        for key, boxed in writes.items():
+            values.pop(key, None)
+            if boxed:
+                values[key] = boxed[0]
+                commit.end_waits_on(self._topic(key), boxed)
+        self._store(commit, values)
 
     def _stored(self, commit: Commit) -> dict[str, Any]:
         return dict(commit.require(Run, self._journal.run_id).memory.get(self._name, {}))

@@ -12,7 +12,7 @@ from robotlab.memory import Memory
 from robotlab.network.pipeline import Node, Pipeline
 from robotlab.people.presence import Presence
 from robotlab.people.questions import Ask, Outcome, QuestionState
-from robotlab.runtime import broadcasts, paths, presence, questions, runs
+from robotlab.runtime import broadcasts, paths, presence, questions, retrying, runs
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import QUIET_TURNS, Parked
 from robotlab.runtime.journal import Journal
@@ -22,9 +22,6 @@ from robotlab.runtime.run_memory import RunMemory
 from robotlab.runtime.steps import Steps
 from robotlab.runtime.values import decode, encode
 from robotlab.scope import Scope
-
-_QUESTION = "question "
-_APPROVAL = f"{_QUESTION}to approve "
 
 
 @dataclass
@@ -52,7 +49,7 @@ class RunScope(Steps):
         self._refusals = {
             entry.path
             for entry in self.journal.under(path)
-            if entry.path.startswith(f"{path}/{_APPROVAL}") and entry.status == "done"
+            if entry.path.startswith(f"{path}/{paths.APPROVAL}") and entry.status == "done"
             if decode(entry.value).status != "approved"
         }
 
@@ -69,15 +66,20 @@ class RunScope(Steps):
             result.changes[:0] = self._void_questions_not_asked_again()
         return result
 
-    async def enter(self, name: str, terms: Any = None) -> str:
-        path = await super().enter(name, terms)
-        if path not in self.journal.entries and not name.startswith(_APPROVAL):
+    async def enter(self, name: str, terms: Any = None, *, is_message: bool = False) -> str:
+        path = await super().enter(name, terms, is_message=is_message)
+        if (
+            path not in self.journal.entries
+            and not is_message
+            and not name.startswith(paths.APPROVAL)
+        ):
             await self._hold_if_a_refusal_is_ignored()
         return path
 
     def follow(self, pipeline: Pipeline) -> Pipeline:
+        self._numbering.has_branches = False
         current = [[name, list(node.depends_on), *node[1:]] for name, node in pipeline.items()]
-        stored: list[Any] = self.note("(graph)", lambda: current)
+        stored: list[Any] = self.note(paths.GRAPH, lambda: current)
         if stored == current:
             return pipeline
         original = Pipeline({name: Node(tuple(after), *rest) for name, after, *rest in stored})
@@ -115,7 +117,9 @@ class RunScope(Steps):
         if not text.strip():
             return None
         posted: str | None = await self.effect(
-            name, lambda commit: commit.say(self.run, text, thread=thread, **details)
+            name,
+            lambda commit: commit.say(self.run, text, thread=thread, **details),
+            is_message=True,
         )
         return posted
 
@@ -143,7 +147,7 @@ class RunScope(Steps):
         ]
         if name is None or ask.form == "approval":
             terms += [ask.text, ask.detail]
-        kind = _APPROVAL if ask.form == "approval" else _QUESTION
+        kind = paths.APPROVAL if ask.form == "approval" else paths.QUESTION
         path = await self.enter(kind + (name or ask.text), terms)
         self._questions_seen.add(path)
         if path not in self.journal.entries:
@@ -191,17 +195,18 @@ class RunScope(Steps):
         )
 
     async def claim(self, key: str) -> None:
-        def take(commit: Commit) -> list[Any] | None:
+        def take(commit: Commit) -> dict[str, Any]:
             claim = commit.tx.get(Claim, key)
             if claim and claim.run != self.run.id:
-                return [commit.require(Run, claim.run).requester, claim.run]
+                return {"holder": commit.require(Run, claim.run).requester, "run": claim.run}
             commit.tx.put(Claim(key=key, run=self.run.id))
-            return None
+            return {retrying.CLAIMED: key}
 
         if not isinstance(key, str) or not 0 < len(key) <= 500:
             raise ValueError("A claim's key is a text of 1 to 500 characters.")
-        if holder := await self.effect(runs.CLAIM + key, take):
-            raise ClaimHeld(key, *holder)
+        outcome = await self.effect(paths.CLAIM + key, take)
+        if retrying.CLAIMED not in outcome:
+            raise ClaimHeld(key, outcome["holder"], outcome["run"])
 
     async def wait_for_signal(self, timeout: float | None) -> Any:
         return await self.wait(
@@ -221,7 +226,7 @@ class RunScope(Steps):
 
     def _void_questions_not_asked_again(self) -> list[Callable[[Commit], None]]:
         """A replay that asks something new, and not what it asked before, has changed its terms."""
-        prefix = f"{self.path}/{_QUESTION}"
+        prefix = f"{self.path}/{paths.QUESTION}"
         asked = [entry.path for entry in self.journal.under(self.path)]
         stale = [p for p in asked if p.startswith(prefix) and p not in self._questions_seen]
         for path in stale:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from robotlab.cancellation import Cancellation, cancellable
-from robotlab.errors import Cancelled, Held, describe
+from robotlab.errors import Cancelled, Held, RobotLabError, describe
 from robotlab.people.questions import QuestionState
 from robotlab.results import FlowResult
 from robotlab.runtime import runs
@@ -34,6 +34,7 @@ class Runner:
         self._turns: dict[str, _Turn] = {}
         self._watchers: dict[str, set[asyncio.Event]] = {}
         self._accepting = False
+        self._closed = False
         ledger.listeners.append(self._on_commit)
 
     async def start(self) -> None:
@@ -51,11 +52,17 @@ class Runner:
 
     def stop_taking_runs(self) -> None:
         self._accepting = False
+        for turn in self._turns.values():
+            turn.journal.stopping = True
 
     def abandon(self) -> None:
         """Leave what is still running as a crash would, to be found at the next start."""
         for turn in self._turns.values():
             turn.journal.abandoned = True
+        self._closed = True
+        for watchers in self._watchers.values():
+            for changed in watchers:
+                changed.set()
 
     async def result_of(self, typed_id: str) -> FlowResult:
         run = await self._until(typed_id, lambda commit, run: run.status not in OPEN_RUN_STATUSES)
@@ -88,6 +95,8 @@ class Runner:
             while (run := await self._ledger.read(look)) is None:
                 await changed.wait()
                 changed.clear()
+                if self._closed:
+                    raise RobotLabError(f"The platform has stopped. Run {run_id} is still stored.")
             return run
         finally:
             watchers.discard(changed)
@@ -126,6 +135,11 @@ class Runner:
             await self._hold(journal, str(held))
         except Superseded:
             log.warning("Run %s was taken up elsewhere", journal.run_id)
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # or it would be left running, with nobody told
+            log.exception("Run %s could not go on", journal.run_id)
+            await self._hold(journal, f"it raised {describe(error)}")
         finally:
             del self._turns[journal.run_id]
         if turn.again:
@@ -173,7 +187,8 @@ class Runner:
 def _park(commit: Commit, run_id: str, waits: list[str]) -> None:
     run = commit.require(Run, run_id)
     # A wait may have ended while the run was unwinding. Then it stays ready for another turn.
-    if all(commit.require(Entry, run_id, path).status == "waiting" for path in waits):
+    entries = [commit.tx.get(Entry, run_id, path) for path in waits]
+    if all(entry and entry.status == "waiting" for entry in entries):
         run.status, run.reason = "waiting", ""
     commit.save_run(run)
 
@@ -189,7 +204,7 @@ def _finish(
     problems = {
         task: f"{task}: {result.errors[task][-1]}"
         for task in result.errors
-        if result.statuses.get(task) != "done"
+        if not result.statuses or result.statuses.get(task, "done") != "done"
     }
     runs.end(commit, run, "failed" if problems else "done", "; ".join(problems.values()), stored)
     if problems and command.reports_failure:

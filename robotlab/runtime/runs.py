@@ -8,13 +8,11 @@ from robotlab import limits
 from robotlab.errors import Refused
 from robotlab.ids import new_id
 from robotlab.people.questions import QuestionState
-from robotlab.runtime import paths, questions
+from robotlab.runtime import questions
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.records import OPEN_RUN_STATUSES, Claim, Entry, Run
-from robotlab.runtime.values import decode
 from robotlab.scope import SECRETS
 
-CLAIM = "claim "
 _MOST_SIGNALS_KEPT = 1_000
 
 
@@ -98,33 +96,6 @@ def cancel(commit: Commit, run: Run, by: str | None) -> None:
         withdraw_wait(commit, run.id, entry.path, f"the run was {run.reason}")
 
 
-def retry(commit: Commit, run: Run, by: str | None) -> None:
-    """Forget the failures that ended a run. What it finished stays finished."""
-    statuses = decode(run.result).statuses if run.result else {}
-    broken = [task for task, status in statuses.items() if status in ("failed", "interrupted")]
-    if run.status != "failed" or (statuses and not broken):
-        raise Refused(
-            f"Run {run.id} has no failed or interrupted task, so there is nothing to retry."
-        )
-    if run.secrets:
-        raise Refused(f"Run {run.id} was given a secret, which is not kept. Start it again.")
-    if run.key and (claim := commit.tx.get(Claim, run.key)):
-        raise Refused(f"Run {claim.run} has taken over from run {run.id}, so it is not retried.")
-    if run.key:
-        commit.tx.put(Claim(key=run.key, run=run.id))
-    for path in _to_forget(commit.tx.find(Entry, run=run.id), broken, run.cancel_requested):
-        if paths.parent(path):
-            commit.tx.delete(Entry, run.id, path)
-        else:  # a task that has begun is replayed even in a cancelled run
-            commit.tx.put(Entry(run=run.id, path=path, status="parked", value=[], at=commit.now))
-    run.status, run.result, run.finished_at = "running", None, None
-    # A run whose clean-up failed stays cancelled: only the clean-up is tried again.
-    run.reason = "cancelled" if run.cancel_requested else ""
-    commit.save_run(run)
-    commit.audit("retried", by=by, run=run.id)
-    commit.say(run, f"Trying again{f', at the request of {by}' if by else ''}.")
-
-
 def withdraw_wait(
     commit: Commit, run_id: str, path: str, reason: str = "it is no longer needed"
 ) -> None:
@@ -199,38 +170,4 @@ def fit(text: str, why: str = "the rest is stored with the run") -> str:
     note = f"\n[Cut short here: {why}.]"
     return (
         text if len(text) <= limits.TEXT_LENGTH else text[: limits.TEXT_LENGTH - len(note)] + note
-    )
-
-
-def _to_forget(journal: list[Entry], tasks: list[str], cancelled: bool) -> set[str]:
-    """The paths of these tasks, and of whatever in them failed or never ended."""
-    entries = {entry.path: entry for entry in journal}
-    roots = {_last_try(entries, task) for task in tasks}
-    forgotten = set(roots)
-    for path, entry in sorted(entries.items()):
-        above = paths.parent(path)
-        if path.rpartition("/")[2].startswith(CLAIM):  # released when the run ended
-            forget = f"/{path.split('/')[1]}" in roots
-        elif above not in forgotten or entry.status == "done":
-            forget = False
-        elif entry.status == "failed":
-            # A failure that the code caught and went on from is not what ended the run.
-            forget = entries[above].status != "failed" or _caused(entry, entries[above])
-        else:
-            forget = entry.status != "cancelled" or not cancelled
-        if forget:
-            forgotten.add(path)
-    return forgotten
-
-
-def _last_try(entries: dict[str, Entry], task: str) -> str:
-    occurrence = 1
-    while f"/{paths.segment(task, occurrence + 1)}" in entries:
-        occurrence += 1
-    return f"/{paths.segment(task, occurrence)}"
-
-
-def _caused(failure: Entry, later: Entry) -> bool:
-    return later.value["class"] == "Interrupted" == failure.value["class"] or (
-        failure.value["message"] in later.value["message"]
     )

@@ -6,24 +6,25 @@ effect whose outcome comes later. Everything a `Context` does is one of these.
 
 import asyncio
 import contextvars
-from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 from robotlab.cancellation import is_cancelled, unless_cancelled
 from robotlab.errors import Cancelled, Held, Interrupted, RobotLabError
-from robotlab.runtime import paths, runs
+from robotlab.runtime import paths, retrying, runs
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Frame, Parked
 from robotlab.runtime.journal import Change, Journal
 from robotlab.runtime.ledger import log
+from robotlab.runtime.numbering import Numbering
 from robotlab.runtime.records import Entry, Run, Timer
 from robotlab.runtime.values import decode, decode_error, encode, encode_error
 from robotlab.scope import Scope, scope_var
 
 T = TypeVar("T")
+_UNFINISHED = ("running", "parked")
 
 
 class Steps(Scope):
@@ -33,45 +34,73 @@ class Steps(Scope):
         self.journal = journal
         self.path = path
         self._frame = Frame(journal)
-        self._seen: Counter[str] = Counter()
+        self._numbering = Numbering(path)
+        self._wake_at: float | None = None
+        #: Whether all the code around this point may be run again without a wait to excuse it.
+        self._repeatable = True
 
     def nested(self, path: str) -> Self:
         return type(self)(self.journal, path)
 
     async def run_pass(self, work: Callable[[], Awaitable[Any]]) -> Any:
         """The work's result, or `Parked`."""
+
+        async def begin() -> Any:
+            self._numbering.begin()
+            return await work()
+
         context = contextvars.copy_context()
         context.run(scope_var.set, self)
-        return await self._frame.run(work, context)
+        result = await self._frame.run(begin, context)
+        return self._with_time_limit(result) if isinstance(result, Parked) else result
 
     async def step(
-        self, name: str, work: Callable[[], Awaitable[T]], *, idempotent: bool = False
+        self,
+        name: str,
+        work: Callable[[], Awaitable[T]],
+        *,
+        idempotent: bool = False,
+        slot: AbstractAsyncContextManager[Any] | None = None,
     ) -> T:
         path = await self.enter(name)
         cause = None
-        while True:
-            entry = self.journal.entries.get(path)
-            if entry and entry.status in ("done", "failed", "cancelled"):
-                return cast(T, _outcome(entry, cause))
-            if entry and entry.status == "running" and not idempotent:
-                self._interrupted(path)
-                continue
-            if entry and entry.status == "parked":
-                # On a cancellation the step is replayed, so that its clean-up runs.
-                with suppress(Cancelled):
-                    await unless_cancelled(self._frame.until_any_ends(entry.value))
-            with self._frame.busy():
-                ending = await self._pass(path, work, idempotent)
-            if isinstance(ending, Parked):
-                self._park(path, ending)
-            else:
-                cause = ending
+        async with self._abandonable(path):
+            while (entry := self.journal.entries.get(path)) is None or entry.status in _UNFINISHED:
+                if entry and entry.status == "running" and not idempotent:
+                    self._interrupted(path)
+                    continue
+                if entry and entry.status == "parked":
+                    # On a cancellation the step is replayed, so that its clean-up runs.
+                    with suppress(Cancelled):
+                        await unless_cancelled(self._frame.until_any_ends(entry.value))
+                ending = None
+                with self._frame.busy():
+                    async with slot or nullcontext():
+                        if not (postponed := self.journal.stopping and self._repeatable):
+                            ending = await self._pass(path, work, idempotent)
+                if postponed:
+                    await self._frame.until_next_start()
+                if isinstance(ending, Parked):
+                    self._park(path, ending)
+                else:
+                    cause = ending
+        return cast(T, _outcome(entry, cause))
+
+    def try_again(self, name: str) -> None:
+        journal, path = self.journal, self._numbering.give_back(name)
+        for inner in retrying.to_forget(journal.entries[path], journal.under, is_cancelled()):
+            journal.forget(inner)
+            journal.add(partial(_delete_entry, run_id=journal.run_id, path=inner))
+        journal.record(path, "parked", [])
+
+    def wake_at(self, when: float) -> None:
+        self._wake_at = when
 
     def note(self, name: str, compute: Callable[[], T]) -> T:
         if self._stopped:
             raise asyncio.CancelledError
         with self.journal.lock:
-            path = self._next(name)
+            path = self._numbering.take(name, names_a_branch=False)
             if path not in self.journal.entries:
                 # What `compute` sets off, such as a subscriber, is not repeated on a replay, so
                 # it must not take records of its own.
@@ -81,20 +110,19 @@ class Steps(Scope):
         return cast(T, decode(self.journal.entries[path].value))
 
     def amend(self, name: str, value: Any) -> None:
-        if occurrence := self._seen[paths.segment(name)]:
-            self.journal.record(
-                f"{self.path}/{paths.segment(name, occurrence)}", "done", encode(value)
-            )
+        if path := self._numbering.latest(name):
+            self.journal.record(path, "done", encode(value))
             self.journal.add(lambda commit: setattr(commit, "erased_a_secret", True))
             self.journal.save_soon()
 
     def has_begun(self, name: str) -> bool:
-        upcoming = paths.segment(name, self._seen[paths.segment(name)] + 1)
-        return f"{self.path}/{upcoming}" in self.journal.entries
+        return self._numbering.upcoming(name) in self.journal.entries
 
-    async def effect(self, name: str, change: Change, terms: Any = None) -> Any:
+    async def effect(
+        self, name: str, change: Change, terms: Any = None, *, is_message: bool = False
+    ) -> Any:
         """Make a change exactly once. Gives what it returned, which must be JSON."""
-        path = await self.enter(name, terms)
+        path = await self.enter(name, terms, is_message=is_message)
         if path not in self.journal.entries:
             with self._frame.busy():
                 self.journal.add(self._recording(path, change))
@@ -143,9 +171,10 @@ class Steps(Scope):
             else:
                 self.journal.remember(self.journal.entry(path, "waiting", topic=topic))
                 self._frame.hold_back([open_wait])
-        if self.journal.is_waiting(path):
+        async with self._abandonable(path):
             try:
-                await unless_cancelled(self._frame.until_any_ends([path]))
+                if self.journal.is_waiting(path):
+                    await unless_cancelled(self._frame.until_any_ends([path]))
             except Cancelled:
                 # The store says whether the cancellation or an answer came first.
                 with self._frame.busy():
@@ -153,12 +182,16 @@ class Steps(Scope):
                     await self.journal.save()
         return _outcome(self.journal.entries[path])
 
-    async def enter(self, name: str, terms: Any = None) -> str:
-        """The path of the next record with this name. While unwinding, nothing may begin."""
+    async def enter(self, name: str, terms: Any = None, *, is_message: bool = False) -> str:
+        """The path of the next record with this name. While unwinding, nothing may begin.
+
+        A message is known by its text, which may change, so nothing else is known by it.
+        """
         if self._stopped:
             await asyncio.sleep(0)  # so that a loop which swallows this cannot freeze the server
             raise asyncio.CancelledError
-        return self._next(name, terms)
+        self._frame.restart_check()  # a replay that is still walking its records is not blocked
+        return self._numbering.take(name, terms, names_a_branch=not is_message)
 
     @property
     def _stopped(self) -> bool:
@@ -172,10 +205,42 @@ class Steps(Scope):
 
         return apply
 
-    def _next(self, name: str, terms: Any = None) -> str:
-        key = paths.segment(name, terms=terms)
-        self._seen[key] += 1
-        return f"{self.path}/{key}" + (f"#{self._seen[key]}" if self._seen[key] > 1 else "")
+    @asynccontextmanager
+    async def _abandonable(self, path: str) -> AsyncIterator[None]:
+        """What the code cancelled, as the loser of a race, must not finish in a replay."""
+        entry = self.journal.entries.get(path)
+        if entry and entry.status == "abandoned":
+            await asyncio.Event().wait()  # until the code cancels it again
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not self._stopped and not self.journal.holding:
+                journal, abandoned = self.journal, self.journal.entry(path, "abandoned")
+
+                def overwrite(commit: Commit) -> None:
+                    commit.tx.put(abandoned)
+                    commit.entries.append(abandoned)
+
+                self._frame.release()
+                if journal.is_waiting(path):
+                    journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=path))
+                self._end(path, "abandoned")
+                journal.add(overwrite)
+            raise
+
+    def _with_time_limit(self, parked: Parked) -> Parked:
+        if self._wake_at is None:
+            return parked
+        journal, path, due = self.journal, f"{self.path}/{paths.TIME_LIMIT} reached)", self._wake_at
+
+        def set_timer(commit: Commit) -> None:
+            commit.tx.put(journal.entry(path, "waiting"))
+            commit.set_timer(Timer(kind="wait", subject=journal.run_id, path=path, due=due))
+
+        changes = [] if path in journal.entries else [set_timer]
+        if changes:
+            journal.remember(journal.entry(path, "waiting"))
+        return Parked([*parked.paths, path], [*parked.changes, *changes])
 
     async def _pass(
         self, path: str, work: Callable[[], Awaitable[Any]], idempotent: bool
@@ -188,24 +253,22 @@ class Steps(Scope):
         if not idempotent:
             await journal.save()
         try:
-            result = await self.nested(path).run_pass(work)
+            inner = self.nested(path)
+            inner._repeatable = self._repeatable and idempotent
+            result = await inner.run_pass(work)
             if isinstance(result, Parked):
                 return result
             self._end(path, "done", encode(result))
         except Exception as error:
             if not isinstance(error, RobotLabError) and not hasattr(error, "_recorded"):
                 log.error("Run %s: %s failed", journal.run_id, paths.readable(path), exc_info=error)
-            self._end(path, "failed", encode_error(error))
+            self._end(path, "failed", encode_error(error) | {"causes": _recorded_causes(error)})
             return error
         except Cancelled:
             self._end(path, "cancelled")
         except Held:
+            journal.holding = True
             journal.record(path, "parked", [])
-            raise
-        except asyncio.CancelledError:
-            if not journal.abandoned and not idempotent:
-                stopped = Interrupted(f"{paths.readable(path)} was stopped before it ended.")
-                self._end(path, "failed", encode_error(stopped))
             raise
         return None
 
@@ -217,9 +280,8 @@ class Steps(Scope):
     def _end(self, path: str, status: str, value: Any = None) -> None:
         journal = self.journal
         journal.record(path, status, value)
-        for wait in journal.open_waits:
-            if wait.startswith(path + "/"):
-                journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=wait))
+        for wait in journal.waits_within(path):
+            journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=wait))
         journal.save_soon()
 
     def _interrupted(self, path: str) -> None:
@@ -234,12 +296,26 @@ class Steps(Scope):
         self._end(path, "failed", encode_error(error))
 
 
+def _delete_entry(commit: Commit, run_id: str, path: str) -> None:
+    commit.tx.delete(Entry, run_id, path)
+
+
 def _outcome(entry: Entry, cause: Exception | None = None) -> Any:
     if entry.status == "cancelled":
         raise Cancelled("the run was cancelled")
     if entry.status == "failed":
         # Rebuilt the first time too, so that code behaves the same before and after a replay.
         error = decode_error(entry.value)
-        vars(error)["_recorded"] = True
+        vars(error)["_recorded"] = entry.path
         raise error from cause
     return decode(entry.value)
+
+
+def _recorded_causes(error: BaseException | None) -> list[str]:
+    """The paths of the failures that this one is, or was raised from."""
+    if error is None:
+        return []
+    if path := getattr(error, "_recorded", None):
+        return [path]
+    grouped = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return [path for cause in (*grouped, error.__cause__) for path in _recorded_causes(cause)]

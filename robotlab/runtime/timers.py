@@ -7,15 +7,13 @@ from contextlib import suppress
 from robotlab.clock import Alarm
 from robotlab.people.questions import QuestionState
 from robotlab.runtime import copies, questions
-from robotlab.runtime.catch_up import CatchUp
+from robotlab.runtime.catch_up import GRACE, CatchUp
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import Broadcast, Timer
 from robotlab.runtime.store import Between
 
-#: How long an overdue question waits for its threads to be read.
-_GRACE = 30.0
 _PAUSE_AFTER_FAULT = 60.0
 Key = tuple[str, str, str]
 
@@ -125,7 +123,7 @@ class Timers:
         missed = timer.due < (self._started_at or 0)
         if question.priority == "page" or not (expires or missed):
             return None
-        grace_ends = self._grace_ends.pop(question_id, clock.now() + _GRACE)
+        grace_ends = self._grace_ends.pop(question_id, clock.now() + GRACE)
         pause = None
         if clock.now() < grace_ends:
             with suppress(TimeoutError):
@@ -134,7 +132,8 @@ class Timers:
         if pause is not None and clock.now() < grace_ends:
             self._grace_ends[question_id] = grace_ends
             return min(clock.now() + pause, grace_ends)
-        await self._inbox.drain()
+        await self._catch_up.accept_what_was_read(question_id)
+        await self._inbox.drain(question_id if expires else None)
         return None
 
 

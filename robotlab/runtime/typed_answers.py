@@ -10,11 +10,13 @@ from robotlab.people.questions import QuestionState
 from robotlab.runtime import copies, questions
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.records import AuditEvent, Delivery, Document, Thread
+from robotlab.runtime.store import Between
 
 _LABEL = r"[#\[(`*]*(q[0-9a-z]{4,12})[\])`*]*"
 _LABEL_FIRST = re.compile(rf"{_LABEL}(?:[\s:,.—–]+(?:-\s+)?(.*))?", re.IGNORECASE | re.DOTALL)
 _LABEL_LAST = re.compile(_LABEL + r"\.?", re.IGNORECASE)
 _MOST_LISTED = 10
+_ANY = Between("q", "r")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class TypedAnswer:
         self._at = commit.now if message.at is None else message.at
         place = message.place
         self._unplaced_key = f"{connector} {place.channel} {place.direct or place.thread} {by}"
-        self._posts = commit.tx.find(Delivery, thread=thread.id) if thread else []
+        self._posts = commit.tx.find(Delivery, thread=thread.id, question=_ANY) if thread else []
         in_main_box = place.direct and not any(post.is_copy for post in self._posts)
         if in_main_box:
             self._posts = self._copies_in_main_box(connector)
@@ -62,7 +64,7 @@ class TypedAnswer:
             if len(named) > 1:
                 return self._ask_which(named, remainder or "", whole_ids=True)
             if named:
-                return self._give(named[0], remainder or self._take_unplaced())
+                return self._give(named[0], remainder or self._take_unplaced(named[0]))
         reply_to = self._message.reply_to
         for post in self._posts if reply_to else ():
             if post.ref == reply_to and post.question:
@@ -76,9 +78,7 @@ class TypedAnswer:
         if self._message.for_someone_else or not any(read(q, text) for q in owed):
             return None
         possible = [q for q in owed if read(q, text) or looks_like_an_attempt(q, text)]
-        return (
-            self._give(possible[0], text) if len(possible) == 1 else self._ask_which(possible, text)
-        )
+        return self._give_or_ask(possible, text)
 
     def take_if_attempted(self, *, to_the_bot: bool) -> Handled | None:
         """An answer that is unclear, late, or from the wrong person. Mere talk is left alone."""
@@ -88,7 +88,7 @@ class TypedAnswer:
         owed = self._owed
         tried = [q for q in owed if looks_like_an_attempt(q, text)] or (owed if to_the_bot else [])
         if tried:
-            return self._give(tried[0], text) if len(tried) == 1 else self._ask_which(tried, text)
+            return self._give_or_ask(tried, text)
         if not_theirs := [q for q in self._live if q.form != "text" and read(q, text)]:
             return self._give(not_theirs[-1], text)
         missed = [q for q in self._shown if self._by in q.people and self._by not in q.voters]
@@ -103,6 +103,12 @@ class TypedAnswer:
     def expects_free_text(self) -> bool:
         return any(question.form == "text" for question in self._mine)
 
+    def _give_or_ask(self, possible: list[QuestionState], text: str) -> Handled | None:
+        if len(possible) > 1:
+            return self._ask_which(possible, text)
+        seen = any(post.question == possible[0].id and post.ref for post in self._posts)
+        return self._give(possible[0], text) if seen else None
+
     def _give(self, question: QuestionState, text: str) -> Handled:
         if self._message.sender.outsider:
             return Handled(refuse_outsider(self._commit, question, self._by))
@@ -112,7 +118,10 @@ class TypedAnswer:
     def _ask_which(
         self, possible: list[QuestionState], text: str, whole_ids: bool = False
     ) -> Handled:
-        self._commit.tx.put(Document(owner="unplaced answer", key=self._unplaced_key, value=text))
+        unplaced = {"text": text, "for": [question.id for question in possible]}
+        self._commit.tx.put(
+            Document(owner="unplaced answer", key=self._unplaced_key, value=unplaced)
+        )
         names = [question.id if whole_ids else question.label for question in possible]
         lines = [f"[{name}] {q.text[:100]}" for name, q in zip(names, possible, strict=True)]
         if len(lines) > _MOST_LISTED:
@@ -122,10 +131,12 @@ class TypedAnswer:
             "or use its buttons.\n" + "\n".join(lines)
         )
 
-    def _take_unplaced(self) -> str:
+    def _take_unplaced(self, question: QuestionState) -> str:
         unplaced = self._commit.tx.get(Document, "unplaced answer", self._unplaced_key)
         self._commit.tx.delete(Document, "unplaced answer", self._unplaced_key)
-        return str(unplaced.value) if unplaced else ""
+        return (
+            str(unplaced.value["text"]) if unplaced and question.id in unplaced.value["for"] else ""
+        )
 
     def _may_answer(self, question: QuestionState) -> bool:
         commit = self._commit
@@ -134,6 +145,8 @@ class TypedAnswer:
         return routing.may_answer(question, self._by, commit.now, commit.directory)
 
     def _was_shown(self, copy: Delivery) -> bool:
+        if copy.status == "sending":  # it may have been
+            return True
         return copy.sent_at is not None and (self._message.at is None or copy.sent_at <= self._at)
 
     def _copies_in_main_box(self, connector: str) -> list[Delivery]:
@@ -147,6 +160,11 @@ class TypedAnswer:
             if copy.connector == connector
             and commit.require(Thread, copy.thread).channel == self._message.place.channel
         ]
+
+
+def starts_with_label(text: str, question_id: str) -> bool:
+    match = _LABEL_FIRST.fullmatch(text.strip())
+    return bool(match and question_id.startswith(match[1].lower()))
 
 
 def refuse_outsider(commit: Commit, question: QuestionState, by: str) -> str:

@@ -12,6 +12,8 @@ from robotlab.people.questions import Decision, Outcome
 from robotlab.results import FlowResult, RobotResult
 
 _TAG = "$type"
+#: Python refuses to write a much larger int as digits.
+_LARGEST_INT_BITS = 10_000
 _OURS: dict[str, type] = {
     kind.__name__: kind for kind in (RobotResult, FlowResult, Decision, Outcome)
 }
@@ -39,6 +41,8 @@ def decode(data: Any) -> Any:
 
 
 def _encode(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > _LARGEST_INT_BITS:
+        raise NotStorable("An int of thousands of digits cannot be stored. Make it text.")
     if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, float) and math.isfinite(value):

@@ -348,3 +348,15 @@ def test_on_random_graphs_a_task_runs_at_most_once_and_never_early(graph):
         assert not excused or (plan["join"] == "any" and excused != plan["after"])
         assert all(statuses[other] == "skipped" and not blocked(other) for other in excused)
         assert not plan["optional"] or any(n in graph[other]["activates"] for other in done)
+
+
+async def test_a_gate_is_not_excused_when_its_router_failed():
+    result = await (
+        Network("n")
+        .task("risk", lambda ctx: 1 / 0)
+        .task("build", say("built"))
+        .task("gate", Approval("Ship?", to=person("ana")), optional=True)
+        .task("ship", echo, depends_on=["build", "gate"], join="any")
+        .run()
+    )
+    assert result.statuses["ship"] == "skipped"

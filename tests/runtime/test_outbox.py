@@ -128,3 +128,30 @@ async def test_an_unreachable_person_is_escalated_past_and_then_it_is_undelivera
         m.detail for m in await lab.platform.timeline(run.id) if m.what == "delivery failed"
     ]
     assert failures == [f"local: @{name} takes no direct messages." for name in ("ben", "chi")]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+async def test_another_questions_failing_send_does_not_silence_an_answer_given_in_time(labelled):
+    two = Bot("two")
+
+    @two.command()
+    async def go(ctx):
+        ship = ctx.approve("Ship?", to="ben", timeout="2m")
+        await asyncio.gather(ship, ctx.ask_int("How many?", to="chi"))
+
+    async with Lab(two) as lab:
+        send = lab.chat.send
+
+        async def failing(message):
+            if message.text == "How many?":
+                raise ConnectionResetError
+            return await send(message)
+
+        lab.chat.send = failing
+        thread = await lab.command("ana", "/go")
+        [card] = [message.card for message in thread.questions]
+        await thread.say("ben", f"{card.label} yes" if labelled else "yes")
+        await lab.advance(0 if labelled else "2m")
+        assert [question.text for question in await lab.platform.questions()] == ["How many?"]
+        [run] = await lab.platform.runs()
+        assert "approved" in [moment.what for moment in await lab.platform.timeline(run.id)]

@@ -161,3 +161,16 @@ async def test_where_any_text_would_do_only_an_unmistakable_command_is_one(lab):
     await thread.say("ana", "gate it tomorrow", to_bot=True)
     await thread.say("ana", "cancel the meeting")
     assert thread.last == '["gate it tomorrow", "cancel the meeting"]'
+
+
+async def test_an_unplaced_answer_is_only_for_the_questions_it_could_have_meant(lab):
+    for _ in range(2):
+        await lab.platform.start("gate", by="ana")
+    await lab.settle()
+    direct = lab.direct("ben")
+    await direct.say("ben", "yes")
+    await lab.advance("10m")
+    await lab.platform.start("gate", by="ana")
+    await lab.settle()
+    await direct.say("ben", direct.questions[-1].card.label)
+    assert len(await lab.platform.questions()) == 1

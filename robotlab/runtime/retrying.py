@@ -1,0 +1,78 @@
+"""Trying a failed task again: its failures are forgotten, and what it finished stays finished."""
+
+from collections.abc import Callable, Iterable
+
+from robotlab.errors import Refused
+from robotlab.runtime import paths
+from robotlab.runtime.commit import Commit
+from robotlab.runtime.records import Claim, Entry, Run
+from robotlab.runtime.values import decode
+
+CLAIMED = "claimed"
+
+
+def retry(commit: Commit, run: Run, by: str | None) -> None:
+    statuses = decode(run.result).statuses if run.result else {}
+    broken = [task for task, status in statuses.items() if status in ("failed", "interrupted")]
+    if run.status != "failed" or (statuses and not broken):
+        raise Refused(
+            f"Run {run.id} has no failed or interrupted task, so there is nothing to retry."
+        )
+    if run.secrets:
+        raise Refused(f"Run {run.id} was given a secret, which is not kept. Start it again.")
+    entries = commit.tx.find(Entry, run=run.id)
+    _claim_again(commit, run, entries)
+    children: dict[str, list[Entry]] = {}
+    for entry in entries:
+        children.setdefault(paths.parent(entry.path), []).append(entry)
+    tasks = {f"/{paths.segment(task)}" for task in broken}
+    for task in (entry for entry in entries if entry.path in tasks):
+        for path in to_forget(task, lambda path: children.get(path, ()), run.cancel_requested):
+            commit.tx.delete(Entry, run.id, path)
+        # Kept, since a task that has begun is replayed even in a cancelled run.
+        commit.tx.put(Entry(run=run.id, path=task.path, status="parked", value=[], at=commit.now))
+    run.status, run.result, run.finished_at = "running", None, None
+    # A run whose clean-up failed stays cancelled: only the clean-up is tried again.
+    run.reason = "cancelled" if run.cancel_requested else ""
+    commit.save_run(run)
+    commit.audit("retried", by=by, run=run.id)
+    commit.say(run, f"Trying again{f', at the request of {by}' if by else ''}.")
+
+
+def to_forget(step: Entry, under: Callable[[str], Iterable[Entry]], cancelled: bool) -> list[str]:
+    """The paths of whatever, within a step, made it fail or never ended."""
+    inside = list(under(step.path))
+    failure = step.value if step.status == "failed" else {}
+    # A failure that the code caught and went on from is not what made it fail.
+    causes = failure.get("causes", ())
+    is_network = any(entry.path == f"{step.path}/{paths.GRAPH}" for entry in inside)
+    forgotten = []
+    for entry in inside:
+        if entry.path.startswith(f"{step.path}/{paths.TIME_LIMIT}"):
+            forget = True
+        elif entry.status == "failed":
+            forget = is_network or entry.path in causes
+        elif entry.status == "abandoned":
+            forget = step.status == "abandoned" or failure.get("class") == "TimeoutError"
+        elif entry.status == "done":
+            forget = failure.get("class") == "ClaimHeld" and _claim_of(entry) is None
+            forget = forget and entry.path.startswith(f"{step.path}/{paths.CLAIM}")
+        else:
+            forget = entry.status != "cancelled" or not cancelled
+        if forget:
+            forgotten += [entry.path, *to_forget(entry, under, cancelled)]
+    return forgotten
+
+
+def _claim_again(commit: Commit, run: Run, entries: list[Entry]) -> None:
+    keys = [key for key in (run.key, *map(_claim_of, entries)) if key]
+    for key in keys:
+        if claim := commit.tx.get(Claim, key):
+            raise Refused(f"Run {claim.run} now holds {key}. Retry when that run has ended.")
+    for key in keys:
+        commit.tx.put(Claim(key=key, run=run.id))
+
+
+def _claim_of(entry: Entry) -> str | None:
+    is_claim = entry.path.rpartition("/")[2].startswith(paths.CLAIM)
+    return entry.value.get(CLAIMED) if is_claim and isinstance(entry.value, dict) else None
