@@ -12,7 +12,7 @@ from robotlab_oncall.incidents import Incident
 from robotlab_oncall.payloads import Alert, Report, digest
 from robotlab_oncall.wording import count, one_line
 
-#: Repeats that come closer together than this write nothing, and joiners share one note.
+#: Within this many seconds, a repeat writes nothing and new alerts share one note in the thread.
 _QUIET = 60.0
 _MOST_SHOWN = 10
 _MOST_REMEMBERED = 50_000
@@ -25,6 +25,8 @@ def receive(tx: Transaction, service: str, report: Report) -> int | None:
     """Gives the number of the incident that the report belongs to, if there is one."""
     key = f"group/{service}/{report.source}/{digest(report.group)}"
     group = tx.records.get(key)
+    if group and _is_a_quick_repeat(tx, report, group):
+        return int(group["incident"])
     if group and not tx.holder(incidents.run_key(group["incident"])):
         # Nothing would page for it any more, so it must not swallow this report.
         incidents.resolve(tx, incidents.load(tx, group["incident"]), None, "its run has ended")
@@ -39,6 +41,11 @@ def receive(tx: Transaction, service: str, report: Report) -> int | None:
     elif (incident := incidents.load(tx, number)).status != "acknowledged":
         incidents.acknowledge(tx, incident, None)
     return number
+
+
+def _is_a_quick_repeat(tx: Transaction, report: Report, group: dict[str, Any]) -> bool:
+    age: float = tx.now.timestamp() - group["heard_at"]
+    return age < _QUIET and report.digest == group["last"]
 
 
 def _open(tx: Transaction, service: str, report: Report, key: str) -> int | None:
@@ -76,10 +83,6 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
     growth = report.size + sum(alert.id in gone for alert in report.alerts) - group["size"]
     joined = len(new) or (max(growth, 0) if report.unlisted else 0)
     lead = _most_severe(firing) if firing else None
-    worse = lead if lead and lead.rank > group["rank"] else None
-    changed = gone or report.size != group["size"]
-    if not (joined or worse or changed) and now - group["heard_at"] < _QUIET:
-        return
 
     incident = incidents.load(tx, group["incident"])
     _show(incident, members, report)
@@ -88,8 +91,8 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
         return
     if gone:
         incidents.log(tx, incident, f"{count(len(gone), 'alert')} stopped firing.")
-    if worse:
-        _raise_severity(tx, incident, worse)
+    if lead and lead.rank > incident.rank:
+        _raise_severity(tx, incident, lead)
     elif joined:
         _join(tx, incident, f"{count(joined, 'new alert')}" + (f": {new[0].line}" if new else ""))
     elif incident.status == "unanswered" and firing and now >= (incident.until or 0):
@@ -170,7 +173,7 @@ def _remember(
         "incident": incident.number,
         "alerts": members,
         "size": report.size,
-        "rank": incident.rank,
+        "last": report.digest,
         "heard_at": tx.now.timestamp(),
     }
     tx.records.put(key, group)

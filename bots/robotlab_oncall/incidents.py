@@ -111,14 +111,19 @@ def log(tx: Transaction, incident: Incident, text: str, *, say: bool = False) ->
     key = f"timeline/{incident.number:09}/{incident.timeline_length:09}"
     tx.records.put(key, {"at": tx.now.timestamp(), "text": text})
     if say and incident.room:
-        tx.say(incident.runs[-1], text)
+        with suppress(UsageError):  # its run has ended, and been pruned
+            tx.say(incident.runs[-1], text)
 
 
 def timeline(tx: Transaction, incident: Incident) -> list[tuple[float, str]]:
     """Its own entries, with the steps and failed deliveries that its questions recorded."""
     own = tx.records.list(f"timeline/{incident.number:09}/").values()
     entries = [(entry["at"], entry["text"]) for entry in own]
-    for moment in (moment for run in incident.runs for moment in tx.timeline(run)):
+    moments = []
+    for run in incident.runs:
+        with suppress(UsageError):  # it has been pruned
+            moments += tx.timeline(run)
+    for moment in moments:
         if moment.what in ("escalated", "unreachable", "delivery failed", "handed over"):
             words = [moment.by, moment.what, moment.detail.removesuffix(".")]
             text = " ".join(filter(None, words))
@@ -207,7 +212,7 @@ def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") 
     tx.records.delete(f"open/{incident.number:09}")
     if incident.group:
         tx.records.delete(incident.group)
-    _become(tx, incident, "resolved", how)
+    _become(tx, incident, "resolved", why or how)
 
 
 def _pause(

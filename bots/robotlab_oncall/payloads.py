@@ -6,6 +6,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -70,6 +71,12 @@ class Report:
     #: Tells two installations apart that use one key.
     sender: str = ""
 
+    @cached_property
+    def digest(self) -> str:
+        """The same for two reports that mean the same, whatever their texts say."""
+        alerts = [(a.id, a.firing, a.starts, a.rank) for a in self.alerts]
+        return digest(repr((self.action, self.unlisted, self.sender, alerts)))
+
     @property
     def size(self) -> int:
         """How many of its alerts may be firing."""
@@ -106,7 +113,7 @@ class _WebhookAlert(_Body):
             summary=str(about.get("summary") or ""),
             firing=self.status == "firing",
             starts=_timestamp(self.startsAt),
-            ends=_timestamp(self.endsAt),
+            ends=0 if self.status == "firing" else _timestamp(self.endsAt),
             notes=tuple(str(note) for note in notes if note),
         )
 

@@ -89,8 +89,12 @@ class Layer(BaseModel):
     def _windows(
         self, start: datetime, end: datetime, zone: ZoneInfo
     ) -> Iterator[tuple[datetime, datetime]]:
+        if len(self.days) == 7 and self.hours[1] - self.hours[0] == _DAY:
+            yield start, end + _DAY
+            return
         midnight = datetime.combine(wall_time(start, zone), time()) - _DAY
-        while midnight <= wall_time(end, zone) + _DAY:
+        last = wall_time(end, zone) + _DAY
+        while midnight <= last:
             if midnight.weekday() in self.days:
                 opens, closes = (instant(midnight + offset, zone) for offset in self.hours)
                 yield opens, closes

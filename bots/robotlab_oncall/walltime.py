@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from robotlab import UsageError
@@ -11,6 +12,7 @@ def wall_time(at: datetime, zone: ZoneInfo) -> datetime:
     return at.astimezone(zone).replace(tzinfo=None, fold=0)
 
 
+@lru_cache(maxsize=10_000)  # look-ups run in the store's thread, and repeat the same handovers
 def instant(wall: datetime, zone: ZoneInfo) -> datetime:
     """A repeated time is its first occurrence, a missing one the first instant after the gap.
 

@@ -182,6 +182,7 @@ async def test_an_incident_whose_run_is_gone_swallows_no_alert(desk):
     await desk.send()
     run = (await desk.incident()).runs[0]
     await bot.ledger.commit(lambda commit: runs.end(commit, commit.require(Run, run), "failed"))
+    await desk.lab.advance("1m")
     assert await desk.send() == 2
     assert await desk.open_numbers() == [2]
 
