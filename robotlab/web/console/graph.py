@@ -40,7 +40,10 @@ def draw(pipeline: Pipeline, *, downwards: bool) -> Drawing:
     pitch = length + _GAP_BETWEEN_RANKS
     rank = {name: number for number, stage in enumerate(pipeline.stages) for name in stage}
     centres = _centres(pipeline, rank, breadth)
-    reach = max(map(abs, centres.values())) + breadth / 2
+    reach = max(
+        abs(centre) + (breadth if rank[name] == number else _LANE) / 2
+        for (number, name), centre in centres.items()
+    )
 
     def point(along: float, across: float) -> tuple[float, float]:
         along, across = along + _MARGIN, across + reach + _MARGIN

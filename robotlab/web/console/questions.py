@@ -29,8 +29,9 @@ class Shown:
 
 def shown(viewer: Viewer, question: QuestionState) -> Shown:
     commit, barred = viewer.commit, ""
-    reader = viewer.name if viewer.name in question.people else None
-    card = cards.card(question, reader if question.form == "acknowledgement" else None)
+    card = cards.card(question)
+    if question.form == "acknowledgement" and viewer.name in question.voters:
+        card = replace(card, buttons=())
     if card.buttons and not routing.may_answer(question, viewer.name, commit.now, commit.directory):
         card = replace(card, buttons=())
         own = viewer.name in question.excluded

@@ -13,7 +13,7 @@ from robotlab.web.console.views import NotFound, View, Viewer
 
 _RUNS = "/console/runs"
 #: A run that asked someone is found through their latest questions: this many open, as many closed.
-_MOST_SEARCHED = 1_000
+_MOST_SEARCHED = 500
 _MOST_DRAWN = 200
 
 
@@ -52,7 +52,7 @@ def one(viewer: Viewer) -> View:
         "statuses": statuses,
         "drawings": [graph.draw(pipeline, downwards=way) for way in (False, True) if drawn],
         "cards": [questions.shown(viewer, q) for q in asked if viewer.may_see_question(q)],
-        "page": Pager(viewer).cut(reversed(listings.timeline(commit, run.id))),
+        "page": Pager(viewer).cut(reversed(list(enumerate(listings.timeline(commit, run.id))))),
     }
     return View("run.html", f"Run {run.id}", _RUNS, values)
 
