@@ -108,7 +108,7 @@ async def test_a_runs_page_follows_the_run_through_a_restart(browser):
         await expect(ship).to_have_text("done")
         await expect(page.get_by_role("status")).to_be_hidden()
         fresh = await page.context.new_page()
-        await fresh.goto(page.url)
+        await fresh.goto(page.url, timeout=15_000)  # it must not wait for the first tab's request
         shown = await fresh.locator("#content").inner_text()
         await expect(page.locator("#content")).to_have_text(shown, use_inner_text=True)
 
@@ -117,7 +117,7 @@ async def test_forms_work_without_javascript(browser):
     async with signed_in(browser, "ben", java_script_enabled=False) as (office, page):
         await office.ask("ana", "/deploy checkout")
         await page.reload()
-        await page.get_by_role("button", name="Approve").click()
+        await page.get_by_role("button", name="Approve").press("Enter")
         await expect(page.get_by_role("alert")).to_contain_text("1 of 2 approvals (ben)")
         await page.get_by_role("link", name="People").click()
         await page.get_by_label("I am").select_option("away")

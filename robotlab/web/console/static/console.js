@@ -88,6 +88,8 @@ async function follow() {
     while (document.hidden) await pause(0.5);
     try {
       const response = await fetch(location.href, {
+        // Otherwise Chromium makes a reload, or a second tab, wait for this request to end.
+        cache: "no-store",
         headers: { [VERSION]: version },
         signal: AbortSignal.timeout(45_000),
       });
@@ -107,7 +109,7 @@ async function follow() {
           : "The server cannot be reached, so this page may be out of date. Trying again.",
       );
       version = "none";
-      await pause(3);
+      await pause(2);
     }
   }
 }
