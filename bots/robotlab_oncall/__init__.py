@@ -10,6 +10,7 @@ from robotlab_oncall import (  # noqa: F401
     handovers,
     heartbeat,
     intake,
+    pages,
     paging,
     summaries,
 )

@@ -1,5 +1,6 @@
 """A bot: a named set of commands, with the settings, records and routes that they need."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
@@ -13,6 +14,7 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.conversations import conversation_command
 from robotlab.runtime.directory import AudienceSource, Roster
 from robotlab.runtime.ledger import Ledger
+from robotlab.runtime.pages import Page
 from robotlab.runtime.run_scope import RunScope
 from robotlab.runtime.transactions import Transaction, job_name
 from robotlab.scope import current_scope
@@ -36,6 +38,7 @@ class Bot:
         self.settings: Any = None
         self.commands: dict[str, Command] = {}
         self.routes: list[tuple[str, str, Callable[[Any], Awaitable[Any]]]] = []
+        self.pages: list[Page] = []
         self.cli_commands: dict[str, CliCommand] = {}
         self.audiences: dict[str, AudienceSource] = {}
         self.connector_makers: list[Callable[[], Connector | None]] = []
@@ -110,6 +113,20 @@ class Bot:
     def route(self, method: str, path: str) -> Callable[[F], F]:
         """An aiohttp handler, served by `robotlab serve`. It must authenticate its callers."""
         return _registering(lambda handler: self.routes.append((method, path, handler)))
+
+    def page(
+        self, name: str, *, title: str, allow: str | Sequence[str] = ANYONE
+    ) -> Callable[[F], F]:
+        """A page in the web console: `function(tx, visit)` gives a list of `Table`.
+
+        It is called within a transaction that only reads, so it must be quick. Admins may open
+        every page.
+        """
+        if not re.fullmatch(r"[a-z0-9-]+", name):
+            raise ValueError(f'{name!r} cannot name a page. Use a-z, 0-9 and "-".')
+        return _registering(
+            lambda tables: self.pages.append(Page(name, title, _audience(allow), tables))
+        )
 
     def cli(self, name: str, *, needs_secrets: bool = True) -> Callable[[F], F]:
         """An async function as `robotlab BOT NAME`, with typer's rules for its parameters.

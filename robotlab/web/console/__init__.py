@@ -4,12 +4,14 @@ from aiohttp import web
 
 from robotlab.runtime.platform import Platform
 from robotlab.web.console import broadcasts, people, questions, runs
+from robotlab.web.console.bot_pages import BotPages
 from robotlab.web.console.site import Site
 
 
 def routes(platform: Platform) -> list[web.RouteDef]:
     """Everything under /console, for the HTTP server to serve."""
-    site = Site(platform.ledger, lambda viewer: {})
+    bot_pages = BotPages(platform.bots)
+    site = Site(platform.ledger, bot_pages.menu)
     return [
         web.get("/console", site.page(questions.waiting)),
         web.get("/console/questions/{id}", site.page(questions.one)),
@@ -19,5 +21,6 @@ def routes(platform: Platform) -> list[web.RouteDef]:
         web.get("/console/people", site.page(people.listing)),
         web.post("/console/people", site.form(people.set_presence)),
         web.get("/console/broadcasts", site.page(broadcasts.listing)),
+        web.get("/console/pages/{name}", site.page(bot_pages.show)),
         *site.routes(),
     ]

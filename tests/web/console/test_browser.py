@@ -71,16 +71,7 @@ async def test_updates_leave_a_draft_its_focus_and_its_caret_alone(browser):
         await expect(page.get_by_role("alert")).to_contain_text("Rejected by ben: not today")
 
 
-async def test_a_draft_outlives_its_question(browser):
-    async with signed_in(browser, "ben") as (office, page):
-        question = await office.ask("ana", "/ask ben Why?")
-        await page.get_by_label("Your answer").fill("a long story")
-        await page.get_by_label("Your answer").blur()
-        await office.lab.platform.cancel(question.run)
-        await expect(page.locator(".question.gone textarea")).to_have_value("a long story")
-
-
-async def test_no_other_questions_button_slides_under_the_pointer(browser):
+async def test_a_closed_question_stays_while_it_has_a_draft_or_the_pointer(browser):
     async with signed_in(browser, "ben") as (office, page):
         first = await office.ask("ana", "/deploy search")
         second = await office.ask("ana", "/deploy checkout")
@@ -91,7 +82,13 @@ async def test_no_other_questions_button_slides_under_the_pointer(browser):
         await expect(page.locator(".question.gone")).to_have_count(1)
         assert await page.locator(f"#{second.id}").bounding_box() == before
         await page.mouse.move(0, 0)
-        await expect(page.locator("h3")).to_have_text(["Deploy checkout?"])
+
+        third = await office.ask("ana", "/ask ben Why?")
+        await page.get_by_label("Your answer").fill("a long story")
+        await page.get_by_label("Your answer").blur()
+        await office.lab.platform.cancel(third.run)
+        await expect(page.locator(f"#{third.id}.gone textarea")).to_have_value("a long story")
+        await expect(page.locator("h3")).to_have_text(["Deploy checkout?", "Why?"])
 
 
 async def test_a_runs_page_follows_the_run_through_a_restart(browser):
@@ -113,17 +110,17 @@ async def test_a_runs_page_follows_the_run_through_a_restart(browser):
         await expect(page.locator("#content")).to_have_text(shown, use_inner_text=True)
 
 
-async def test_forms_work_without_javascript(browser):
+async def test_forms_work_by_keyboard_without_javascript(browser):
     async with signed_in(browser, "ben", java_script_enabled=False) as (office, page):
         await office.ask("ana", "/deploy checkout")
         await page.reload()
         await page.get_by_role("button", name="Approve").press("Enter")
         await expect(page.get_by_role("alert")).to_contain_text("1 of 2 approvals (ben)")
-        await page.get_by_role("link", name="People").click()
+        await page.get_by_role("link", name="People").press("Enter")
         await page.get_by_label("I am").select_option("away")
-        await page.get_by_role("button", name="Set my presence").click()
+        await page.get_by_role("button", name="Set my presence").press("Enter")
         await expect(page.get_by_role("row", name="ben you away")).to_be_visible()
-        await page.get_by_role("button", name="Sign out").click()
+        await page.get_by_role("button", name="Sign out").press("Enter")
         await expect(page.get_by_text("You are not signed in")).to_be_visible()
 
 
