@@ -81,6 +81,8 @@ QUERIES = [
     (records.Run, {"newest_first": True, "limit": 5}),
     (records.Run, {"id": Between(ONE, ONE + "~")}),
     (records.Run, {"requester": ONE, "status": ("same", "rare"), "newest_first": True}),
+    (records.Run, {"order_by": ("created_at",), "newest_first": True, "limit": 5}),
+    (records.Run, {"status": "same", "order_by": ("created_at",), "limit": 5}),
     (records.Entry, {"run": ONE}),
     (records.Entry, {"run": ONE, "status": "same"}),
     (records.Entry, {"topic": ONE}),

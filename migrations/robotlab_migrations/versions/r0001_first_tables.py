@@ -37,6 +37,9 @@ def upgrade() -> None:
         sa.Index("runs_key", "id", unique=True),
         sa.Index("runs_by_status", "status"),
         sa.Index("runs_by_key", "key"),
+        sa.Index("runs_by_created_at", "created_at"),
+        sa.Index("runs_by_status_created_at", "status", "created_at"),
+        sa.Index("runs_by_requester_created_at", "requester", "created_at"),
         sa.Index("runs_by_requester_status", "requester", "status"),
     )
     op.create_table(
@@ -188,6 +191,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Index("broadcasts_key", "id", unique=True),
         sa.Index("broadcasts_by_network", "network"),
+        sa.Index("broadcasts_by_network_created_at", "network", "created_at"),
     )
     op.create_table(
         "claims",
