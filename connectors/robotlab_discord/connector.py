@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
+from typing import cast
 
 from pydantic import SecretStr
 
-from robotlab.connector import Connector, Host, MessageEvent, Outgoing, Place, Sent
+from robotlab.connector import Connector, Health, Host, MessageEvent, Outgoing, Place, Sent
 from robotlab_discord import commands, settings
 from robotlab_discord.copies import Copies
-from robotlab_discord.directory import Directory
+from robotlab_discord.directory import Directory, check_guilds
 from robotlab_discord.gateway import Gateway
 from robotlab_discord.inbound import Inbound
 from robotlab_discord.posting import Poster
@@ -21,6 +22,7 @@ class DiscordConnector(Connector):
 
     name = "discord"
     settings_model = settings.DiscordSettings
+    prunable = ("copy:", "part:")
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class DiscordConnector(Connector):
 
     async def start(self, host: Host) -> None:
         token = settings.bot_token(self._token)
-        gateway = Gateway(host, self._api_url, self._gateway_url)
+        self._gateway = gateway = Gateway(host, self._api_url, self._gateway_url)
         self._opened.push_async_callback(gateway.close)
         await gateway.log_in(token)
         directory, copies = Directory(gateway, host, self._guilds), Copies(host)
@@ -61,6 +63,19 @@ class DiscordConnector(Connector):
 
     async def stop(self) -> None:
         await self._opened.aclose()
+
+    def health(self) -> Health:
+        return self._gateway.health()
+
+    async def check(self) -> Sequence[str]:
+        token = settings.bot_token(self._token)
+        # Logging in is plain HTTP. Only a gateway that is opened needs a host.
+        gateway = Gateway(cast("Host", None), self._api_url, self._gateway_url)
+        try:
+            await gateway.log_in(token)
+            return await check_guilds(gateway, self._guilds)
+        finally:
+            await gateway.close()
 
     async def send(self, message: Outgoing) -> Sent:
         return await self._poster.send(message)

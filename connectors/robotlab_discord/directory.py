@@ -125,3 +125,18 @@ def place_of(channel: Any) -> Place:
     if isinstance(channel, discord.Thread):
         return Place(str(channel.parent_id), str(channel.id))
     return Place(str(channel.id), direct=isinstance(channel, discord.DMChannel))
+
+
+async def check_guilds(gateway: Gateway, wanted: Collection[int]) -> list[str]:
+    """The servers that the bot is missing from, or where its roles lack a permission."""
+    listed = await gateway.api.request("list the bot's servers", "GET", "/users/@me/guilds")
+    granted = {int(one["id"]): discord.Permissions(int(one["permissions"])) for one in listed}
+    invitation = discord.utils.oauth_url(str(gateway.application_id), permissions=NEEDED)
+    problems = [] if wanted or granted else ["The bot is in no server."]
+    for guild in wanted or granted:
+        if guild not in granted:
+            problems.append(f"The bot is not in the server {guild}.")
+        elif not granted[guild].administrator and not NEEDED.is_subset(granted[guild]):
+            lacking = ", ".join(name for name, on in NEEDED & ~granted[guild] if on)
+            problems.append(f"In the server {guild} the bot's roles lack {lacking}.")
+    return [f"{problem} Add it with its permissions at {invitation}" for problem in problems]

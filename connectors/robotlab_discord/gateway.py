@@ -11,7 +11,7 @@ import discord
 import yarl
 from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 
-from robotlab.connector import Host, TryLater
+from robotlab.connector import Health, Host, TryLater
 from robotlab.errors import ConfigError, RobotLabError, describe
 from robotlab_discord.api import Api
 from robotlab_discord.errors import Rejected
@@ -28,7 +28,7 @@ _RESUMES_TRIED = 3
 #: Discord resets the token of a bot that starts too many sessions in a day.
 _SESSIONS_KEPT_BACK = 10
 _BAD_TOKEN, _INTENT_REFUSED = 4004, 4014
-_ADVICE = "Check the network, any proxy, discord.api_url and discord.gateway_url, then start again."
+_ADVICE = "Check the network, any proxy, discord.api_url and discord.gateway_url."
 
 
 class Gateway(discord.Client):
@@ -91,6 +91,14 @@ class Gateway(discord.Client):
             self._listening.result()
         if not self._was_ready.is_set():
             raise RobotLabError(f"Discord's gateway did not open a session in time. {_ADVICE}")
+
+    def health(self) -> Health:
+        if self._listening and self._listening.done():
+            error = None if self._listening.cancelled() else self._listening.exception()
+            return Health("dead", describe(error) if error else "The gateway was closed.")
+        if self.ws and self.ws.open:
+            return Health()
+        return Health("reconnecting", "The gateway is closed.")
 
     async def stop_listening(self) -> None:
         if self._listening:

@@ -54,7 +54,7 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Made if missing.")] = Path(),
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Write a small working project: a configuration, a bot and its test."""
+    """Write a small project: a configuration, a bot and its test."""
     from robotlab.cli import new_project
 
     new_project.init(folder / config)
@@ -62,7 +62,7 @@ def init(
 
 @app.command()
 def check(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Test the configuration, the bots, the database and the credentials."""
+    """Test the configuration, bots, database and credentials."""
     from robotlab.cli import checking
 
     _run(checking.report(config, as_json=as_json))
@@ -180,7 +180,7 @@ def redo(
     person: AsPerson = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Try an undeliverable message, or an event that was set aside, again."""
+    """Try one of those messages or events again."""
     from robotlab.cli import orders
 
     _run(orders.give(stored_config(config), orders.Order("redo", failure, person)))

@@ -62,7 +62,8 @@ async def back_up(config: Config, target: Path, *, overwrite: bool) -> None:
         raise
     except StoreError as error:
         raise RobotLabError(
-            f"No backup was made. Check the space in {target.parent}. {error}"
+            f"No backup was made: {error.__cause__ or error}. Check the space in {target.parent}, "
+            "and the database with `robotlab check`."
         ) from None
     except OSError as error:
         raise RobotLabError(
@@ -86,7 +87,7 @@ async def prune(config: Config, older_than: str) -> None:
 
     prunable = {name: plugins.connector_class(name).prunable for name in config.connectors}
     async with open_ledger(config) as ledger:
-        remark(f"Deleting what ended more than {format_duration(age)} ago. Ctrl-C is safe.")
+        remark(f"Deleting what ended more than {older_than} ago. Ctrl-C is safe.")
         deleted = await Pruning(ledger, age, prunable, report).run()
     counts = [f"{kind}: {count:,}" for kind, count in deleted.items() if count]
     show(f"Deleted {', '.join(counts)}." if counts else "There was nothing to delete.")

@@ -1,6 +1,8 @@
 """Deletes what has ended and is old, in commits small enough to run beside a server."""
 
+import asyncio
 import json
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -97,7 +99,10 @@ class Pruning:
         while True:
             page, chosen = await self._ledger.read(look)
             while chosen:
+                began = time.monotonic()
                 self._deleted[name] += await self._ledger.commit(remove)
+                # Writers don't queue for the database, so a server needs gaps to find it free.
+                await asyncio.sleep(time.monotonic() - began)
                 chosen = chosen[_ROWS_PER_COMMIT:]
             seen += len(page)
             self._report(name, seen, self._deleted[name])
@@ -166,7 +171,8 @@ class Pruning:
         # The threads of open questions are read again at each start.
         if item.status == "pending" or item.received_at >= self._oldest_open:
             return False
-        if item.source == "api" and commit.tx.get(Run, item.reply.split()[0]):
+        # An idempotency key lasts as long as the run that it started.
+        if item.source == "api" and commit.tx.count(Run, id=item.reply.split()[0]):
             return False
         if item.source not in self._latest_event:
             [latest] = commit.tx.find(InboxItem, source=item.source, newest_first=True, limit=1)

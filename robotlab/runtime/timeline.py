@@ -38,11 +38,12 @@ def timeline(commit: Commit, run_id: str) -> list[Moment]:
     find = commit.tx.find
     journal = {entry.path: entry for entry in find(Entry, run=run_id)}
     asked = {question.id: question for question in find(QuestionState, run=run_id)}
-    events, deliveries = find(AuditEvent, run=run_id), find(Delivery, run=run_id)
+    events = find(AuditEvent, run=run_id)
+    # A dropped message is no loss: its question was settled before it had to go.
+    deliveries = [one for one in find(Delivery, run=run_id) if one.status != "dropped"]
     placed: list[_Placed] = [
         *((e.order, Moment(e.at, e.action, e.detail, e.by, e.via)) for e in events),
         *((d.order, _message(d, asked.get(d.question or ""))) for d in deliveries),
-        *_questions(asked, journal, [*events, *deliveries]),
         *_steps(journal),
     ]
     return [moment for _, moment in sorted(placed, key=lambda one: (one[1].at, one[0]))]
@@ -59,27 +60,11 @@ def _message(delivery: Delivery, question: QuestionState | None) -> Moment:
     return Moment(delivery.created_at, what, to + text + why, via=delivery.connector)
 
 
-def _questions(
-    asked: Mapping[str, QuestionState],
-    journal: Mapping[str, Entry],
-    rows: list[AuditEvent | Delivery],
-) -> Iterator[_Placed]:
-    """A question comes just before the first thing that followed from it."""
-    first = {row.question: row.order for row in sorted(rows, key=lambda row: -row.order)}
-    for question in asked.values():
-        wait = journal.get(question.path or "")
-        order = wait.order if wait else first.get(question.id, 1) - 1
-        audience = join_names(question.steps[0]["to"]) if question.steps else "nobody"
-        text = f"[{question.label}] {audience}: {question.text}"
-        what = "announced" if question.form == "notice" else "asked"
-        yield order, Moment(question.created_at, what, text)
-
-
 def _steps(journal: Mapping[str, Entry]) -> Iterator[_Placed]:
     tasks = {
         f"{paths.parent(path)}/{paths.segment(node[0])}"
         for path, entry in journal.items()
-        if path.endswith("/(graph)")
+        if path.endswith(f"/{paths.GRAPH}")
         for node in entry.value
     }
     # Erasing a secret rewrites a model call's record, after the tools that it asked for began.

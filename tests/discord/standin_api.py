@@ -17,6 +17,7 @@ _MESSAGES = "/channels/{channel}/messages"
 _ORIGINAL = f"/webhooks/{APP}/{{token}}/messages/@original"
 _ROUTES = {
     "get_me": "GET /users/@me",
+    "get_guilds": "GET /users/@me/guilds",
     "get_application": "GET /oauth2/applications/@me",
     "get_gateway": "GET /gateway/bot",
     "get_commands": f"GET /applications/{APP}/commands",
@@ -145,6 +146,10 @@ class HttpApi:
 
     async def get_me(self, body):
         return self._discord.user_json(BOT_USER)
+
+    async def get_guilds(self, body):
+        granted = str(self._discord.role_permissions)
+        return [{"id": guild, "permissions": granted} for guild in self._discord.guilds]
 
     async def get_application(self, body):
         discord = self._discord

@@ -89,6 +89,7 @@ class World:
         self.users = {BOT_USER: {"bot": True}}
         #: The members of each server that the bot is in.
         self.guilds = {}
+        self.role_permissions = sum(PERMISSIONS.values())
         self.channels = {}
         self.messages = []
         self.ephemerals = []
@@ -163,7 +164,7 @@ class World:
 
     def guild_json(self, guild):
         here = [c for c in self.channels.values() if c.guild == guild and not c.archived]
-        everyone = {"id": guild, "name": "@everyone", "permissions": str(sum(PERMISSIONS.values()))}
+        everyone = {"id": guild, "name": "@everyone", "permissions": str(self.role_permissions)}
         own_role = {"id": BOT_ROLE, "name": "RobotLab", "tags": {"bot_id": BOT_USER}}
         return {
             "id": guild,

@@ -1,0 +1,39 @@
+import pytest
+
+from robotlab import Bot
+from robotlab.errors import ConfigError
+from robotlab.runtime import supervision
+from robotlab.testing import Lab
+from robotlab_slack import SlackConnector
+from tests.runtime.flaky import advance, until
+from tests.slack.recording import ANA
+
+
+async def test_a_check_tries_both_tokens_and_the_scopes_and_opens_no_socket(slack):
+    assert await SlackConnector(**slack.settings).check() == []
+    slack.scopes = [scope for scope in slack.scopes if scope != "im:history"]
+    [problem] = await SlackConnector(**slack.settings).check()
+    assert "lacks the scopes im:history" in problem
+    with pytest.raises(ConfigError, match="app_token does not work"):
+        await SlackConnector(**slack.settings | {"app_token": "xapp-revoked"}).check()
+    assert slack.delivery.connections == 0
+
+
+async def test_it_comes_up_after_an_outage_at_the_start_and_after_dying(slack, clock, monkeypatch):
+    monkeypatch.setattr(supervision, "WATCH_INTERVAL", 0.001)
+    bot, connector = Bot("ops"), SlackConnector(**slack.settings)
+    bot.command("ping")(lambda ctx: "pong")
+    slack.fail("auth.test", 500)
+    async with Lab(bot, people={"ana": {"slack": ANA}}, connectors=[connector], clock=clock) as lab:
+        watched = lab.platform.supervised["slack"]
+        assert watched.health().state == "dead"
+        await advance(lab, 1)
+        await until(lambda: watched.health().state == "ok")
+
+        connector._socket.message_processor.cancel()
+        await until(lambda: watched.health().state == "dead")
+        while watched.restarts < 2:
+            await advance(lab, 1)
+        await until(lambda: watched.health().state == "ok")
+        await slack.command(ANA, "/ping")
+        await slack.wait_for("pong")
