@@ -51,8 +51,8 @@ class Pruning:
         report: Callable[[str, int, int], None],
     ) -> None:
         self._ledger = ledger
-        self._began = ledger.clock.now()
-        self._cutoff = self._began - older_than
+        self._runs_seen_until = now = ledger.clock.now()
+        self._cutoff = now - older_than
         self._prunable = {f"connector {name}": keys for name, keys in prunable.items()}
         self._report = report
         self._deleted: Counter[str] = Counter()
@@ -154,15 +154,18 @@ class Pruning:
     def _thread_may_go(self, commit: Commit, thread: Thread) -> bool:
         if thread.id in self._threads or commit.tx.count(Delivery, thread=thread.id):
             return False
-        # A run may have been started in it since the runs were swept.
+        self._keep_threads_of_new_runs(commit)
+        return thread.id not in self._threads
+
+    def _keep_threads_of_new_runs(self, commit: Commit) -> None:
+        """Those started since the runs were swept. Each is read once, however often we look."""
         limit = 1
         while runs := commit.tx.find(Run, newest_first=True, limit=limit):
-            if any(thread.id in (run.room, run.origin) for run in runs):
-                return False
-            if len(runs) < limit or runs[-1].created_at < self._began:
-                break
-            limit *= 4
-        return True
+            self._threads.update(thread for run in runs for thread in (run.room, run.origin))
+            if len(runs) < limit or runs[-1].created_at <= self._runs_seen_until:
+                self._runs_seen_until = max(self._runs_seen_until, runs[0].created_at)
+                return
+            limit *= 2
 
     def _audit_may_go(self, commit: Commit, event: AuditEvent) -> bool:
         return event.at < self._cutoff and not event.run and not event.question

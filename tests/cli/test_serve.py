@@ -1,5 +1,6 @@
 """Starting and stopping."""
 
+import json
 import signal
 import socket
 import sqlite3
@@ -81,6 +82,16 @@ async def test_it_is_not_ready_while_connecting_and_can_be_stopped_then(project,
     assert await server.health() == 503
     assert await server.end(signal.SIGTERM) == 0
     assert "Traceback" not in server.output
+
+
+async def test_the_grace_and_the_log_format_are_the_configured_ones(project, slack):
+    project.configure(f'{slack.toml}\n[server]\ngrace = "0s"\nlog_format = "json"')
+    server = await project.serve(slack)
+    await slack.command(ANA, "/migrate")
+    await project.until_effect("migration began")
+    assert await server.end(signal.SIGTERM) == 0
+    *_, stopping, stopped = (json.loads(line)["message"] for line in server.output.splitlines())
+    assert ("get 0s to finish" in stopping, stopped) == (True, "Stopped.")
 
 
 @pytest.mark.parametrize("patient", [True, False])

@@ -7,9 +7,10 @@ from robotlab import Bot, Context
 from robotlab.connector import CommandEvent, Place, Sender
 from robotlab.runtime import pruning
 from robotlab.runtime.pruning import Pruning
-from robotlab.runtime.records import Document, InboxItem
+from robotlab.runtime.records import Document, InboxItem, Run, Thread
 from robotlab.runtime.store import KEYS
 from robotlab.testing import FakeClock, Lab
+from robotlab_sql.codec import CODECS
 
 DAY = 86_400
 
@@ -110,3 +111,25 @@ async def test_only_documents_about_old_conversations_go(lab):
     await prune(lab)
     left = await lab.platform.ledger.read(lambda commit: commit.tx.find(Document))
     assert [(one.owner, one.key) for one in left] == [*staying, ("history", '["sre", "t2"]')]
+
+
+async def test_runs_that_start_meanwhile_keep_their_threads_and_are_read_only_once(
+    lab, monkeypatch
+):
+    await put(lab, *(Thread(id=f"t{number}", connector="local") for number in range(40)))
+    job = Pruning(lab.platform.ledger, DAY, {}, lambda *progress: None)
+    same = {"command": "ship", "title": "", "message": "", "params": {}, "requester": None}
+    same |= {"room": None, "status": "waiting"}
+    sweep, decode, read = job._sweep, CODECS[Run].decode, []
+
+    async def sweep_after_new_runs(name, *arguments):
+        if name == "threads":
+            now = lab.clock.now() + 1
+            runs = (Run(id=f"r{n}", origin=f"t{n}", created_at=now + n, **same) for n in range(20))
+            await put(lab, *runs)
+        await sweep(name, *arguments)
+
+    monkeypatch.setattr(job, "_sweep", sweep_after_new_runs)
+    monkeypatch.setattr(CODECS[Run], "decode", lambda row: read.append(1) or decode(row))
+    assert (await job.run())["threads"] == 20
+    assert len(read) < 150
