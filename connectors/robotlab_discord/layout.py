@@ -87,7 +87,7 @@ def _pack(blocks: Iterable[Block]) -> list[str]:
     """Texts that each fit a message, and together hold every character that shows."""
     texts = [""]
     for block in blocks:
-        text, at = block.text.encode(errors="replace").decode(), 0
+        text, at = markup.as_discord_reads(block.text), 0
         while at < len(text):
             room = _ROOM - size(texts[-1]) - 1
             piece = _piece(block, text[at : at + _ROOM + 1], room)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 _ADDRESS = r"""(?P<address>https?://[^\s<>\[\]`|*\\"]{0,1000}[^\s<>\[\]`|*\\".,;:!?')])"""
 # These mean something wherever they stand: links, mentions, times, spoilers and emoji.
-_ALWAYS = r"[\\`<\[\]]|\|(?=\|)|(?<=\|)\||@(?=everyone|here)|:(?=//|[\w+-]{1,60}:)"
+# Discord may drop what is not ASCII, so a bar is safe only between other ASCII characters.
+_ALWAYS = r"[\\`<\[\]]|\|(?![ -{}~])|(?<![ -{}~])\||@(?=everyone|here)|:(?=//|[\w+-]{1,60}:)"
 _LITERAL = re.compile(
     rf"{_ADDRESS}|(?P<lead>^[^\S\n]*+(?:\d++(?=\.\s))?)(?P<first>[-#>]|(?<=\d)\.)|{_ALWAYS}|[*_~]",
     re.MULTILINE,
@@ -18,6 +19,7 @@ _MARKDOWN = re.compile(
 _FENCE = re.compile(r" {0,8}(`{3,}|~{3,})([\w+#.-]{0,20})\s*")
 # Nothing can be escaped in code. Backticks would end it, and emphasis that began earlier can.
 _UNFIT_FOR_CODE = re.compile(r"```|\]\(\s*<?\w+:")
+_MAY_BE_DROPPED = re.compile(r"[^ -~\n]")
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,19 @@ class Block:
     draw: Callable[[str], str]
 
 
+def as_discord_reads(text: str) -> str:
+    """Make the changes that Discord would, before escaping rather than after it."""
+    text = re.sub("[\f\u202e]", "", text.encode(errors="replace").decode())
+    return re.sub("\r\n?", "\n", text)
+
+
 def literal(text: str) -> str:
     """Shows as it is written. Web addresses stay clickable."""
     return _LITERAL.sub(_escape, text)
 
 
 def code(text: str, language: str = "") -> Block:
-    if _UNFIT_FOR_CODE.search(text):
+    if _is_unfit_for_code(text):
         return Block(text, literal)
     return Block(text, lambda piece: f"```{language}\n{piece}\n```")
 
@@ -56,6 +64,10 @@ def markdown(text: str) -> Iterator[Block]:
     yield code("\n".join(lines), fence[2]) if fence else Block("\n".join(lines), _prose)
 
 
+def _is_unfit_for_code(text: str) -> bool:
+    return bool(_UNFIT_FOR_CODE.search(_MAY_BE_DROPPED.sub("", text)))
+
+
 def _prose(text: str) -> str:
     return _MARKDOWN.sub(_escape, text)
 
@@ -67,7 +79,7 @@ def _escape(match: re.Match[str]) -> str:
     if found.get("first"):
         return f"{found['lead']}\\{found['first']}"
     if found.get("code"):
-        return literal(match[0]) if _UNFIT_FOR_CODE.search(match[0]) else match[0]
+        return literal(match[0]) if _is_unfit_for_code(match[0]) else match[0]
     return match[0] if found.get("kept") else f"\\{match[0]}"
 
 

@@ -16,6 +16,8 @@ _RULES = re.compile(
     r"|:(?P<emoji>[a-z_]+):",
     re.MULTILINE,
 )
+#: Discord takes out U+202E, and combining marks once it has met many. Its client drops form feeds.
+_DROPPED = re.compile("[\f\u202e\u0300-\u036f]")
 _REPLACED = {"widget": "[widget]", "spoiler": "[spoiler]", "line": "", "emoji": "[emoji]"}
 
 
@@ -34,7 +36,7 @@ def shown(content):
             return shown(match[kind])
         return f"@{match[kind]}" if kind == "mention" else _REPLACED.get(kind, match[kind])
 
-    return _RULES.sub(draw, content)
+    return _RULES.sub(draw, re.sub("\r\n?", "\n", _DROPPED.sub("", content)))
 
 
 def notified(content, allowed):

@@ -112,3 +112,26 @@ def test_a_thousand_people_are_all_mentioned():
 @pytest.mark.parametrize(("text", "seen"), [("", "(empty)"), (" \n", "(empty)"), ("a\ud800", "a?")])
 def test_text_that_discord_would_refuse_is_still_sent(text, seen):
     assert shown(outgoing(text)) == seen
+
+
+@pytest.mark.parametrize("dropped", ["\u202e", "\f", "\u0300"])
+@pytest.mark.parametrize("where", ["text", "detail", "markdown"])
+@pytest.mark.parametrize(
+    "written",
+    ["|%|and prod|%|", "a `%`` ||and prod|| `%``", "a ``%` [and prod]%(https://x.test) ``%`"],
+)
+def test_a_character_that_discord_drops_joins_no_marks(written, where, dropped):
+    text = written.replace("%", dropped)
+    message = {
+        "text": outgoing(text),
+        "detail": outgoing(card=card(detail=text)),
+        "markdown": outgoing(f"~~~\n{text}\n~~~\n{text}", markdown=True),
+    }[where]
+    assert visible(written.replace("%", "")) in visible(shown(message))
+    assert "[spoiler]" not in shown(message)
+
+
+@pytest.mark.parametrize("before", ["\r", "\n\u202e", "\r\n\f"])
+def test_no_odd_line_break_makes_small_print(before):
+    (part,) = draw(outgoing(f"Ship it?{before}-# to prod"))
+    assert part["content"] == "Ship it?\n\\-# to prod"
