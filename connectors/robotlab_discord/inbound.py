@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import discord
 
-from robotlab.connector import ActionEvent, CommandEvent, Host
+from robotlab.connector import ActionEvent, CommandEvent, Host, MessageEvent
 from robotlab.errors import describe
 from robotlab_discord import commands, controls, layout
 from robotlab_discord.controls import Choice
@@ -67,7 +67,11 @@ class Inbound:
                 if isinstance(channel, discord.PartialMessageable):
                     channel = await self._directory.channel(channel.id)
                 guild = channel.guild.id if channel.guild else None
-                await self._host.accept(await self._reader.event(message, place_of(channel), guild))
+                event = await self._reader.event(message, place_of(channel), guild)
+                if obstacle := _obstacle_to_mention(event, channel):
+                    await _refuse(message, obstacle)
+                else:
+                    await self._host.accept(event)
             except Exception as error:
                 log.warning("A message from Discord was not stored: %s", describe(error))
                 # Discord will not send it again, but an answer can be read from the history.
@@ -105,7 +109,7 @@ class Inbound:
     async def _command(
         self, interaction: discord.Interaction, data: Mapping[str, Any]
     ) -> str | None:
-        if obstacle := _obstacle(interaction):
+        if obstacle := _obstacle(interaction.channel, interaction.app_permissions):
             return obstacle
         text, arguments = commands.read_options(data, self._host.commands, self._reader.plain)
         common = await self._common(interaction)
@@ -143,9 +147,24 @@ def _reply(storing: asyncio.Task[str | None]) -> str:
     return _NOT_STORED if storing.cancelled() or storing.exception() else storing.result() or ""
 
 
-def _obstacle(interaction: discord.Interaction) -> str | None:
-    """Discord offers the commands even where the bot could not say what came of them."""
-    channel, granted = interaction.channel, interaction.app_permissions
+async def _refuse(message: discord.Message, text: str) -> None:
+    """Not as a reply, which needs a permission that may be the one missing."""
+    try:
+        await message.channel.send(text, nonce=message.id)
+    except FAILURES as error:
+        log.warning("%s %s", text, error_for(f"say so in {message.channel.id}", error))
+
+
+def _obstacle_to_mention(event: MessageEvent, channel: Any) -> str | None:
+    """Only for one that needs a new thread. An answer counts wherever it can be heard."""
+    needs_thread = event.addressed and event.place.thread is None and not event.sender.outsider
+    # A server's details may not have come yet.
+    me = getattr(channel.guild, "me", None)
+    return _obstacle(channel, channel.permissions_for(me)) if needs_thread and me else None
+
+
+def _obstacle(channel: Any, granted: discord.Permissions) -> str | None:
+    """Commands can be given even where the bot could not say what came of them."""
     if isinstance(channel, discord.DMChannel):
         return None
     if not isinstance(channel, discord.TextChannel | discord.Thread):

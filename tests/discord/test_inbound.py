@@ -8,7 +8,7 @@ from robotlab.errors import StoreError
 from robotlab_discord import inbound
 from tests.discord.recording import RecordingHost, card, outgoing
 from tests.discord.standin import ANA, BEN, BOT_USER, CHI, GUILD, OPS
-from tests.discord.standin_world import BOT_ROLE, VOICE
+from tests.discord.standin_world import BOT_ROLE, PERMISSIONS, TEXT, VOICE
 
 DEE, ELSEWHERE, LOBBY = "100000000000000004", "800000000000000002", "700000000000000002"
 with_intent = pytest.mark.parametrize("message_content", [True])
@@ -96,6 +96,22 @@ async def test_a_redelivery_has_the_same_id(discord, connector, host):
 async def test_no_command_starts_where_the_bot_cannot_work(discord, connector, host, channel, told):
     discord.add_channel(LOBBY, [ANA], **channel)
     assert told in (await discord.command(ANA, "/run", LOBBY)).text
+    assert not host.events
+
+
+@pytest.mark.parametrize(
+    ("kind", "lacking", "told"),
+    [(TEXT, "create_public_threads", "I lack Create Public Threads."), (VOICE, None, "Use a text")],
+)
+async def test_nor_does_a_mention_start_one_there(discord, connect, host, kind, lacking, told):
+    discord.add_channel(LOBBY, [ANA], type=kind)
+    discord.role_permissions -= PERMISSIONS.get(lacking, 0)
+    await connect()
+    request = await discord.mention(ANA, "run", LOBBY)
+    refusal = await discord.wait_for(told, channel=LOBBY, timeout=3)
+    await discord.redeliver(request)
+    await discord.until(lambda: discord.count("post_message") == 2)
+    assert discord.posts() == [refusal]
     assert not host.events
 
 
