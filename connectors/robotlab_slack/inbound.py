@@ -125,7 +125,9 @@ class Inbound:
         choice = controls.Choice.of(action)
         if choice is None:
             return None
-        thread = body.get("message", {}).get("thread_ts")
+        message = body.get("message", {})
+        # A thread's first message is in the channel, where a private reply in the thread is unseen.
+        thread = None if message.get("thread_ts") == message.get("ts") else message.get("thread_ts")
         origin = Origin(body["user"]["id"], body["channel"]["id"], thread, body.get("response_url"))
         if choice.prompt:
             view = controls.form(choice, action["text"]["text"], asdict(origin))

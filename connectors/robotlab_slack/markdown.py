@@ -20,6 +20,7 @@ _STYLES = {"strong": "bold", "heading": "bold", "em": "italic", "s": "strike"}
 # A box makes its own gap.
 _BOXED = {"fence", "code_block", "table", "blockquote"}
 _INDENT = "    "
+_LANGUAGE = re.compile(r"[\w+#.-]{0,20}")
 
 
 def from_markdown(source: str) -> list[Span]:
@@ -48,8 +49,9 @@ class _Writer:
     def _block(self, node: SyntaxTreeNode, look: Span, depth: int) -> Iterator[Span]:
         match node.type:
             case "fence" | "code_block":
-                # A lone word after the fence names the language; more than that is content.
-                title = f"{node.info.strip()}\n" if len(node.info.split()) > 1 else ""
+                # After the fence, anything but the name of a language is content.
+                info = node.info.strip()
+                title = "" if _LANGUAGE.fullmatch(info) else f"{info}\n"
                 yield Span(title + node.content.removesuffix("\n"), box="preformatted")
             case "table":
                 yield Span("\n".join(self._lines[slice(*node.map or (0, 0))]), box="preformatted")

@@ -48,8 +48,11 @@ class Poster:
 
     async def send(self, message: Outgoing) -> Sent:
         copy = await self._nothing_yet(message)
-        unseen_by = await self._unseen_by(message, copy)
-        return _sent(await self._show(message, copy), unseen_by)
+        asked_for, unseen_by = copy.channel, await self._unseen_by(message, copy)
+        copy = await self._show(message, copy)
+        if copy.channel != asked_for:
+            unseen_by = await self._unseen_by(message, copy)
+        return _sent(copy, unseen_by)
 
     async def update(self, message: Outgoing, ref: str) -> str:
         channel, thread, first = ref.split(":")
@@ -111,7 +114,8 @@ class Poster:
                     unfurl_media=False,
                 )
                 copy.parts.append([posted["ts"], digest])
-                copy.thread = copy.thread or posted["ts"]
+                # A post takes a channel's name too, but updates and events have only its id.
+                copy.channel, copy.thread = posted["channel"], copy.thread or posted["ts"]
             elif copy.parts[number][1] != digest:
                 await self._api.write("chat.update", **content, ts=copy.parts[number][0])
                 copy.parts[number][1] = digest

@@ -223,7 +223,10 @@ class WebApi:
         return self._list(replies, args, first=[root])
 
     def _chat_postmessage(self, args):
-        channel = self._channel(args, writing=True)
+        # This method alone also takes a channel's name. C0OPS is #ops.
+        named = f"C0{args.get('channel', '').removeprefix('#').upper()}"
+        by_id = {"channel": named} if named in self._slack.channels else args
+        channel = self._channel(by_id, writing=True)
         thread = args.get("thread_ts")
         if thread and self._message(channel, thread, "thread_not_found").thread_ts:
             raise SlackError("invalid_arguments", errors=["thread_ts must be a parent's ts"])

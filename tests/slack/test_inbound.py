@@ -208,3 +208,15 @@ async def test_a_form_that_does_not_open_is_explained(slack, question):
     slack.fail("views.open", 429)
     assert await slack.click(BEN, question, "Reject")
     await slack.wait_for_private(BEN, "type your answer")
+
+
+async def test_a_click_on_a_threads_first_message_is_answered_in_the_channel(
+    slack, connector, host
+):
+    """That is where it was clicked, and nothing shows that a thread holds a private reply."""
+    host.reply = "That is not for you."
+    await connector.send(outgoing(card=card()))
+    [first] = slack.posts()
+    await slack.reply(ANA, first, "looking")
+    await slack.click(BEN, first, first.buttons[0])
+    assert (await slack.wait_for_private(BEN, host.reply)).thread_ts is None

@@ -57,6 +57,7 @@ def test_markdown_and_odd_addresses_mention_nobody():
         ("7) a\n9) b", "7) a\n9) b"),
         ("Run:\n```sh\nrm *.log\n```", "Run:\nrm *.log"),
         ("```rm -rf x\n```", "rm -rf x\n"),
+        ("```drop_table(users);\nls\n```", "drop_table(users);\nls"),
         ("| a | b |\n|---|---|\n| 1 | 2 | 3 |", "| a | b |\n|---|---|\n| 1 | 2 | 3 |"),
         ("[docs](https://x.test/a)", "docs (https://x.test/a)"),
         ("[https://bank.test](https://x.test)", "https://bank.test (https://x.test)"),

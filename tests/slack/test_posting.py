@@ -229,3 +229,15 @@ async def test_any_other_refusal_is_final_and_names_its_code(slack, connector, c
     slack.fail("chat.postMessage", code)
     with pytest.raises(Undeliverable, match=code):
         await connector.send(outgoing())
+
+
+@pytest.mark.parametrize("name", ["#ops", "ops"])
+@pytest.mark.parametrize("text", ["Ship it?", LONG], ids=["short", "long"])
+async def test_a_room_given_by_name_is_known_by_its_id_once_posted_in(slack, connector, name, text):
+    message = outgoing(text, place=Place(name), card=card(), mentions=[ANA, "U0AWAY"])
+    sent = await connector.send(message)
+    assert sent.place == Place(OPS, slack.messages[0].ts)
+    assert sent.unseen_by == ("U0AWAY",)
+    closed = replace(message, place=sent.place, card=card(status="Approved", buttons=()))
+    await connector.update(closed, sent.ref)
+    assert shows(slack, closed)
