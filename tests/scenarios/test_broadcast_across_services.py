@@ -21,9 +21,9 @@ ON = {name: [SERVICES[number % 3]] for number, name in enumerate(ENGINEERS)} | {
 }
 ONE_OF_EACH = ENGINEERS[:3]
 # For them it is 01:00 when the clock starts.
-ASLEEP = dict.fromkeys(
-    ONE_OF_EACH, {"timezone": "America/Los_Angeles", "quiet_hours": "22:00-07:00"}
-)
+ASLEEP = {
+    name: {"timezone": "America/Los_Angeles", "quiet_hours": "22:00-07:00"} for name in ONE_OF_EACH
+}
 ONCE_EACH = dict.fromkeys(ENGINEERS, 1)
 
 
