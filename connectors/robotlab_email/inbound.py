@@ -68,6 +68,10 @@ class _Received:
         return self.mail.answer + self.ending
 
     @property
+    def through_a_list(self) -> bool:
+        return "list" in [value.lower() for value in self.mail.header("precedence")]
+
+    @property
     def ancestry(self) -> list[str]:
         """The ids of the mails before it, and then its own."""
         return tokens.ids_in(self.mail, "references", "in-reply-to", "message-id")
@@ -89,11 +93,24 @@ class Inbound:
             await self._take_bounce(received)
         elif mail.kind == "auto":
             _ignore(received, "it is automatic")
-        elif sender == self._settings.address or tokens.is_ours(mail):
+        elif tokens.is_ours(mail):
             _ignore(received, "it is our own")
         else:
             found = [await self._threads.get(token) for token in tokens.carried_by(mail)]
-            await self._take_from_a_person(received, [thread for thread in found if thread])
+            named = [thread for thread in found if thread]
+            if sender != self._settings.address:
+                await self._take_from_a_person(received, named)
+            elif writer := self._stranger_behind_our_group(received):
+                await self._take_from_a_stranger(received, writer, named)
+            else:
+                _ignore(received, "it is our own")
+
+    def _stranger_behind_our_group(self, received: _Received) -> str | None:
+        """To pass DMARC, a group puts its own address in From, and the writer's in Reply-To."""
+        writer = only_address(received.mail.raw_header("reply-to"))
+        if writer is None or writer == self._settings.address or self._host.person(writer):
+            return None
+        return writer if received.through_a_list else None
 
     async def _take_from_a_person(self, received: _Received, named: list[Thread]) -> None:
         sender = received.sender
@@ -104,6 +121,8 @@ class Inbound:
             await self._take_from_a_stranger(received, sender, named)
         elif received.mail.forwarded:
             _ignore(received, "it is a forward")
+        elif received.through_a_list and not named and not self._is_to_us(received):
+            _ignore(received, "it was written to a list")
         elif fails_verification(received.mail, sender, self._settings):
             await self._refuse(received, ours, "not verified by the mail server")
         elif not named:
@@ -274,6 +293,9 @@ class Inbound:
     def _new_thread(self, received: _Received, token: str, address: str) -> Thread:
         subject = layout.subject_of(received.subject)
         return Thread(token=token, address=address, subject=subject, began_at=received.at)
+
+    def _is_to_us(self, received: _Received) -> bool:
+        return only_address(received.mail.raw_header("to")) == self._settings.address
 
     def _command_names(self) -> set[str]:
         return {command.name for command in self._host.commands}

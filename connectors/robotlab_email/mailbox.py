@@ -16,8 +16,6 @@ log = logging.getLogger(__name__)
 
 #: After a renumbering, mail is read again from this long before the newest that was taken.
 _OVERLAP = 86_400.0
-#: A look at the folder is good for this long, so that many open threads can share one.
-_FRESH_FOR = 1.0
 #: A mail that cannot be fetched is left for a while, so that it holds up no other.
 _FETCHES_BEFORE_REST = 3
 _REST = 600.0
@@ -68,7 +66,8 @@ class Mailbox:
 
     async def catch_up(self) -> None:
         """Return once all that has arrived by now is taken. Raises `TryLater` if it cannot be."""
-        wanted = self._host.clock.now() - _FRESH_FOR
+        # An earlier look could miss an answer at the deadline. Those who wait together share one.
+        wanted = self._host.clock.now()
         while self._read_up_to < wanted:
             if self.trouble:
                 raise TryLater(self.trouble)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import trustme
 
@@ -10,7 +12,7 @@ from tests.email.servers import FOLDERS
 PEOPLE = {name: {"email": f"{name}@example.com"} for name in ("ana", "ben", "chi")}
 
 
-@pytest.fixture(params=list(FOLDERS))
+@pytest.fixture(params=list(FOLDERS) if os.environ.get("CI") == "true" else ["pymap"])
 def server(request):
     return request.param
 

@@ -14,10 +14,18 @@ from robotlab.errors import ConfigError, RobotLabError
 from robotlab.runtime.config import load_config
 from robotlab_email import EmailConnector
 from tests.email.recording import outgoing
-from tests.email.servers import PASSWORD
+from tests.email.servers import FOLDERS, PASSWORD
 
 with_tls = pytest.mark.parametrize("server", ["dovecot"])
 without_tls = pytest.mark.parametrize("server", ["pymap"])
+
+
+@pytest.fixture(params=list(FOLDERS))
+def server(request):
+    """Servers differ in these things, so both are tried outside CI too."""
+    return request.param
+
+
 NO_PASSWORD = {"password": None}
 TABLE = """
 [email]

@@ -196,3 +196,14 @@ async def test_strangers_are_ignored_unless_a_bot_wants_them(link, post, host):
     await link.read()
     assert not host.events
     assert not post.sent
+
+
+async def test_a_group_address_passes_customers_on_and_starts_no_command(link, post, ana, host):
+    group = {"Precedence": "list", "To": "team@example.com"}
+    await post.mailbox(KIM).write("Charged twice", "As written.", headers=group)
+    await post.mailbox(BOT).write("Again", "From replaced.", headers=group | {"Reply-To": KIM})
+    await post.mailbox(BOT).write("deploy checkout", headers=group | {"Reply-To": ANA})
+    await ana.write("deploy checkout", headers=group)
+    await ana.reply(await link.send(question()), "yes", headers=group)
+    assert await link.read() == ["As written.", "From replaced.", "yes"]
+    assert [event.place.channel for event in host.events] == [KIM, KIM, ANA]

@@ -11,8 +11,15 @@ from robotlab_email.imap import MOST_BYTES
 from tests.email import clients
 from tests.email.post import BOT
 from tests.email.recording import ANA, question
+from tests.email.servers import FOLDERS
 
 without_tls = pytest.mark.parametrize("server", ["pymap"])
+
+
+@pytest.fixture(params=list(FOLDERS))
+def server(request):
+    """Servers differ in these things, so both are tried outside CI too."""
+    return request.param
 
 
 async def eventually(condition):
@@ -92,6 +99,15 @@ async def test_many_threads_share_one_look_at_the_mailbox(link, post):
     for _ in range(100):
         await link.read(after=0)
     assert post.relay.requests.count(b"SEARCH") - before <= 1  # one may have been under way
+
+
+@without_tls
+async def test_history_has_the_mail_of_the_last_second(link, post, ana):
+    post.relay.rewrite = lambda data: data.replace(b" IDLE", b"")
+    await link.start(imap={"poll": "20m"})
+    await link.read()
+    await ana.write("Hello", "just in time")
+    assert await link.read(after=0.5) == ["just in time"]
 
 
 async def test_renumbering_loses_nothing_and_wakes_no_old_mail(link, post, ana, host, clock):

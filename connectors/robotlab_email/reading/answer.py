@@ -4,13 +4,11 @@ Dropping a line can turn "yes, but" into "yes", while keeping one only means ask
 line goes only if it is recognised, and only if all the lines after it in its passage are too.
 """
 
-import re
 from dataclasses import dataclass
 
 from robotlab_email.reading import footers, signatures
 from robotlab_email.reading.signatures import Names
 
-_RULE = re.compile(r"[-_=—–─*~]{2,}+|[—–]")
 _LONGEST_CLOSING = 60
 _MOST_PASSAGES = 50
 
@@ -28,12 +26,15 @@ class _Closing:
     evidence: bool = False
     #: Whether it has a line that is accepted only in such company.
     unproven: bool = False
+    #: Whether the latest line is a phrase, such as "Blue Pool", that may have been typed below.
+    dangling: bool = False
+    details: int = 0
 
     def takes(self, row: str) -> bool:
         if not row:
             self.evidence = self.evidence and not self.named
             return not self.unproven
-        if _RULE.fullmatch(row):
+        if footers.RULE.fullmatch(row):
             if row == "--":
                 self.delimited = self.evidence = True
             return True
@@ -47,6 +48,10 @@ class _Closing:
         if signatures.starts_signature(row, self.writer) or (expected and self._may_sign(row)):
             self.named = True
             return True
+        if expected and signatures.is_name(row):
+            # Nothing ties it to the writer, so it is a name only if details follow.
+            self.named = self.unproven = True
+            return True
         detail = signatures.detail(row, self.writer)
         if not (self.named or expected):
             # With no name in From to go by, a name is known by the details below it.
@@ -54,6 +59,8 @@ class _Closing:
                 not self.writer.display and " " in row and signatures.is_name(row)
             )
             return self.named
+        self.dangling = detail == "maybe" and self.details > 0 and signatures.is_phrase(row)
+        self.details += 1
         if detail == "sure":
             self.evidence, self.unproven = True, False
         elif detail and not (self.evidence and self.named):
@@ -61,17 +68,17 @@ class _Closing:
         return detail is not None
 
     def _may_sign(self, row: str) -> bool:
-        """A name other than that in From may be a nickname, but one word could be anything."""
-        initials = {word[0] for word in self.writer.display}
-        likely = self.name_follows or " " in row or not initials or row[0].lower() in initials
-        return likely and signatures.is_name(row)
+        """A name other than that in From may be a nickname, or a team's."""
+        nickname = self.name_follows and " " not in row
+        team = signatures.detail(row, self.writer) == "sure"
+        return (nickname or team or self.writer.resembles(row)) and signatures.is_name(row)
 
 
 def answer(passages: list[list[str]], writer: Names, addressee: Names) -> str:
     kept: list[str] = []
     for passage in passages[:_MOST_PASSAGES]:
         rows = _without_opening(passage, addressee) if not kept else passage
-        rows = _without_footers(rows)
+        rows = footers.without_footers(rows)
         end = _closing_start(rows, writer)
         # With nothing before or right after it, "Ana" or "Thanks" is what they had to say.
         if not kept and rows and not any(rows[1:2]) and _can_stand_alone(rows[0], writer):
@@ -106,25 +113,6 @@ def _without_opening(rows: list[str], addressee: Names) -> list[str]:
     return rows[next((at for at, row in enumerate(rows) if row), len(rows)) :]
 
 
-def _without_footers(rows: list[str]) -> list[str]:
-    """The rows less the legal footers and notices at their end."""
-    end = len(rows)
-    while end and len(rows) - end < _LONGEST_CLOSING * 2:
-        row = rows[end - 1].strip()
-        heading = end < len(rows) and footers.is_legal_heading(row)
-        if not row or heading or _RULE.fullmatch(row):
-            end -= 1
-            continue
-        start = end
-        while start and rows[start - 1] and end - start < _LONGEST_CLOSING:
-            start -= 1
-        found = footers.footer_start([row.strip() for row in rows[start:end]])
-        if found is None:
-            break
-        end = start + found
-    return rows[:end]
-
-
 def _closing_start(rows: list[str], writer: Names) -> int:
     """The first row of the sign-off and signature that end these rows."""
     start = max(len(rows) - _LONGEST_CLOSING, 0)
@@ -137,7 +125,7 @@ def _closing_start(rows: list[str], writer: Names) -> int:
             # All so far was the writer's own, but a new closing may start on this very row.
             closing = _Closing(writer)
             start = at if row and closing.takes(row) else at + 1
-    return len(rows) if closing.unproven else start
+    return len(rows) if closing.unproven or closing.dangling else start
 
 
 def _continues(rows: list[str], at: int, writer: Names) -> bool:

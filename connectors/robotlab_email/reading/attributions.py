@@ -81,6 +81,7 @@ def _wraps(row: str, below: str) -> bool:
         row.endswith(("<", "("))
         or below.startswith(("<", ">"))
         or _VERB.fullmatch(below.strip(" :"))
+        or _VERB.fullmatch(f"{row.rpartition(' ')[2]} {below.strip(' :')}")
     ):
         return True
     if _OPENING.match(row) or (DATE.search(row) and TIME.search(row)):
@@ -117,6 +118,8 @@ def _introduces(text: str, above_quote: bool) -> bool:
             return (colon or ruled) and bool(named or date or opens or address)
         return colon and bool(address and (date or ADDRESS.search(text.partition(" ")[0])))
     if bracketed and above_quote and DATE.match(text) and text.endswith(">"):
+        return True
+    if bracketed and time and colon and above_quote:
         return True
     if bracketed and date and time:
         return colon or ruled or above_quote or bool(_OPENING.match(text))

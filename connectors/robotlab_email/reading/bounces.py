@@ -19,6 +19,13 @@ _RETURNED_PARTS = listed(
 )
 _DAEMON = re.compile(r"mail(?:er)?[-_. ]?(?:daemon|delivery.*)|mdaemon|microsoftexchange\w{20,}")
 _POSTMASTER = re.compile(r"post[-_.]?master")
+_DAEMON_NAME = re.compile(r"\W*+(?:internet )?mail delivery (?:sub)?(?:system|service)\b", re.I)
+# Words in which a server tells of a failure, and a customer doesn't.
+_SERVER_WORDS = re.compile(
+    r"the following:|following (?:reason|address|recipient)"
+    r"|user (?:unknown|not found)|unknown user|no such user|over quota|quota exceeded",
+    re.IGNORECASE,
+)
 _COPY_STARTS = re.compile(
     r"^[ \t>]*+(?:received|return-path|message-id|dkim-signature|mime-version|from) ?:"
     r"|^[ \t|]*+-{2,}+[^\n]{0,30}(?:original|returned|copy of|header|message text|unsent)",
@@ -90,7 +97,8 @@ def read_bounce(mail: Part, subject: str, body: str) -> Bounce | None:
 def _from_mail_server(mail: Part) -> bool:
     name = sender(mail)[:100]
     nameless = not name and "<>" in mail.header("from")
-    return nameless or bool(_DAEMON.fullmatch(name) or _POSTMASTER.fullmatch(name))
+    titled = _DAEMON_NAME.match(mail.header("from"))
+    return nameless or bool(titled or _DAEMON.fullmatch(name) or _POSTMASTER.fullmatch(name))
 
 
 def _is_report(mail: Part, subject: str, notice: str) -> bool:
@@ -111,7 +119,11 @@ def _is_report(mail: Part, subject: str, notice: str) -> bool:
     # A customer may write "Delivery failed" too, but doesn't add a server's reply or a copy.
     coded = re.search(r"\b5\d\d[ -]5\.\d\.\d", notice)
     copied = any(part.type in _RETURNED_PARTS for part in mail.walk())
-    return titled and "@" in notice and bool(coded or (failed and (refused or copied)))
+    if "@" not in notice or subjects.is_forward(subject):
+        return False
+    if not titled:
+        return bool(coded and failed and notice.lstrip().lower().startswith("your message"))
+    return bool(coded or (failed and (refused or copied or _SERVER_WORDS.search(notice))))
 
 
 def _failure(status: str, subject: str, notice: str) -> str | None:

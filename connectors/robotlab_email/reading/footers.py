@@ -5,6 +5,7 @@ import re
 from robotlab_email.reading.words import any_of, capitalised, listed, telling, words
 
 LINK = re.compile(r"<(?:https?|mailto|tel):[^<>]*+>|[(\[]https?:[^\s()\[\]]*+[)\]]")
+RULE = re.compile(r"[-_=—–─*~]{2,}+|[—–]")
 _DEVICE = re.compile(
     any_of(
         "iphone, ipad, ipod, ios, android, blackberry, galaxy, samsung, huawei, xiaomi, xperia, "
@@ -27,7 +28,7 @@ _SENT = re.compile(
 # "Get Outlook for iOS": the product's names stay the same in every language.
 _APP_ADVERT = re.compile(
     r"(?:\S+ ){0,3}(?:Outlook|BlueMail|TypeApp) \S{1,5} (?:iOS|Android|Mac)(?: \S+)?"
-    r"|(?:获取|取得) ?Outlook for (?:iOS|Android)"
+    r"|(?:获取|取得) ?Outlook for (?:iOS|Android)|Yahoo Mail: \w+, \w+, \w+"
 )
 _TAGLINE_WORDS = listed(
     "from, my, a, an, the, with, via, using, on, for, and, app, mail, email, device, secure, "
@@ -53,7 +54,14 @@ _NOTICE = re.compile(
     r"(?:originated|came|was sent) from (?:outside|an external) [^,;]{1,40}"
     r"|do not click (?:on )?(?:any )?links or open (?:any )?attachments unless you [^,;]{1,80}"
     r"|you don.t often get e-?mail from \S+|learn why this is important(?: at \S+)?"
-    r"|external(?: e-?mail| sender)?",
+    r"|external(?: e-?mail| sender)?"
+    r"|you received this message because you are subscribed to [^,;]{1,100}"
+    r"|to unsubscribe from this (?:group|list)[a-z ,]{0,60} \S+@\S+"
+    r"|to view this discussion(?: on the web)?,? visit \S+"
+    r"|my working (?:hours|day) may (?:not be|differ from) your(?:s| working (?:hours|day))"
+    r"|please (?:do not|don.t) feel (?:obliged|obligated|pressured) to (?:reply|respond) outside "
+    r"(?:of )?your (?:own |normal |usual )?work(?:ing)? (?:hours|schedule|day)"
+    r"|we(?:.re| are) hiring",
     re.IGNORECASE,
 )
 _LEGAL_HEADING = re.compile(
@@ -62,9 +70,10 @@ _LEGAL_HEADING = re.compile(
     r"|disclaimer|confidential(?:ity)?)\W*+",
     re.IGNORECASE,
 )
-# Phrases that lawyers use and colleagues seldom do.
+# Phrases that lawyers use and colleagues seldom do. "Reliability" is not "liability".
 _FORMAL = re.compile(
-    any_of(
+    r"(?<![a-z])"
+    + any_of(
         "confidential, confidenti, confidenci, privileg, intended recipient, intended solely, "
         "intended only, intended for the, sole use, addressee, in error, by mistake, prohibited, "
         "unauthori, notify the sender, contact the sender, liability, disclos, dissemination, "
@@ -88,10 +97,23 @@ _ABOUT_MAIL = re.compile(
     ),
     re.IGNORECASE,
 )
+# What else a footer goes on to say.
+_SMALL_PRINT = re.compile(
+    any_of(
+        "we monitor, we may monitor, may be monitored, privacy policy, privacy notice, "
+        "personal data, errors or omissions, legally binding, binding contract, legal advice, "
+        "accepts no, accept no, regulated by, unlawful, datenschutz"
+    ),
+    re.IGNORECASE,
+)
 # A footer tells a stranger what to do. It has no "I", and says nothing of the job in hand.
-_PERSONAL = re.compile(r"\b(?:I|(?i:p\.?s|but only|yes|approved|staging|prod|deploy\w*|wait))\b")
+_PERSONAL = re.compile(
+    r"\b(?:I|(?i:p\.?s|but only|yes|approved|staging|prod|deploy\w*|wait))\b"
+    r"|(?:\A|[.!] )(?i:only(?! the)|but|hold|skip|keep|first|make sure)\b"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.)(?<!No\.)(?<!Inc\.)(?<!Ltd\.)\s++|(?<=。)")
 _LONGEST_FOOTER = 4000
+_MOST_ROWS = 60
 
 
 def is_tagline(row: str) -> bool:
@@ -124,9 +146,28 @@ def is_notice(paragraph: str) -> bool:
     return any(sentences) and all(_NOTICE.fullmatch(sentence) for sentence in sentences if sentence)
 
 
-def footer_start(rows: list[str]) -> int | None:
+def without_footers(rows: list[str]) -> list[str]:
+    """The rows less the legal footers and notices at their end."""
+    end = len(rows)
+    while end and len(rows) - end < _MOST_ROWS * 2:
+        row = rows[end - 1].strip()
+        heading = end < len(rows) and _is_legal_heading(row)
+        if not row or heading or RULE.fullmatch(row):
+            end -= 1
+            continue
+        start = end
+        while start and rows[start - 1] and end - start < _MOST_ROWS:
+            start -= 1
+        found = _footer_start([row.strip() for row in rows[start:end]])
+        if found is None:
+            break
+        end = start + found
+    return rows[:end]
+
+
+def _footer_start(rows: list[str]) -> int | None:
     """The row at which a footer starts in this paragraph, if one runs to the paragraph's end."""
-    for at in range(max(len(rows) - 3, 0), len(rows)):
+    for at in range(max(len(rows) - 6, 0), len(rows)):
         if is_notice(" ".join(rows[at:])):
             return at
     for at, row in enumerate(rows):
@@ -136,7 +177,7 @@ def footer_start(rows: list[str]) -> int | None:
     return None
 
 
-def is_legal_heading(row: str) -> bool:
+def _is_legal_heading(row: str) -> bool:
     return bool(_LEGAL_HEADING.fullmatch(row))
 
 
@@ -145,16 +186,18 @@ def _opens_footer(row: str) -> bool:
 
 
 def _is_legal(rows: list[str]) -> bool:
-    text = " ".join(row for row in rows if not is_legal_heading(row) and row.strip("-_=*"))
+    text = " ".join(row for row in rows if not _is_legal_heading(row) and row.strip("-_=*"))
     if not 50 <= len(text) <= _LONGEST_FOOTER or _PERSONAL.search(text):
         return False
     sentences = [sentence for sentence in _sentences(text) if sentence.strip()]
-    headed = is_legal_heading(rows[0].partition(":")[0])
+    headed = _is_legal_heading(rows[0].partition(":")[0])
     return (
         len({phrase.lower() for phrase in _FORMAL.findall(text)}) + headed >= 2
         and bool(_ABOUT_MAIL.search(sentences[0]) and _FORMAL.search(sentences[0]))
         and all(
-            _ABOUT_MAIL.search(each) or _FORMAL.search(_EVERYDAY.sub("", each))
+            _ABOUT_MAIL.search(each)
+            or _SMALL_PRINT.search(each)
+            or _FORMAL.search(_EVERYDAY.sub("", each))
             for each in sentences
         )
     )

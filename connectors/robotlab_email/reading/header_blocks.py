@@ -42,7 +42,8 @@ _FORWARDED = any_of(
     "转发的邮件, 转发邮件, 轉寄的郵件, 転送メッセージ, 転送されたメッセージ, 전달된 메시지"
 )
 _ORIGINAL = any_of(
-    "original message, original mail, original email, reply message, ursprüngliche nachricht, "
+    "original message, original mail, original email, reply message, replied message, "
+    "ursprüngliche nachricht, "
     "original-nachricht, originalnachricht, original nachricht, antwort nachricht, "
     "message d'origine, message d’origine, message original, mail original, mensaje original, "
     "mensagem original, messaggio originale, oorspronkelijk bericht, origineel bericht, "
@@ -53,11 +54,29 @@ _ORIGINAL = any_of(
 )
 #: "-----Original Message-----", wherever in a line it is.
 TITLE = re.compile(
-    rf"((?<![-_=])[-_=]{{2,}}+ ?(?:{_ORIGINAL}|{_FORWARDED}[^-]{{0,100}}+) ?[-_=]{{2,}}+)", re.I
+    rf"((?<![-‐_=])[-‐_=]{{2,}}+ ?(?:{_ORIGINAL}|{_FORWARDED}[^-]{{0,100}}+) ?[-‐_=]{{2,}}+"
+    r"|\A[-#=_* ]*+(?:please )?(?:(?:type|write) your )?reply above this line[-#=_*. ]*+\Z)",
+    re.IGNORECASE,
 )
+_RUN_ON_LABEL = re.compile(r"(?=(?:From|Sent|Date|To|Cc|Subject): )")
+_NEXT_LABEL = re.compile(r"(?:Sent|Date|To|Subject): ")
 _FORWARD_TITLE = re.compile(rf"[-_=*>\s]*+{_FORWARDED}(?: ?[:：]| (?:from|by|on) .*-| ?-++)", re.I)
 _BARE_TITLE = re.compile(rf"[-_=*\s]*+{_ORIGINAL}[-_=*:\s]*+", re.I)
 _RULE = re.compile(r"[-_=—–─*]{3,}+(?:[^-_=—–─*]{1,40}+[-_=—–─*]{3,}+)?")
+
+
+def split_run_on(text: str, below: str) -> list[str]:
+    """The line in pieces, if a header block starts within it or has been joined into it."""
+    before, label, rest = text.partition("From: ")
+    fields = [field for field in _RUN_ON_LABEL.split(label + rest, maxsplit=6) if field]
+    if (
+        not fields
+        or not ADDRESS.search(fields[0])
+        or not before.strip(" *_\t") + "".join(fields[1:])
+    ):
+        return [text]
+    whole = len(fields) >= 4 and any(DATE.search(field) for field in fields)
+    return [before.rstrip(), *fields] if whole or _NEXT_LABEL.match(below) else [text]
 
 
 def is_forward_title(row: str) -> bool:
@@ -86,6 +105,9 @@ def header_block_end(rows: list[str], start: int, *, ruled: bool, subject: str) 
     addresses = sum(bool(ADDRESS.search(value)) for value in values)
     dated = any(DATE.search(value) and TIME.search(value) for value in values)
     if "from" in fields:
+        # "From: 17:00" starts a time span.
+        if not addresses and any(field == "from" and TIME.search(value) for field, value in found):
+            return None
         # Labelled lines further above "From:" are the writer's own.
         if not first[0] and found[1][0] != "from":
             return None

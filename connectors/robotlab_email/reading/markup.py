@@ -16,6 +16,8 @@ _BLOCKS = listed(
 _EMPTY = listed("area, base, br, col, embed, hr, img, input, link, meta, source, track, wbr")
 # Elements that hold a whole quote. Those that may hold new text too are cut by their layout.
 _QUOTE = re.compile(r"yahoo_quoted|protonmail_quote|zmail_extra|tutanota_quote|front-blockquote")
+# Outlook's ids for the start of a quote, whose header block may be in any language.
+_QUOTE_STARTS = listed("divrplyfwdmsg, olk_src_body_section")
 _HIDDEN = re.compile(r";(?:display:none|mso-hide:all|opacity:0(?![.\d]*[1-9]))")
 _FLAT = re.compile(r";(?:max-)?height:0(?![.\d]*[1-9])")
 # Unlike those above, these are inherited only until an inner element sets them again.
@@ -112,6 +114,9 @@ class _Page(HTMLParser):
         if not element.hidden:
             if tag in _BLOCKS:
                 self._end_line(spaced=element.spaced)
+            if values.get("id", "").lower() in _QUOTE_STARTS and not element.quoted:
+                self._end_line()
+                self.lines.append(Line("-----Original Message-----"))
             if tag == "br":
                 self._end_line(even_if_empty=True)
             elif tag == "hr":

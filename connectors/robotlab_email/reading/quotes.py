@@ -2,19 +2,26 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
-from robotlab_email.reading import attributions, header_blocks
+from robotlab_email.reading import attributions, footers, header_blocks
 from robotlab_email.reading.lines import Line
 
 #: The last line of the mail we send. Outlook doesn't mark quoted lines, so only this shows where
 #: its quote ends and where an answer or a condition written below it starts.
 LAST_LINE = "[end of message]"
 
+# The same after a mail program has wrapped it or set it in italics.
+_LAST_LINE = re.compile(r"\[end[\s>]++of[\s>]++message\][*_/]*+")
+# Marks that count only below a heading, since a prompt or a table has them too: "RB>" and "|".
+_OWN_MARK = re.compile(r"\s*+(?:\w{1,12}+>|\|(?!.*\|))")
+
 _WRAPPED_AT = 72
 # Headings are looked for in this many unquoted lines. Any further lines are simply kept.
 _MOST_SEARCHED = 3000
 # GroupWise: ">>> Ana <ana@example.com> 1/6/2025 10:00 AM >>>", above a quote with no marks.
 _CHEVRONS = re.compile(r">>> ?[^>].{0,300} >>>|>>> On .{0,300}wrote:")
+_SUPERCITE = re.compile(r'>>>>> "\w{1,12}" == .{1,300} writes:')
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ def new_text(lines: list[Line], subject: str) -> NewText:
 
     A line that might be either is kept behind "> ": it isn't lost, and it can't be a plain yes.
     """
-    lines = _separated(lines)
+    lines = _with_last_line_alone(_separated(lines))
     headings = _headings(lines, subject)
     kept = [None if line.quoted else line.text for line in lines]
     doubtful = _wrapped_ends(lines)
@@ -47,7 +54,7 @@ def new_text(lines: list[Line], subject: str) -> NewText:
         line.quoted and not line.indented for line in lines[: headings[0].start]
     ):
         doubtful += [at for at in range(headings[0].start) if lines[at].indented and lines[at].text]
-    end = 0
+    end, our_end = 0, _after_last_line(lines)
     for number, heading in enumerate(headings):
         if heading.start < end:
             continue
@@ -60,29 +67,63 @@ def new_text(lines: list[Line], subject: str) -> NewText:
         if gap and gap <= 2 and heading.attribution:
             doubtful += below[:gap]  # Perhaps typed between the heading and its quote.
             continue
-        end = _unmarked_end(lines, heading.end)
+        # A quote without marks runs to the last line of our own mail, or else to the very end.
+        end = _own_marks_end(lines, below) or (our_end if our_end > heading.end else len(lines))
+        if lines[end - 1].quoted and lines[end - 1].text.endswith(LAST_LINE):
+            # Our mail is quoted with marks further down, so the writer may have typed this.
+            doubtful += [at for at in below if not lines[at].quoted]
+            end = heading.end
         kept[heading.start : end] = [None] * (end - heading.start)
     for at in doubtful:
         if kept[at] is not None or lines[at].indented:
             kept[at] = f"> {lines[at].text}"
+    for at in _quoted_after_last_line(lines, our_end):
+        kept[at] = f"> {lines[at].text.lstrip('> ')}"
     return NewText(_passages(kept), _is_forward(lines, headings))
 
 
-def _unmarked_end(lines: list[Line], start: int) -> int:
-    """A quote without marks runs to the last line of our own mail, or else to the very end."""
-    ours = (at for at in range(start, len(lines)) if lines[at].text.endswith(LAST_LINE))
+def _with_last_line_alone(lines: list[Line]) -> list[Line]:
+    """Mend the last line of our mail if it was wrapped, and move what was typed after it down."""
+    for at in reversed(range(len(lines))):
+        rows = [line.text for line in lines[at : at + 2]] if "[end" in lines[at].text else []
+        if matches := [m for m in _LAST_LINE.finditer("\n".join(rows)) if m.start() < len(rows[0])]:
+            last = matches[-1]
+            ours = lines[at]._replace(text=rows[0][: last.start()] + LAST_LINE)
+            typed = last.string[last.end() :].partition("\n")[0].strip()
+            rest = lines[at + 1 + ("\n" in last[0]) :]
+            return [*lines[:at], ours, *([ours._replace(text=typed)] if typed else []), *rest]
+    return lines
+
+
+def _quoted_after_last_line(lines: list[Line], start: int) -> list[int]:
+    """What is typed at the very end of a quote gets its marks. So does a gateway's footer."""
+    end = start
+    while end < len(lines) and (lines[end].quoted or not lines[end].text):
+        end += 1
+    rows = footers.without_footers([line.text.lstrip("> ") for line in lines[start:end]])
+    return [at for at, row in enumerate(rows, start) if row]
+
+
+def _own_marks_end(lines: list[Line], below: list[int]) -> int | None:
+    marked = list(takewhile(lambda at: _OWN_MARK.match(lines[at].text), below))
+    return marked[-1] + 1 if len(marked) > 1 else None
+
+
+def _after_last_line(lines: list[Line]) -> int:
+    ours = (at for at, line in enumerate(lines) if line.text.endswith(LAST_LINE))
     return max(ours, default=len(lines) - 1) + 1
 
 
 def _separated(lines: list[Line]) -> list[Line]:
     """Put headings on lines of their own. Some phones run them together with the text."""
     result = []
-    for line in lines:
+    for line, below in zip(lines, [*lines[1:], Line("")], strict=False):
         if line.quoted or len(line.text) < 12:
             result.append(line)
             continue
         for piece in header_blocks.TITLE.split(line.text):
-            result += [Line(row) for row in attributions.split_run_on(piece) if row.strip()]
+            for part in header_blocks.split_run_on(piece, below.text):
+                result += [Line(row) for row in attributions.split_run_on(part) if row.strip()]
     return result
 
 
@@ -101,12 +142,14 @@ def _headings(lines: list[Line], subject: str) -> list[_Heading]:
         ruled = above is not None and above >= floor and header_blocks.is_divider(rows[above])
         heading = None
         if line.quoted:
-            if _CHEVRONS.fullmatch(line.text) and attributions.TIME.search(line.text):
+            groupwise = _CHEVRONS.fullmatch(line.text) and attributions.TIME.search(line.text)
+            if groupwise or _SUPERCITE.fullmatch(line.text):
                 heading = _Heading(at, at + 1)
             elif above is not None and above >= floor and rows[above]:
                 heading = _broken_attribution(lines, rows, at, floor)
         elif header_blocks.TITLE.fullmatch(rows[at]) or header_blocks.is_forward_title(rows[at]):
-            heading = _Heading(at, at + 1)
+            under_rule = ruled and above == at - 1 and not header_blocks.is_forward_title(rows[at])
+            heading = _Heading(at - under_rule, at + 1)
         elif end := header_blocks.header_block_end(rows, at, ruled=ruled, subject=subject):
             heading = _Heading(above if ruled and above is not None else at, end)
         else:

@@ -75,6 +75,15 @@ _REACHABLE = re.compile(
 )
 # A house number and a postcode.
 _POSTAL = re.compile(r"\b\d{1,5}[a-z]?\b[^,]*+,.*\b(?:\d{4,5}|[A-Z]{1,2}\d\w? \d[A-Z]{2})\b")
+# What German law has firms put in their mail, and the link to someone's calendar.
+_STOCK_DETAIL = re.compile(
+    any_of(
+        "geschäftsführer, geschäftsführerin, geschäftsführung, vorstand, aufsichtsrat, sitz, "
+        "sitz der gesellschaft, registergericht, handelsregister, ust-idnr., ust-id, steuernummer"
+    )
+    + r":.*|(?:book|schedule) (?:a meeting|a call|time)(?: with me)?",
+    re.IGNORECASE,
+)
 _PICTURE = re.compile(r"\[(?:cid:|image: )[^\[\]]*+\]|<image\d++\.\w++>")
 # Times, deadlines, shares and doubts have no place in a signature.
 _NOT_A_TITLE = re.compile(
@@ -119,6 +128,18 @@ class Names:
             word in whole or (len(word) == 1 and word.isalpha()) for word in own
         )
 
+    def resembles(self, name: str) -> bool:
+        """Whether it could be another form of this name: "Annie", "Bob Silva", "Ана Силва"."""
+        found = words(folded(name))
+        known = self.display or self.local
+        if not found or not self.display.isdisjoint(found):
+            return bool(found)
+        if not self.display and (len(found) == 1 or any(word in "".join(known) for word in found)):
+            return True
+        if all(word.isascii() != found[0].isascii() for word in known):
+            return True
+        return {word[0] for word in found} <= {word[0] for word in known}
+
 
 def without_greeting(row: str, addressee: Names) -> str:
     """The row less a greeting at its start: "Hi Bot, yes" gives "yes"."""
@@ -158,7 +179,8 @@ def sign_off(row: str, writer: Names) -> str | None:
         return None
     name = row[match.end() :].strip(" -–—:)")
     # "Best Effort" is no sign-off, so a name that isn't the writer's needs a comma before it.
-    if not name or writer.match(name) or ("," in match[0] and _is_name(name)):
+    signs = "," in match[0] and _is_name(name) and (" " not in name or writer.resembles(name))
+    if not name or writer.match(name) or signs:
         return name
     return None
 
@@ -178,6 +200,11 @@ def is_name(row: str) -> bool:
     return len(row) < 60 and _is_name(row.strip(" *_-–—/"))
 
 
+def is_phrase(row: str) -> bool:
+    """Whether words follow each other in it, as they don't in "Globex" or "Leeds, UK"."""
+    return bool(re.search(r"[^\W\d] [^\W\d]", row)) and not re.search(r"[,|•·\d]", row)
+
+
 def detail(row: str, writer: Names) -> str | None:
     """How much the row looks like a job title, an address or a way to reach someone.
 
@@ -185,6 +212,8 @@ def detail(row: str, writer: Names) -> str | None:
     """
     if len(row) > _LONGEST_ROW:
         return None
+    if _STOCK_DETAIL.fullmatch(LINK.sub("", row).strip()) and not telling(row):
+        return "sure"
     rest, contacts = re.sub(r"(?i)\bon-call\b|\bno\. ?(?=\d)", "", LINK.sub(" ", row)), 0
     for pattern in (_PICTURE, _REACHABLE, _PHONE):
         rest, count = pattern.subn("\0", rest)
@@ -218,6 +247,8 @@ def detail(row: str, writer: Names) -> str | None:
     short = (
         len(found) <= 3 and len(rest) > 1 and not _ARTICLES & {word.lower() for word in found[1:]}
     )
+    if short and found and folded(found[0]) in writer.domain:
+        return "sure"
     return "maybe" if short and any(word[0].isupper() for word in found) else None
 
 

@@ -26,14 +26,20 @@ _AWAY = any_of(
     "automatiskt svar, automatisk svar, autosvar, automaattinen vastaus, odpowiedź automatyczna, "
     "automatyczna odpowiedź, automatická odpověď, automatikus válasz, otomatik yanıt, "
     "răspuns automat, автоматический ответ, автоответ, αυτόματη απάντηση, 自动回复, 自动答复, "
-    "自動回覆, 自動応答, 自動返信, 자동 회신, 자동 응답"
+    "自動回覆, 自動応答, 自動返信, 자동 회신, 자동 응답, abwesenheit, außer haus, poissa, "
+    "frånvaro, fravær, ausente, automatski odgovor, samodejni odgovor, automatická odpoveď, "
+    "автоматична відповідь, автоматичен отговор, תשובה אוטומטית, رد تلقائي, trả lời tự động, "
+    "balasan otomatis, ตอบกลับอัตโนมัติ"
 )
 _RECEIPT = any_of(
     "read, not read, read receipt, return receipt (displayed), gelesen, nicht gelesen, lu, non lu, "
     "leído, lida, letto, gelezen, läst, przeczytano, прочитано, 已读, 開封済み"
 )
 _IS_AUTOMATIC = re.compile(
-    rf"{_TAGS}(?:{_AWAY}(?:\s?[:：]|\s?\(| - | re:|\W*+\Z)|{_RECEIPT}{_COLON})"
+    rf"{_TAGS}(?:{_AWAY}(?:\s?[:：]|\s?\(| - | re:|\W*+\Z)|{_RECEIPT}{_COLON}"
+    r"|out of (?:the )?office (?:until|till|from|through) |(?:return receipt|accusé de réception"
+    r"|empfangsbestätigung|acuse de recibo) \()"
+    rf"|.{{0,200}}[\[(]{_AWAY}[\])]\s*+\Z(?<!auto[\])])"
     rf"|\s*+[\[(【*]++{_AWAY}[\])】*]|.{{0,100}} is out of (?:the )?office\W*+(?:returning .*)?\Z",
     re.IGNORECASE,
 )
@@ -45,6 +51,7 @@ _IS_REPORT = re.compile(
         "delivered:, relayed:, mail delivery, mail system error, mail failure, mail could not, "
         "failure notice, failure delivery, failed delivery, returned mail, returned email, "
         "non-delivery, nondeliver, message not delivered, message delivery, unable to deliver, "
+        "message status - undeliver, "
         "permanent delivery, warning: could not, warning: message, unzustellbar, non remis, "
         "no se puede entregar, non recapitabile, onbestelbaar, não é possível entregar, "
         "не удается доставить, недоставленное, 配信不能, 未送达, 退信"

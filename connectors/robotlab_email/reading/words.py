@@ -40,6 +40,7 @@ _TELLING = listed(
     "after, later, first, wait, hold, stop, skip, cancel, abort, revert, rollback, pause, delay, "
     "postpone, ignore, disregard, actually, maybe, instead, ask, check, call, tell, must, should, "
     "need, needs, required, condition, exclude, avoid, keep, leave, use, staging, prod, canary, "
+    "excluded, excepted, dry, half, notify, inform, drain, restart, retry, disable, freeze, "
     "today, tonight, tomorrow, ps, pps, nb, btw, "
     "nein, nicht, kein, keine, nur, aber, wenn, erst, außer, ohne, warten, morgen, "
     "non, pas, mais, seulement, uniquement, sauf, sans, après, avant, demain, "

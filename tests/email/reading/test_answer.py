@@ -4,7 +4,8 @@ import pytest
 
 from robotlab.people import answers
 from robotlab.people.questions import Ask
-from tests.email.reading.samples import QUOTE, read
+from robotlab_email.reading import LAST_LINE
+from tests.email.reading.samples import HEADERS, QUOTE, read
 
 LEGAL = (
     "This message and its attachments are confidential and meant only for the\n"
@@ -54,6 +55,17 @@ CLOSINGS = [
     "Ana\n\nPlease consider the environment before printing this email.",
     "-- \nThis email has been checked for viruses by Avast antivirus software.\nwww.avast.com",
     f"Thanks,\nAna\n\nSent from my iPhone\n\n{LEGAL}",
+    f"{LEGAL} Please note that we monitor traffic.",
+    "Thanks,\nBea Silva",
+    "Regards,\nBen Ortiz\nSenior SRE",
+    "Ana Silva\nSRE\nAcme Digital\nLeeds, UK",
+    "Ana Silva | Staff SRE\nBook a meeting<https://cal.test/ana>",
+    "Ana Silva\nSRE\nWe're hiring!",
+    "Ana Silva\n\nAcme GmbH\nGeschäftsführer: Max Muster\nSitz der Gesellschaft: Berlin",
+    "Ana\nMy working hours may not be your working hours.",
+    "Yahoo Mail: Search, Organize, Conquer",
+    '-- \nYou received this message because you are subscribed to the Google Groups "ops" group.\n'
+    "To unsubscribe from this group, send an email to ops+unsubscribe@acme.test.",
 ]
 CONDITIONS = [
     "only staging",
@@ -87,6 +99,9 @@ CONDITIONS = [
     "Ping Ben ben@acme.test",
     "Drain The Nodes",
     "Security Team Signs Off",
+    "Dry Run",
+    "Notify Security",
+    "Only send the mail to the intended recipient list, since the rest is confidential.",
 ]
 
 
@@ -183,6 +198,49 @@ def test_a_name_is_known_in_any_order_and_without_accents():
 @pytest.mark.parametrize("closing", ["Thanks\nEurope", "--\nFrankfurt", "Ana\nEurope"])
 def test_a_lone_word_is_not_taken_for_a_name_or_a_company(closing):
     assert read(f"Yes\n\n{closing}").answer == f"Yes\n\n{closing}"
+
+
+@pytest.mark.parametrize(
+    "closing",
+    ["Thanks,\n", "Thanks, ", "--\n", "Ana\n", "Ana Silva\nSRE\n", "--\nAna\n+1 555 010 0199\n\n"],
+)
+def test_a_phrase_in_title_case_is_not_taken_for_the_end_of_a_signature(closing):
+    assert "Blue Pool" in read(f"Yes\n\n{closing}Blue Pool").answer
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        f"{HEADERS}\n\nShip?\n\n{LAST_LINE}",
+        f"{HEADERS}\n\nShip?\n\n*{LAST_LINE}*",
+        f"{HEADERS}\n\nShip? [end of\nmessage]",
+        f"{QUOTE}\n> {LAST_LINE}",
+        f"{QUOTE}\n> [end\n> of message]",
+    ],
+)
+def test_what_is_typed_at_the_very_end_of_a_quote_stays(quote):
+    assert read(f"Yes\n\n{quote}").answer == "Yes"
+    for gap in (" ", "\n", "\n\n", "\n>\n> "):
+        assert "eu-west" in read(f"Yes\n\n{quote}{gap}eu-west").answer
+    footer = LEGAL.replace("\n", "\n> ")
+    assert read(f"Yes\n\n{quote}\n>\n> {footer}").answer == "Yes"
+    assert not approves(read(f"{quote}\n> Yes"))
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "From: 17:00 on 3 March 2025\nTo: 18:00\nDate: Monday",
+        "On 3 March 2025 at 17:00, Ben wrote:\nthe small cluster",
+    ],
+)
+def test_text_that_looks_like_the_start_of_a_quote_stays(typed):
+    assert typed.split("\n")[-1] in read(f"Yes\n\n{typed}\n\n{QUOTE}\n> {LAST_LINE}").answer
+
+
+def test_a_job_title_does_not_open_a_legal_footer():
+    body = f"Yes\n\nAna\nSite Reliability Engineer\nmail Ben about it\n{LEGAL}"
+    assert "mail Ben" in read(body).answer
 
 
 def test_the_text_keeps_what_the_answer_drops():

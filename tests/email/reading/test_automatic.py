@@ -42,6 +42,12 @@ def report(status, *, kind="delivery-status", original=ORIGINAL, encoding="7bit"
         ("Subject", "Ana Silva is out of the office."),
         ("Subject", "自动回复：Build 41"),
         ("Subject", "Read: Build 41"),
+        ("Subject", "Abwesenheit: Build 41"),
+        ("Subject", "Out of Office until March 9"),
+        ("Subject", "Re: Build 41 (Out of office)"),
+        ("Subject", "Accusé de réception (affiché) - Build 41"),
+        ("X-Auto-Response", "true"),
+        ("X-Mailer", "vacation 1.2"),
     ],
 )
 def test_each_marker_alone_makes_a_mail_automatic(name, value):
@@ -55,6 +61,8 @@ def test_each_marker_alone_makes_a_mail_automatic(name, value):
         "Hello,\n\nI am out of the office until 9 March and will reply on my return.",
         "Ich bin bis 9. März nicht im Büro. In dringenden Fällen hilft Ben.",
         "This is an automatic reply. Your ticket is 5.",
+        "I am no longer with Acme. Please contact Ben.",
+        "We have your request. This is an auto-generated message.",
         "[like] Ana Silva reacted to your message:",
     ],
 )
@@ -66,6 +74,10 @@ def test_an_unmarked_responder_is_known_by_its_words(body):
     ("body", "headers"),
     [
         ("Yes", {"Auto-Submitted": "no"}),
+        ("Yes", {"Precedence": "list"}),
+        ("I am on vacation and my card is blocked. It is urgent.", {"Subject": "Card"}),
+        ("I am away until Monday. Can you refund it? It is urgent.", {}),
+        ("Help", {"From": "noreply@shop.test", "Reply-To": "kim@home.test", "Subject": "Form"}),
         ("Yes", {"X-Auto-Response-Suppress": "All"}),
         ("Yes", {"Return-Path": "<ana@acme.test>"}),
         ("Yes", {"Subject": "Re: Automatic reply: Build 41"}),
@@ -129,6 +141,14 @@ def test_an_encoded_copy_is_decoded():
         ("postmaster@acme.test", "Olwyd", "Ni ellid ei ddanfon.", "the mail was returned"),
         ("<>", "Error", "Unknown user", "Unknown user"),
         ("gw@acme.test", "Returned mail", "ana@acme.test 554 5.7.1 Spam", "554 5.7.1 Spam"),
+        ("admin@acme.test", "Undeliverable", "ana@acme.test\nUser unknown", "User unknown"),
+        (
+            "gw@acme.test",
+            "Note",
+            "Your message was not delivered.\na@b.test 550 5.1.1",
+            "550 5.1.1",
+        ),
+        ("Mail Delivery System <mds@acme.test>", "Warning", "We will keep trying.", None),
         (DAEMON, "Warning: message 1x delayed 24 hours", "Not delivered so far.", None),
         (DAEMON, "Delivery Status Notification (Delay)", "It may fail permanently.", None),
         (DAEMON, "Notice", "It could not be delivered yet. We will keep trying.", None),

@@ -195,3 +195,28 @@ def test_a_mail_forwarded_as_an_attachment_is_not_opened():
 def test_a_reply_to_a_forward_is_not_one():
     body = f"Yes\n\n{WROTE}\n> ---------- Forwarded message ---------\n{MARKED}"
     assert not read(body, Subject="Re: Fwd: Build 41").forwarded
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"* {BOT} [250303 09:15]:\n> Ship?\n\nDone",
+        f'>>>>> "RB" == {BOT} writes:\n\n    RB> Ship?\n    RB> Say.\n\nDone',
+        "Monday, March 3, 2025, 9:15:02 AM, you wrote:\n\nRB> Ship?\nRB> Say.\n\nDone",
+        f"{WROTE}\n| Ship?\n| Say.\n\nDone",
+        f"Done\n\n---- Replied Message ----\n| From | {BOT} |\nShip?",
+        f"Done\n\n‐‐‐‐‐‐‐ Original Message ‐‐‐‐‐‐‐\n{QUOTE}",
+        f"Done\n\n{' '.join(HEADERS.splitlines())}\n\nShip?",
+        f"Done {HEADERS}\n\nShip?",
+        "Done\n\n##- Please type your reply above this line -##\n\nShip?",
+        "Done\n\nIl giorno 3 mar 2025 alle ore 09:15 Bot <\nbot@lab.test> ha\nscritto:\n> Ship?",
+    ],
+)
+def test_rarer_headings_and_marks_are_known(body):
+    assert read(body).text == "Done"
+
+
+@pytest.mark.parametrize("name", ["divRplyFwdMsg", "OLK_SRC_BODY_SECTION"])
+def test_outlooks_html_shows_where_a_quote_starts_in_any_language(name):
+    html = f'<div>Done</div><hr><div id="{name}">Nga: Bot<br>Për: Ana</div><div>Ship?</div>'
+    assert read(html=html).text == "Done"
