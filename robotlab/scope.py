@@ -70,11 +70,12 @@ class Scope:
         async with slot:
             return await work()
 
-    def try_again(self, name: str) -> None:
+    async def try_again(self, name: str) -> None:
         """Forget the failure of the latest step with this name, but not what it had finished."""
 
-    def wake_at(self, when: float) -> None:
-        """If this step parks, replay it at that time, so that its own time limit can end it."""
+    def time_limit(self, seconds: float) -> AbstractAsyncContextManager[asyncio.Timeout]:
+        """`asyncio.timeout` for the rest of this step. On a platform it runs on while parked."""
+        return self.clock.timeout(seconds)
 
     def note(self, name: str, compute: Callable[[], T]) -> T:
         """Like `step`, for something instant that a replay must see unchanged, such as the time."""

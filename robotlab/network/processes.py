@@ -69,6 +69,13 @@ class ProcessPool:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 
+class _ChildScope(Scope):
+    async def say(self, text: str, *, name: str | None = None, markdown: bool = False) -> None:
+        raise RobotLabError("A task in another process cannot post. Return the text instead.")
+
+    reply = say
+
+
 def _run_in_child(
     function: Callable[..., Any],
     task: str,
@@ -78,7 +85,7 @@ def _run_in_child(
     results: dict[str, bytes],
     memory_before: dict[str, bytes],
 ) -> bytes:
-    scope = Scope()
+    scope = _ChildScope()
     scope.requester = requester
     scope_var.set(scope)
     memory = Memory(_unpack(memory_before))

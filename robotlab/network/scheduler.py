@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from robotlab.assignment import Assignment, assignment_var
 from robotlab.calling import call, is_async
-from robotlab.cancellation import Cancellation, cancellable
+from robotlab.cancellation import Cancellation, cancellable, is_cancelled
 from robotlab.durations import format_duration
 from robotlab.errors import Cancelled, Interrupted, Unanswered, describe
 from robotlab.hooks import HookEvent, run_hooks
@@ -33,6 +33,27 @@ if TYPE_CHECKING:
 log = logging.getLogger("robotlab")
 _LONGEST_RETRY_DELAY = 300.0
 _HALTED = "(halted)"
+
+
+class _NeverBegan(Cancelled):
+    pass
+
+
+class _Slot:
+    """One task's turn under `max_concurrent_robots`."""
+
+    def __init__(self, slots: asyncio.Semaphore, has_begun: bool) -> None:
+        self._slots, self._has_begun = slots, has_begun
+
+    async def __aenter__(self) -> None:
+        await self._slots.acquire()
+        if is_cancelled() and not self._has_begun:
+            self._slots.release()
+            raise _NeverBegan
+        self._has_begun = True
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._slots.release()
 
 
 class Scheduler:
@@ -103,8 +124,9 @@ class Scheduler:
     async def _see_through(self, name: str, cancellation: Cancellation) -> None:
         try:
             self._record(name, await self._attempt(name), cancellation)
-        except Cancelled:
-            self._schedule.finish(name, "cancelled")
+        except Cancelled as cancelled:
+            never_began = self._halted_by and isinstance(cancelled, _NeverBegan)
+            self._schedule.finish(name, "skipped" if never_began else "cancelled")
         except Exception as error:
             log.debug("Task %r of %r failed", name, self._network.name, exc_info=True)
             self._errors.setdefault(name, []).append(describe(error))
@@ -142,7 +164,8 @@ class Scheduler:
         task = self._network.tasks.get(name)
         # A member keeps its own progress in steps, so only a function can be interrupted.
         idempotent = task is None or task.idempotent or not task.is_function
-        slot = None if task is None or task.is_person else self._slots
+        slots = self._slots if task and not task.is_person else None
+        slot = _Slot(slots, self._scope.has_begun(name)) if slots else None
         delay, failures = task.retry_delay if task else 0, 0
         while True:
             # The pauses are steps, so after a restart they also say how often it has failed.
@@ -156,9 +179,9 @@ class Scheduler:
             except (Unanswered, Interrupted):
                 raise
             except Exception:
-                if task is None or failures >= task.retries:
+                if task is None or failures >= task.retries or is_cancelled():
                     raise
-            self._scope.try_again(name)
+            await self._scope.try_again(name)
             await self._pause(name, delay, failures)
             failures += 1
 
@@ -210,11 +233,9 @@ class Scheduler:
         incoming = FlowResult(value, ChainMap({}, self._context))
         if task.is_person or task.timeout is None:
             return await self._call(task, assignment, incoming)
-        scope, timeout = current_scope(), task.timeout
-        deadline = scope.note("(time limit)", lambda: scope.clock.now() + timeout)
-        scope.wake_at(deadline)
+        timeout = task.timeout
         try:
-            async with scope.clock.timeout(deadline - scope.clock.now()) as limit:
+            async with current_scope().time_limit(timeout) as limit:
                 return await self._call(task, assignment, incoming)
         except TimeoutError:
             if limit.expired():

@@ -59,7 +59,11 @@ def read(ask: Ask, text: str) -> Reading | None:
     if ask.form == "text":
         return Reading(text) if text else None
     if ask.form == "choice":
-        return _choice(ask.choices, ask.words.get(_tidy(text[:_LONGEST_WHOLE_ANSWER]), text))
+        # A "2" in an incident's thread is a number of hosts, and not the second button.
+        by_position = ask.priority != "page"
+        return _choice(
+            by_position, ask.choices, ask.words.get(_tidy(text[:_LONGEST_WHOLE_ANSWER]), text)
+        )
     if ask.form == "integer":
         tidy = _tidy(text).replace("−", "-")
         whole = _INTEGER.fullmatch(tidy) and not _FRACTION.match(text)
@@ -85,7 +89,9 @@ def looks_like_an_attempt(ask: Ask, text: str) -> bool:
     if ask.form == "choice":
         start = " ".join(words) + " "
         named = any(start.startswith(_tidy(choice) + " ") for choice in [*ask.choices, *ask.words])
-        return named or (len(words) == 1 and words[0].rstrip(")").isdigit())
+        return named or (
+            ask.priority != "page" and len(words) == 1 and words[0].rstrip(")").isdigit()
+        )
     if words[0] == "not":
         words = words[1:]
     starts = {" ".join(words[:length]) for length in range(1, _LONGEST_PHRASE + 1)}
@@ -132,7 +138,7 @@ def _objection(alternatives: list[str], text: str) -> Reading | None:
     return Reading(False, match[1]) if match and not _says_only(_YES, match[1]) else None
 
 
-def _choice(choices: list[str], text: str) -> Reading | None:
+def _choice(by_position: bool, choices: list[str], text: str) -> Reading | None:
     if text in choices:
         return Reading(text)
     if _FRACTION.match(text):
@@ -141,7 +147,7 @@ def _choice(choices: list[str], text: str) -> Reading | None:
     named = [choice for choice in choices if tidy and _tidy(choice) == tidy]
     if named:
         return Reading(named[0]) if len(named) == 1 else None
-    if match := _POSITION.fullmatch(tidy):
+    if by_position and (match := _POSITION.fullmatch(tidy)):
         # Among choices that are numbers, a bare "2" could be a wrong value as well as a position.
         if tidy.isdigit() and any(_tidy(choice).isdigit() for choice in choices):
             return None

@@ -16,6 +16,8 @@ def format_time(at: float) -> str:
 
 def how_to_answer(ask: Ask) -> str:
     numbered = ", ".join(f"{n}) {choice}" for n, choice in enumerate(ask.choices, 1))
+    if ask.priority == "page":
+        numbered = ", ".join(ask.choices)
     alternatives = "".join(f' Or "{choice.lower()}: your text".' for choice in ask.choices)
     hint = {
         "text": "Reply with your answer.",

@@ -60,22 +60,26 @@ def notify(commit: Commit, question: QuestionState, notifications: list[Notifica
             if room and person in here and question.priority != "page":
                 if note.why == "reminded":
                     try_next_address(commit, question, person, besides=room.connector)
-            elif not try_next_address(commit, question, person) and person in direct:
+            elif copy := try_next_address(commit, question, person):
+                if note.late:
+                    _post(commit, question, commit.require(Thread, copy.thread), [person], nudge)
+            elif person in direct:
                 _post(commit, question, commit.require(Thread, direct[person]), [person], nudge)
 
 
 def try_next_address(
     commit: Commit, question: QuestionState, person: str, besides: str | None = None
-) -> bool:
-    """Send a copy to the person's next address. False if every one has been tried."""
+) -> Delivery | None:
+    """Send a copy to the person's next address. None if every one has been tried."""
     recipient = commit.require(Recipient, question.id, person)
     for connector, address in commit.roster.addresses(person).items():
         if connector not in recipient.tried and connector != besides:
             thread = commit.new_thread(connector, address=address, direct=True)
-            recipient.tried[connector] = _post(commit, question, thread, [person]).id
+            copy = _post(commit, question, thread, [person])
+            recipient.tried[connector] = copy.id
             commit.tx.put(recipient)
-            return True
-    return False
+            return copy
+    return None
 
 
 def redraw(commit: Commit, question: QuestionState, voter: str | None) -> None:

@@ -17,7 +17,7 @@ from robotlab.runtime.journal import Change, Journal
 
 # Turns of the event loop with no news before a frame counts as blocked. A result takes two
 # turns to pass through each nested `gather`.
-QUIET_TURNS = 12
+_QUIET_TURNS = 12
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Frame:
         self._waits: dict[asyncio.Future[None], list[str]] = {}
         self._held_back: list[Change] = []
         self._check: asyncio.Handle | None = None
+        self._news = 0
+        self._branches: set[asyncio.Task[Any]] = set()
         self._parked_on: list[str] | None = None
         #: The pass is unwinding or has ended, so its code may do nothing more.
         self.closed = False
@@ -65,6 +67,27 @@ class Frame:
         await self._finish()
         return result
 
+    def touch(self) -> None:
+        """The code has reached a record, so it is not blocked, even if it is only replaying."""
+        self._news += 1
+        if (
+            (task := asyncio.current_task())
+            and task is not self._task
+            and task not in self._branches
+        ):
+            self._branches.add(task)
+            task.add_done_callback(self._branches.discard)
+        self._restart_check()
+
+    async def settle(self) -> None:
+        """Let every branch walk its records, as far as it can without waiting for anything."""
+        with self.busy():
+            seen = None
+            while seen != self._news:
+                seen = self._news
+                for _ in range(_QUIET_TURNS):
+                    await asyncio.sleep(0)
+
     def hold_back(self, changes: list[Change]) -> None:
         """Keep a wait's opening for the commit that parks the step.
 
@@ -87,7 +110,7 @@ class Frame:
             self._busy -= 1
             if not self._busy:
                 self._idle.set()
-            self.restart_check()
+            self._restart_check()
 
     async def until_any_ends(self, paths: list[str]) -> None:
         if not paths or not all(map(self._journal.is_waiting, paths)):
@@ -101,18 +124,18 @@ class Frame:
     async def _block_on(self, paths: list[str]) -> None:
         with self._journal.watch(paths) as ended:
             self._waits[ended] = paths
-            self.restart_check()
+            self._restart_check()
             try:
                 await ended
             finally:
                 del self._waits[ended]
-                self.restart_check()
+                self._restart_check()
 
-    def restart_check(self) -> None:
+    def _restart_check(self) -> None:
         if self._check:
             self._check.cancel()
         if self._waits and not self._busy and not self.closed:
-            self._check = self._loop.call_soon(self._count_down, QUIET_TURNS)
+            self._check = self._loop.call_soon(self._count_down, _QUIET_TURNS)
 
     def _count_down(self, turns: int) -> None:
         if self._busy or self.closed or self._task.done():
@@ -125,10 +148,22 @@ class Frame:
             self._close(release=False)
 
     async def _finish(self) -> None:
-        # A step that was started and not awaited, or outlived a failed `gather`, ends first.
+        """End the branches that outlive the code, as those of a failed `gather` do.
+
+        A step that is running finishes. A branch that only waits is cancelled, and cleans up.
+        """
+        cancelled = False
         try:
-            while self._busy:
-                await self._idle.wait()
+            while self._busy or any(not branch.done() for branch in self._branches):
+                await self.settle()
+                if self._busy:
+                    await self._idle.wait()
+                elif cancelled:
+                    break
+                else:
+                    cancelled = True
+                    for branch in self._branches:
+                        branch.cancel()
         finally:
             self._close()
 

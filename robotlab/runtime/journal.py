@@ -36,7 +36,7 @@ class Journal:
         #: The run is about to be held, so what is cut off now is not given up.
         self.holding = False
         self._loop = asyncio.get_running_loop()
-        self._children: dict[str, set[str]] = {}
+        self._children: dict[str, dict[str, None]] = {}
         self._watchers: dict[str, set[asyncio.Future[None]]] = {}
         self._changes: list[Change] = []
         self._saving: asyncio.Task[None] | None = None
@@ -67,7 +67,7 @@ class Journal:
     def remember(self, entry: Entry) -> None:
         """Know an entry, without storing it."""
         self.entries[entry.path] = entry
-        self._children.setdefault(paths.parent(entry.path), set()).add(entry.path)
+        self._children.setdefault(paths.parent(entry.path), {})[entry.path] = None
         if entry.status == "waiting":
             self.open_waits.add(entry.path)
             return
@@ -78,11 +78,11 @@ class Journal:
 
     def forget(self, path: str) -> None:
         del self.entries[path]
-        self._children[paths.parent(path)].remove(path)
+        del self._children[paths.parent(path)][path]
         self.open_waits.discard(path)
 
     def under(self, path: str) -> list[Entry]:
-        """The records that one step holds directly."""
+        """The records that one step holds directly, oldest first."""
         with self.lock:
             return [self.entries[child] for child in self._children.get(path, ())]
 

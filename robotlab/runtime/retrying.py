@@ -1,5 +1,6 @@
 """Trying a failed task again: its failures are forgotten, and what it finished stays finished."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from robotlab.errors import Refused
@@ -9,6 +10,7 @@ from robotlab.runtime.records import Claim, Entry, Run
 from robotlab.runtime.values import decode
 
 CLAIMED = "claimed"
+_CHANGES_NOTHING = re.compile(r"read (?!history$)|list memory$|now$|model \d+$")
 
 
 def retry(commit: Commit, run: Run, by: str | None) -> None:
@@ -47,13 +49,23 @@ def to_forget(step: Entry, under: Callable[[str], Iterable[Entry]], cancelled: b
     causes = failure.get("causes", ())
     is_network = any(entry.path == f"{step.path}/{paths.GRAPH}" for entry in inside)
     forgotten = []
+    if failure and not causes:
+        # Its own code raised, perhaps at what it had just read or what the model had just said.
+        while (
+            inside
+            and inside[-1].status == "done"
+            and _CHANGES_NOTHING.match(paths.split(inside[-1].path)[0])
+        ):
+            forgotten.append(inside.pop().path)
     for entry in inside:
         if entry.path.startswith(f"{step.path}/{paths.TIME_LIMIT}"):
             forget = True
         elif entry.status == "failed":
             forget = is_network or entry.path in causes
         elif entry.status == "abandoned":
-            forget = step.status == "abandoned" or failure.get("class") == "TimeoutError"
+            # A step that the code cut off and then did without must not run after all.
+            cut_by_the_failure = failure.get("class") in ("TimeoutError", "ExceptionGroup")
+            forget = entry.value != "running" or step.status == "abandoned" or cut_by_the_failure
         elif entry.status == "done":
             forget = failure.get("class") == "ClaimHeld" and _claim_of(entry) is None
             forget = forget and entry.path.startswith(f"{step.path}/{paths.CLAIM}")

@@ -1,6 +1,5 @@
 """What code can do inside a run on a platform, built from steps, effects and waits."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -14,7 +13,7 @@ from robotlab.people.presence import Presence
 from robotlab.people.questions import Ask, Outcome, QuestionState
 from robotlab.runtime import broadcasts, paths, presence, questions, retrying, runs
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.frames import QUIET_TURNS, Parked
+from robotlab.runtime.frames import Parked
 from robotlab.runtime.journal import Journal
 from robotlab.runtime.platform_scope import StoredHistories
 from robotlab.runtime.records import Claim, Delivery, Run
@@ -22,6 +21,9 @@ from robotlab.runtime.run_memory import RunMemory
 from robotlab.runtime.steps import Steps
 from robotlab.runtime.values import decode, encode
 from robotlab.scope import Scope
+
+#: What a replay may do anew before it has come back to a refused approval.
+_HARMLESS = ("say ", "reply ", paths.APPROVAL)
 
 
 @dataclass
@@ -66,18 +68,13 @@ class RunScope(Steps):
             result.changes[:0] = self._void_questions_not_asked_again()
         return result
 
-    async def enter(self, name: str, terms: Any = None, *, is_message: bool = False) -> str:
-        path = await super().enter(name, terms, is_message=is_message)
-        if (
-            path not in self.journal.entries
-            and not is_message
-            and not name.startswith(paths.APPROVAL)
-        ):
+    async def enter(self, name: str, terms: Any = None) -> str:
+        path = await super().enter(name, terms)
+        if path not in self.journal.entries and not name.startswith(_HARMLESS):
             await self._hold_if_a_refusal_is_ignored()
         return path
 
     def follow(self, pipeline: Pipeline) -> Pipeline:
-        self._numbering.has_branches = False
         current = [[name, list(node.depends_on), *node[1:]] for name, node in pipeline.items()]
         stored: list[Any] = self.note(paths.GRAPH, lambda: current)
         if stored == current:
@@ -117,9 +114,7 @@ class RunScope(Steps):
         if not text.strip():
             return None
         posted: str | None = await self.effect(
-            name,
-            lambda commit: commit.say(self.run, text, thread=thread, **details),
-            is_message=True,
+            name, lambda commit: commit.say(self.run, text, thread=thread, **details)
         )
         return posted
 
@@ -218,11 +213,10 @@ class RunScope(Steps):
 
     async def _hold_if_a_refusal_is_ignored(self) -> None:
         """Taking an approval out of the code must not turn its "no" into a "yes"."""
-        for _ in range(QUIET_TURNS):  # code beside this may be about to reach it
-            if not self._refusals - self._questions_seen:
-                return
-            await asyncio.sleep(0)
-        raise Held("its code no longer asks for an approval that was not given")
+        if self._refusals - self._questions_seen:
+            await self._frame.settle()  # code beside this may be about to reach it
+        if self._refusals - self._questions_seen:
+            raise Held("its code no longer asks for an approval that was not given")
 
     def _void_questions_not_asked_again(self) -> list[Callable[[Commit], None]]:
         """A replay that asks something new, and not what it asked before, has changed its terms."""

@@ -6,12 +6,12 @@ effect whose outcome comes later. Everything a `Context` does is one of these.
 
 import asyncio
 import contextvars
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, Self, TypeVar, cast
 
-from robotlab.cancellation import is_cancelled, unless_cancelled
+from robotlab.cancellation import cancellable, is_cancelled, unless_cancelled
 from robotlab.errors import Cancelled, Held, Interrupted, RobotLabError
 from robotlab.runtime import paths, retrying, runs
 from robotlab.runtime.commit import Commit
@@ -34,7 +34,9 @@ class Steps(Scope):
         self.journal = journal
         self.path = path
         self._frame = Frame(journal)
-        self._numbering = Numbering(path)
+        self._numbering = Numbering(path, [entry.path for entry in journal.under(path)])
+        #: The recorded failures that this pass has raised, in order.
+        self._failures: list[str] = []
         self._wake_at: float | None = None
         #: Whether all the code around this point may be run again without a wait to excuse it.
         self._repeatable = True
@@ -64,7 +66,7 @@ class Steps(Scope):
     ) -> T:
         path = await self.enter(name)
         cause = None
-        async with self._abandonable(path):
+        async with self._abandonable(path, lambda: self._pass(path, work, idempotent)):
             while (entry := self.journal.entries.get(path)) is None or entry.status in _UNFINISHED:
                 if entry and entry.status == "running" and not idempotent:
                     self._interrupted(path)
@@ -77,30 +79,49 @@ class Steps(Scope):
                 with self._frame.busy():
                     async with slot or nullcontext():
                         if not (postponed := self.journal.stopping and self._repeatable):
-                            ending = await self._pass(path, work, idempotent)
+                            ending = await self._sheltered(self._pass(path, work, idempotent))
                 if postponed:
                     await self._frame.until_next_start()
                 if isinstance(ending, Parked):
                     self._park(path, ending)
                 else:
                     cause = ending
-        return cast(T, _outcome(entry, cause))
+        return cast(T, await self._outcome(entry, cause))
 
-    def try_again(self, name: str) -> None:
-        journal, path = self.journal, self._numbering.give_back(name)
+    async def try_again(self, name: str) -> None:
+        journal, path = self.journal, self._numbering.give_back(paths.segment(name))
+        with self._frame.busy():
+            await journal.save()  # or a withdrawal that is still queued would bring a record back
         for inner in retrying.to_forget(journal.entries[path], journal.under, is_cancelled()):
             journal.forget(inner)
             journal.add(partial(_delete_entry, run_id=journal.run_id, path=inner))
         journal.record(path, "parked", [])
 
-    def wake_at(self, when: float) -> None:
-        self._wake_at = when
+    @asynccontextmanager
+    async def time_limit(self, seconds: float) -> AsyncIterator[asyncio.Timeout]:
+        self._wake_at = self.note(f"{paths.TIME_LIMIT})", lambda: self.clock.now() + seconds)
+        expiring: list[asyncio.Task[None]] = []
+
+        async def expire() -> None:
+            await self._frame.settle()  # a replay has to get back inside its `try` first
+            limit.reschedule(0)
+
+        async with asyncio.timeout(None) as limit:
+            alarm = self.clock.call_at(
+                self._wake_at, lambda: expiring.append(asyncio.create_task(expire()))
+            )
+            try:
+                yield limit
+            finally:
+                alarm.cancel()
+                for task in expiring:
+                    task.cancel()
 
     def note(self, name: str, compute: Callable[[], T]) -> T:
         if self._stopped:
             raise asyncio.CancelledError
         with self.journal.lock:
-            path = self._numbering.take(name, names_a_branch=False)
+            path = self._numbering.take(paths.segment(name))
             if path not in self.journal.entries:
                 # What `compute` sets off, such as a subscriber, is not repeated on a replay, so
                 # it must not take records of its own.
@@ -110,19 +131,17 @@ class Steps(Scope):
         return cast(T, decode(self.journal.entries[path].value))
 
     def amend(self, name: str, value: Any) -> None:
-        if path := self._numbering.latest(name):
+        if path := self._numbering.latest(paths.segment(name)):
             self.journal.record(path, "done", encode(value))
             self.journal.add(lambda commit: setattr(commit, "erased_a_secret", True))
             self.journal.save_soon()
 
     def has_begun(self, name: str) -> bool:
-        return self._numbering.upcoming(name) in self.journal.entries
+        return self._numbering.upcoming(paths.segment(name)) in self.journal.entries
 
-    async def effect(
-        self, name: str, change: Change, terms: Any = None, *, is_message: bool = False
-    ) -> Any:
+    async def effect(self, name: str, change: Change, terms: Any = None) -> Any:
         """Make a change exactly once. Gives what it returned, which must be JSON."""
-        path = await self.enter(name, terms, is_message=is_message)
+        path = await self.enter(name, terms)
         if path not in self.journal.entries:
             with self._frame.busy():
                 self.journal.add(self._recording(path, change))
@@ -140,7 +159,7 @@ class Steps(Scope):
                 except Exception as error:
                     cause = error
                     self._end(path, "failed", encode_error(error))
-        return _outcome(self.journal.entries[path], cause)
+        return await self._outcome(self.journal.entries[path], cause)
 
     async def wait(
         self,
@@ -180,18 +199,19 @@ class Steps(Scope):
                 with self._frame.busy():
                     self.journal.add(lambda commit: runs.withdraw_wait(commit, run_id, path))
                     await self.journal.save()
-        return _outcome(self.journal.entries[path])
+        return await self._outcome(self.journal.entries[path])
 
-    async def enter(self, name: str, terms: Any = None, *, is_message: bool = False) -> str:
-        """The path of the next record with this name. While unwinding, nothing may begin.
-
-        A message is known by its text, which may change, so nothing else is known by it.
-        """
+    async def enter(self, name: str, terms: Any = None) -> str:
+        """The path of the next record with this name. While unwinding, nothing may begin."""
         if self._stopped:
             await asyncio.sleep(0)  # so that a loop which swallows this cannot freeze the server
             raise asyncio.CancelledError
-        self._frame.restart_check()  # a replay that is still walking its records is not blocked
-        return self._numbering.take(name, terms, names_a_branch=not is_message)
+        self._frame.touch()
+        key = paths.segment(name, terms)
+        if self._numbering.is_in_doubt(key):
+            await self._frame.settle()
+            self._frame.touch()
+        return self._numbering.take(key, adopt=True)
 
     @property
     def _stopped(self) -> bool:
@@ -205,27 +225,67 @@ class Steps(Scope):
 
         return apply
 
+    async def _outcome(self, entry: Entry, cause: Exception | None = None) -> Any:
+        if entry.status == "cancelled":
+            await self._frame.settle()  # so that the other branches are inside their `try` too
+            raise Cancelled("the run was cancelled")
+        if entry.status == "failed":
+            # Rebuilt the first time too, so that code behaves the same before and after a replay.
+            error = decode_error(entry.value)
+            vars(error)["_recorded"] = entry.path
+            self._failures.append(entry.path)
+            raise error from cause
+        return decode(entry.value)
+
+    def _causes_of(self, error: Exception) -> list[str]:
+        """With the failures that came later, in other branches, and that nobody dealt with."""
+        causes = _recorded_causes(error)
+        first = next((n for n, path in enumerate(self._failures) if path in causes), None)
+        return causes if first is None else self._failures[first:]
+
+    async def _sheltered(self, work: Coroutine[Any, Any, T]) -> T:
+        """One branch's clean-up is not cut off by a task group because another's has ended."""
+        if not is_cancelled():
+            return await work
+        task = asyncio.create_task(work)
+        while True:
+            try:
+                return await asyncio.shield(task)
+            except asyncio.CancelledError:
+                if self._stopped or task.cancelled():
+                    task.cancel()
+                    raise
+
     @asynccontextmanager
-    async def _abandonable(self, path: str) -> AsyncIterator[None]:
+    async def _abandonable(
+        self, path: str, replay: Callable[[], Awaitable[Any]] | None = None
+    ) -> AsyncIterator[None]:
         """What the code cancelled, as the loser of a race, must not finish in a replay."""
-        entry = self.journal.entries.get(path)
-        if entry and entry.status == "abandoned":
-            await asyncio.Event().wait()  # until the code cancels it again
+        journal = self.journal
+        if (entry := journal.entries.get(path)) and entry.status == "abandoned":
+            with self._frame.busy() if entry.value == "running" else nullcontext():
+                await unless_cancelled(asyncio.Future())  # until the code cancels it again
         try:
             yield
         except asyncio.CancelledError:
-            if not self._stopped and not self.journal.holding:
-                journal, abandoned = self.journal, self.journal.entry(path, "abandoned")
+            entry = journal.entries.get(path)
+            if self._stopped or journal.holding or entry is None:
+                raise
+            self._frame.release()
+            if entry.status == "parked" and replay:
+                with self._frame.busy(), cancellable() as cancellation:
+                    cancellation.request()  # so that its clean-up runs
+                    await replay()
+            abandoned = journal.entry(path, "abandoned", entry.status)
 
-                def overwrite(commit: Commit) -> None:
-                    commit.tx.put(abandoned)
-                    commit.entries.append(abandoned)
+            def overwrite(commit: Commit) -> None:
+                commit.tx.put(abandoned)
+                commit.entries.append(abandoned)
 
-                self._frame.release()
-                if journal.is_waiting(path):
-                    journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=path))
-                self._end(path, "abandoned")
-                journal.add(overwrite)
+            if journal.is_waiting(path):
+                journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=path))
+            self._end(path, "abandoned", entry.status)
+            journal.add(overwrite)
             raise
 
     def _with_time_limit(self, parked: Parked) -> Parked:
@@ -252,9 +312,9 @@ class Steps(Scope):
         journal.record(path, "running")
         if not idempotent:
             await journal.save()
+        inner = self.nested(path)
+        inner._repeatable = self._repeatable and idempotent
         try:
-            inner = self.nested(path)
-            inner._repeatable = self._repeatable and idempotent
             result = await inner.run_pass(work)
             if isinstance(result, Parked):
                 return result
@@ -262,7 +322,7 @@ class Steps(Scope):
         except Exception as error:
             if not isinstance(error, RobotLabError) and not hasattr(error, "_recorded"):
                 log.error("Run %s: %s failed", journal.run_id, paths.readable(path), exc_info=error)
-            self._end(path, "failed", encode_error(error) | {"causes": _recorded_causes(error)})
+            self._end(path, "failed", encode_error(error) | {"causes": inner._causes_of(error)})
             return error
         except Cancelled:
             self._end(path, "cancelled")
@@ -298,17 +358,6 @@ class Steps(Scope):
 
 def _delete_entry(commit: Commit, run_id: str, path: str) -> None:
     commit.tx.delete(Entry, run_id, path)
-
-
-def _outcome(entry: Entry, cause: Exception | None = None) -> Any:
-    if entry.status == "cancelled":
-        raise Cancelled("the run was cancelled")
-    if entry.status == "failed":
-        # Rebuilt the first time too, so that code behaves the same before and after a replay.
-        error = decode_error(entry.value)
-        vars(error)["_recorded"] = entry.path
-        raise error from cause
-    return decode(entry.value)
 
 
 def _recorded_causes(error: BaseException | None) -> list[str]:

@@ -78,4 +78,6 @@ def _moments(wall: datetime, zone: ZoneInfo, offset: str | None) -> list[datetim
             return [datetime.fromisoformat(wall.isoformat() + offset)]
         raise UsageError(f"{offset} is not an offset from UTC. Write it like +02:00.")
     first, second = wall.replace(tzinfo=zone), wall.replace(tzinfo=zone, fold=1)
+    if first.timestamp() > second.timestamp():  # the clocks skip it, so take the first time after
+        return _moments(wall + timedelta(minutes=1), zone, None)
     return [first, second] if first.timestamp() < second.timestamp() else [first]
