@@ -35,13 +35,15 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("finished_at", sa.Double),
         sa.Index("runs_key", "id", unique=True),
-        sa.Index("runs_by_status", "status"),
         sa.Index("runs_by_key", "key"),
         sa.Index("runs_by_created_at", "created_at"),
         sa.Index("runs_by_status_created_at", "status", "created_at"),
         sa.Index("runs_by_requester_created_at", "requester", "created_at"),
         sa.Index("runs_by_requester_status", "requester", "status"),
     )
+    # A table's own indexes are made in no fixed order. Of two that look equally good, SQLite takes
+    # the later one, and only this one gives a status's runs in the order they were stored.
+    op.create_index("runs_by_status", "runs", ["status"])
     op.create_table(
         "journal",
         _seq(),
