@@ -18,7 +18,7 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config
 from robotlab.runtime.pruning import Pruning
 from robotlab.runtime.records import AuditEvent
-from robotlab.runtime.store import Between, StoreMissing
+from robotlab.runtime.store import StoreMissing
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 #: Less than this is more likely a slip than a wish: "90" is 90 seconds.
@@ -94,12 +94,10 @@ async def prune(config: Config, older_than: str) -> None:
 
 
 async def audit(config: Config, since: str | None) -> None:
-    period = Between(_moment(since) if since else 0, float("inf"))
-    after = None
+    after = (_moment(since) if since else 0.0, 0)
 
     def look(commit: Commit) -> tuple[list[AuditEvent], list[dict[str, Any]]]:
-        order = ("at", "order")
-        page = commit.tx.find(AuditEvent, at=period, order_by=order, after=after, limit=_AUDIT_PAGE)
+        page = commit.tx.find(AuditEvent, order_by=("at", "order"), after=after, limit=_AUDIT_PAGE)
         return page, [_audit_line(commit, event) for event in page]
 
     async with open_ledger(config) as ledger:
