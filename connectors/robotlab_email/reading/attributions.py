@@ -16,6 +16,9 @@ ADDRESS = re.compile(r"[\w\"'=+-]@[\w-]++\.\w")
 TIME = re.compile(r"(?<![\d.])\d{1,2}(?:[:：h]|[时時시] ?)\d\d(?!\d)|\s\d{1,2}\.\d\d(?![\d.]\d)")
 DATE = re.compile(r"(?<!\d)(?:(?:19|2[05])\d\d|[٢۱]\d{3}|\d{1,2}[/.-]\w{1,4}[/.-]\d\d)(?!\d)")
 _BRACKETED = re.compile(r"[<(\[]\s?[^\s@<(\[]{1,200}+@")
+_FROM = re.compile(r"From: [^<>]*+<[^<>]*+>")
+# A name and a time in brackets: "+++ Ana Silva [03/03/25 09:15]".
+_STAMPED = re.compile(r"([^(\[]++)[(\[][^()\[\]]++[)\]]")
 _WROTE = (
     r"(?:\b"
     + any_of(
@@ -66,7 +69,9 @@ def attribution_length(rows: list[str], *, above_quote: bool) -> int:
         return 0
     length = 1
     for taken in range(2, len(rows) + 1):
-        row, below = rows[-taken], rows[-taken + 1]
+        row, below = rows[-taken], rows[-taken + 1] or last
+        if taken == 2 and not row and last.startswith("<"):  # Some double every line break.
+            continue
         if len(row) > LONGEST or not _wraps(row, below):
             break
         if _completes(row, " ".join(rows[-length:])):
@@ -110,7 +115,7 @@ def _introduces(text: str, above_quote: bool) -> bool:
     if verb and (colon or ruled or _ENDS_IN_VERB.search(text)):
         opens = _OPENING.match(text) or text[0].isdigit()
         dated = (date and time) or (opens and (date or time))
-        if bracketed or (dated and (colon or address or above_quote)):
+        if bracketed or (dated and (colon or address or above_quote or (opens and date and time))):
             return True
         others = words(_VERB.sub(" ", text))
         named = len(others) <= 1 or "via" in others or all(map(capitalised, others))
@@ -119,8 +124,10 @@ def _introduces(text: str, above_quote: bool) -> bool:
         return colon and bool(address and (date or ADDRESS.search(text.partition(" ")[0])))
     if bracketed and above_quote and DATE.match(text) and text.endswith(">"):
         return True
-    if bracketed and time and colon and above_quote:
+    if above_quote and bracketed and ((time and colon) or _FROM.fullmatch(text)):
         return True
+    if above_quote and date and time and (stamped := _STAMPED.fullmatch(text)):
+        return (colon or bool(verb)) and all(map(capitalised, words(stamped[1])))
     if bracketed and date and time:
         return colon or ruled or above_quote or bool(_OPENING.match(text))
     if not colon:
