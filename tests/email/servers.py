@@ -42,8 +42,6 @@ default_login_user = {user}
 first_valid_uid = 1
 mail_location = maildir:{home}/mail/%n
 mail_fsync = never
-# Or it lists the whole folder again at every command.
-maildir_very_dirty_syncs = yes
 passdb {{
   driver = static
   args = password={password}
