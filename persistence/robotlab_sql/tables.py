@@ -90,6 +90,7 @@ _define(
     status="text",
     value="json",
     topic="text?",
+    turn="integer?",
     at="float",
     order="integer",
 )

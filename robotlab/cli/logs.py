@@ -2,26 +2,20 @@
 
 import json
 import logging
-import os
 import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import BaseModel, SecretStr
-
 from robotlab.people.lines import printable
 from robotlab.robots.masking import scrub
+from robotlab.runtime.credentials import SHORTEST, credentials_in
 from robotlab.runtime.ledger import log
 from robotlab.runtime.run_scope import RunScope
 from robotlab.scope import current_scope
 
-_SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)$", re.IGNORECASE)
-# Anything shorter would be found inside ordinary words.
-_SHORTEST_SECRET = 6
 #: How the engine begins a message about a run from outside it.
 _ABOUT_A_RUN = re.compile(r"Run (r[0-9a-z]+)\b")
 
@@ -30,7 +24,7 @@ def start(
     settings: Any = (), handler: logging.Handler | None = None, *, as_json: bool = False
 ) -> None:
     """`settings` holds the models, however nested, whose `SecretStr` fields are masked."""
-    secrets = _credentials(settings)
+    secrets = credentials_in(settings)
     # Masked as each record is made, since some libraries have handlers of their own.
     logging.setLogRecordFactory(lambda *a, **k: _make_safe(logging.LogRecord(*a, **k), secrets))
     handler = handler or logging.StreamHandler()
@@ -45,13 +39,7 @@ def start(
 
 def masked(text: str, settings: Any) -> str:
     """Any text, with what `start` would mask taken out."""
-    return str(scrub(text, _credentials(settings)))
-
-
-def _credentials(settings: Any) -> set[str]:
-    from_environment = (v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name))
-    secrets = {secret.strip() for secret in (*from_environment, *_secrets_in(settings))}
-    return {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
+    return str(scrub(text, credentials_in(settings)))
 
 
 def _log_uncaught(error: BaseException | None) -> None:
@@ -62,7 +50,7 @@ def _log_uncaught(error: BaseException | None) -> None:
 def _make_safe(record: logging.LogRecord, configured: set[str]) -> logging.LogRecord:
     scope = current_scope()
     arguments = scope.run.secrets.values() if isinstance(scope, RunScope) else ()
-    secrets = [*configured, *(s for s in map(str, arguments) if len(s) >= _SHORTEST_SECRET)]
+    secrets = [*configured, *(s for s in map(str, arguments) if len(s) >= SHORTEST)]
     try:
         message = record.getMessage()
     except Exception:  # The logging module would print the arguments as they are.
@@ -106,13 +94,3 @@ class _Json(logging.Formatter):
             "traceback": record.exc_text,
         }
         return json.dumps({name: value for name, value in fields.items() if value is not None})
-
-
-def _secrets_in(value: Any) -> Iterator[str]:
-    if isinstance(value, SecretStr):
-        yield value.get_secret_value()
-    elif isinstance(value, BaseModel | dict):
-        yield from _secrets_in(list(dict(value).values()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _secrets_in(item)

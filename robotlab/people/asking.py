@@ -5,6 +5,7 @@ of their own are asked over that channel.
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 Audience: TypeAlias = "str | Cyborg | Sequence[str | Cyborg]"
 Escalation: TypeAlias = "Sequence[tuple[Duration, Audience]]"
+
+_DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 async def approve(
@@ -40,8 +43,8 @@ async def approve(
     requester = current_scope().requester
     steps, cyborgs = plan_steps(to, escalate)
     ask = Ask(
-        text=text,
-        detail=detail,
+        text=_in_reading_order(text),
+        detail=_in_reading_order(detail),
         form="approval",
         choices=[alternatives] if isinstance(alternatives, str) else list(alternatives),
         steps=steps,
@@ -198,6 +201,13 @@ async def put(question: Ask, cyborgs: dict[str, "Cyborg"], name: str | None = No
         terms = (question.text, question.detail, question.steps, question.quorum)
         step += f" ({hashlib.sha256(ascii(terms).encode()).hexdigest()[:16]})"
     return await scope.step(step, lambda: ask_over_channels(question, cyborgs), idempotent=True)
+
+
+def _in_reading_order(text: str) -> str:
+    """Spell out the characters that would make what is being approved read backwards."""
+    return (
+        _DIRECTION.sub(lambda found: ascii(found[0])[1:-1], text) if isinstance(text, str) else text
+    )
 
 
 def _typed(default: str, question: Ask) -> Any:

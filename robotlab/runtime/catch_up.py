@@ -42,13 +42,10 @@ class _Reading:
 
 class CatchUp:
     def __init__(self, ledger: Ledger, connectors: Mapping[str, Connector], inbox: Inbox) -> None:
+        """`connectors` are those that have a history."""
         self._ledger = ledger
         self._inbox = inbox
-        self._connectors = {
-            name: connector
-            for name, connector in connectors.items()
-            if type(connector).history is not Connector.history
-        }
+        self._connectors = connectors
         #: What is going on, or will be tried again, for a connector's sweep or for one question.
         self._pending: dict[str, asyncio.Task[None] | Alarm] = {}
         self._readings: dict[str, _Reading] = {}

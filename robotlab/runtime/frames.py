@@ -39,7 +39,7 @@ class Frame:
         self._waits: dict[asyncio.Future[None], list[str]] = {}
         self._held_back: list[Change] = []
         self._check: asyncio.Handle | None = None
-        self._news = 0
+        self._news = self._settling = 0
         self._branches: set[asyncio.Task[Any]] = set()
         self._parked_on: list[str] | None = None
         #: The pass is unwinding or has ended, so its code may do nothing more.
@@ -67,26 +67,32 @@ class Frame:
         await self._finish()
         return result
 
-    def touch(self) -> None:
-        """The code has reached a record, so it is not blocked, even if it is only replaying."""
-        self._news += 1
-        if (
-            (task := asyncio.current_task())
-            and task is not self._task
-            and task not in self._branches
-        ):
+    def touch(self) -> bool:
+        """The code has reached a record. Gives whether it did so in a branch."""
+        self.stir()
+        task = asyncio.current_task()
+        if task and task is not self._task and task not in self._branches:
             self._branches.add(task)
             task.add_done_callback(self._branches.discard)
+        return task is not self._task
+
+    def stir(self) -> None:
+        """The code is moving, so it is not blocked, even if it is only replaying."""
+        self._news += 1
         self._restart_check()
 
     async def settle(self) -> None:
-        """Let every branch walk its records, as far as it can without waiting for anything."""
-        with self.busy():
+        """Let every branch go as far as it can without another outcome."""
+        self._settling += 1
+        try:
             seen = None
             while seen != self._news:
                 seen = self._news
                 for _ in range(_QUIET_TURNS):
                     await asyncio.sleep(0)
+        finally:
+            self._settling -= 1
+            self._restart_check()
 
     def hold_back(self, changes: list[Change]) -> None:
         """Keep a wait's opening for the commit that parks the step.
@@ -138,7 +144,7 @@ class Frame:
             self._check = self._loop.call_soon(self._count_down, _QUIET_TURNS)
 
     def _count_down(self, turns: int) -> None:
-        if self._busy or self.closed or self._task.done():
+        if self._busy or self._settling or self.closed or self._task.done():
             return
         if turns:
             self._check = self._loop.call_soon(self._count_down, turns - 1)
@@ -158,6 +164,8 @@ class Frame:
                 await self.settle()
                 if self._busy:
                     await self._idle.wait()
+                elif self._settling:  # outcomes are still being handed over
+                    continue
                 elif cancelled:
                     break
                 else:

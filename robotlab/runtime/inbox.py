@@ -7,6 +7,7 @@ from typing import Any
 from robotlab import connector as events
 from robotlab.connector import Event, MessageEvent, Place, Sender
 from robotlab.errors import StoreError, describe
+from robotlab.robots.masking import scrub
 from robotlab.runtime import copies
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
@@ -59,7 +60,7 @@ class Inbox:
             raise
         except Exception as error:
             log.exception("An event from %s was set aside", source)
-            failure = describe(error)
+            failure = scrub(describe(error), self._ledger.credentials)
             item = await self._ledger.commit(
                 lambda c: _set_aside(c, new_item(c), failure), via=source
             )
@@ -93,7 +94,7 @@ class Inbox:
             return await self._ledger.insist(process)
         except Exception as error:
             log.exception("An event from %s was set aside", item.source)
-            failure = describe(error)
+            failure = scrub(describe(error), self._ledger.credentials)
             return (await self._ledger.insist(lambda c: _set_aside(c, item, failure))).status
 
     def _process(self, commit: Commit, item: InboxItem, expiring: str | None = None) -> InboxItem:

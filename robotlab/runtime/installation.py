@@ -10,6 +10,7 @@ from robotlab.runtime.bot import Bot
 from robotlab.runtime.builtin_commands import UMBRELLA, UMBRELLA_INFO
 from robotlab.runtime.commands import Command
 from robotlab.runtime.config import Config
+from robotlab.runtime.credentials import credentials_in
 from robotlab.runtime.directory import Roster
 from robotlab.runtime.ledger import Ledger
 from robotlab.runtime.loading import load_bots
@@ -37,6 +38,7 @@ class Installation:
         sources = {key: source for bot in self.bots for key, source in bot.audiences.items()}
         roster = Roster(config, names, sources)
         self.ledger = Ledger(plugins.open_store(config), clock or Clock(), roster)
+        self.ledger.credentials = credentials_in([bot.settings for bot in self.bots])
         self.commands: dict[str, Command] = {}
         for bot in self.bots:
             bot.ledger = self.ledger

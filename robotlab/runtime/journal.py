@@ -95,11 +95,14 @@ class Journal:
 
     def record(self, path: str, status: Any, value: Any = None) -> None:
         has_secrets = status == "done" and isinstance(value, dict) and value.get(SECRETS)
-        entry = self.entry(path, status, value, secrets_topic(self.run_id) if has_secrets else None)
+        topic = secrets_topic(self.run_id) if has_secrets else None
+        self.store(self.entry(path, status, value, topic))
+
+    def store(self, entry: Entry) -> None:
         self.remember(entry)
         with self.lock:
             self._changes.append(lambda commit: commit.tx.put(entry))
-            self._results_recorded += status != "running"
+            self._results_recorded += entry.status != "running"
 
     @property
     def has_unsaved_results(self) -> bool:

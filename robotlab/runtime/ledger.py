@@ -21,6 +21,8 @@ class Ledger:
         self.store = store
         self.clock = clock
         self.roster = roster
+        #: Taken out of the errors that are stored or posted.
+        self.credentials: set[str] = set()
         #: Told of each commit once it is on disk.
         self.listeners: list[Callable[[Commit], None]] = []
         #: The scope that jobs run in.

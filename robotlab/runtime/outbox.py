@@ -14,9 +14,8 @@ from robotlab.runtime import cards, delivery_results
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.journal import Change
 from robotlab.runtime.ledger import Ledger, log
-from robotlab.runtime.records import Delivery, Thread
+from robotlab.runtime.records import UNSENT, Delivery, Thread
 
-_UNSENT = ("pending", "sending")
 #: For each connector and priority, so that pages never queue behind routine traffic.
 _SENDS_AT_ONCE = 32
 _SEND_TIMEOUT = 60.0
@@ -47,7 +46,7 @@ class Outbox:
         self._started = True
         for name in self._connectors:
             unsent = await self._ledger.read(
-                lambda c, name=name: c.tx.find(Delivery, status=_UNSENT, connector=name)  # type: ignore[misc]
+                lambda c, name=name: c.tx.find(Delivery, status=UNSENT, connector=name)  # type: ignore[misc]
             )
             for delivery in unsent:
                 self._work_on(delivery.thread)
@@ -145,7 +144,7 @@ async def _find(connector: Connector, message: Outgoing) -> Sent | None:
 
 def _take_next(commit: Commit, thread_id: str) -> _Attempt | float | None:
     """The thread's next message, marked as on its way; or when to try again; or nothing."""
-    for delivery in commit.tx.find(Delivery, thread=thread_id, status=_UNSENT, limit=100):
+    for delivery in commit.tx.find(Delivery, thread=thread_id, status=UNSENT, limit=100):
         if delivery.retry_at is not None and delivery.retry_at > commit.now:
             return delivery.retry_at
         question = commit.require(QuestionState, delivery.question) if delivery.question else None

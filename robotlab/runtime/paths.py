@@ -7,12 +7,13 @@ from typing import Any
 
 # These names are part of the stored format: under another, a parked run would lose its records.
 GRAPH = "(graph)"
+BRANCHES = "(branches)"
 TIME_LIMIT = "(time limit"
 CLAIM = "claim "
 QUESTION = "question "
 APPROVAL = f"{QUESTION}to approve "
 
-_UNSAFE = re.compile(r"[/#~^\x00-\x1f\ud800-\udfff]")
+_UNSAFE = re.compile(r"[/#~\x00-\x1f\ud800-\udfff]")
 _LONGEST_NAME = 60
 
 
@@ -24,20 +25,9 @@ def segment(name: str, terms: Any = None) -> str:
     return safe
 
 
-def join(above: str, key: str, branch: str, occurrence: int) -> str:
-    path = f"{above}/{key}^{branch}" if branch else f"{above}/{key}"
-    return path if occurrence == 1 else f"{path}#{occurrence}"
-
-
-def split(path: str) -> tuple[str, str]:
-    """A record's key, as `segment` gave it, and its branch."""
-    key, _, branch = path.rpartition("/")[2].partition("#")[0].partition("^")
-    return key, branch
-
-
 def parent(path: str) -> str:
     return path.rpartition("/")[0]
 
 
 def readable(path: str) -> str:
-    return re.sub(r"~[0-9a-f]{24}|\^[0-9a-f]{12}", "", path).removeprefix("/").replace("/", " > ")
+    return re.sub(r"~[0-9a-f]{24}", "", path).removeprefix("/").replace("/", " > ")

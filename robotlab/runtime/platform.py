@@ -21,6 +21,7 @@ from robotlab.runtime.catch_up import CatchUp
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.connector_host import ConnectorHost
+from robotlab.runtime.credentials import credentials_in
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.installation import Installation
 from robotlab.runtime.ledger import Ledger
@@ -56,9 +57,11 @@ class Platform:
         grace: Duration = 10,
     ) -> None:
         """The bots and the connectors default to those in the config."""
+        tables = []
         if connectors is None:
             kinds = [plugins.connector_class(name) for name in config.connectors]
-            connectors = [k.from_settings(config.table(k.name, k.settings_model)) for k in kinds]
+            tables = [config.table(kind.name, kind.settings_model) for kind in kinds]
+            connectors = [kind.from_settings(t) for kind, t in zip(kinds, tables, strict=True)]
         self.config = config
         self.grace = seconds(grace)
         installed = Installation(config, bots, connectors=[c.name for c in connectors], clock=clock)
@@ -67,6 +70,7 @@ class Platform:
         self.commands = installed.slash_commands
         self._commands = installed.commands
         self._ledger = ledger = installed.ledger
+        ledger.credentials |= credentials_in(tables)
         self._repeaters = Repeaters(ledger, [f for bot in self.bots for f in bot.repeaters])
         ledger.scope = PlatformScope(ledger)
         self._runner = Runner(ledger, self._commands)

@@ -59,6 +59,8 @@ class Entry:
     value: Any = None
     #: Finds the entry: by what it is waiting for, or because it holds a secret.
     topic: str | None = None
+    #: In code with branches: its place in the order in which the code was given its outcomes.
+    turn: int | None = None
     at: float
     order: int = field(default_factory=_next_order, compare=False)
 

@@ -10,7 +10,7 @@ from robotlab.runtime.records import Claim, Entry, Run
 from robotlab.runtime.values import decode
 
 CLAIMED = "claimed"
-_CHANGES_NOTHING = re.compile(r"read (?!history$)|list memory$|now$|model \d+$")
+_CHANGES_NOTHING = re.compile(r"read (?!history$)|(list memory|now)(#|$)|model \d+$")
 
 
 def retry(commit: Commit, run: Run, by: str | None) -> None:
@@ -54,7 +54,7 @@ def to_forget(step: Entry, under: Callable[[str], Iterable[Entry]], cancelled: b
         while (
             inside
             and inside[-1].status == "done"
-            and _CHANGES_NOTHING.match(paths.split(inside[-1].path)[0])
+            and _CHANGES_NOTHING.match(inside[-1].path.rpartition("/")[2])
         ):
             forgotten.append(inside.pop().path)
     for entry in inside:

@@ -75,6 +75,7 @@ class RunScope(Steps):
         return path
 
     def follow(self, pipeline: Pipeline) -> Pipeline:
+        self._turns.matter = False
         current = [[name, list(node.depends_on), *node[1:]] for name, node in pipeline.items()]
         stored: list[Any] = self.note(paths.GRAPH, lambda: current)
         if stored == current:
@@ -214,7 +215,7 @@ class RunScope(Steps):
     async def _hold_if_a_refusal_is_ignored(self) -> None:
         """Taking an approval out of the code must not turn its "no" into a "yes"."""
         if self._refusals - self._questions_seen:
-            await self._frame.settle()  # code beside this may be about to reach it
+            await self._turns.until_all_are_handed_over()  # another branch may be on its way there
         if self._refusals - self._questions_seen:
             raise Held("its code no longer asks for an approval that was not given")
 

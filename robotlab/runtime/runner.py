@@ -14,7 +14,6 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Parked
 from robotlab.runtime.journal import Journal, Superseded
 from robotlab.runtime.ledger import Ledger, log
-from robotlab.runtime.numbering import watch_for_branches
 from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
 from robotlab.runtime.run_scope import ActiveRun, RunScope
 from robotlab.runtime.values import decode, encode
@@ -47,7 +46,6 @@ class Runner:
                 commit.tx.put(run)
             return commit.tx.find(Run, status="running")
 
-        watch_for_branches()
         self._accepting = True
         for run in await self._ledger.commit(release_held):
             self._advance(run.id)

@@ -6,6 +6,7 @@ effect whose outcome comes later. Everything a `Context` does is one of these.
 
 import asyncio
 import contextvars
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
@@ -18,8 +19,8 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Frame, Parked
 from robotlab.runtime.journal import Change, Journal
 from robotlab.runtime.ledger import log
-from robotlab.runtime.numbering import Numbering
 from robotlab.runtime.records import Entry, Run, Timer
+from robotlab.runtime.turns import Turns
 from robotlab.runtime.values import decode, decode_error, encode, encode_error
 from robotlab.scope import Scope, scope_var
 
@@ -34,8 +35,9 @@ class Steps(Scope):
         self.journal = journal
         self.path = path
         self._frame = Frame(journal)
-        self._numbering = Numbering(path, [entry.path for entry in journal.under(path)])
-        #: The recorded failures that this pass has raised, in order.
+        self._turns = Turns(journal, self._frame, path)
+        self._taken: Counter[str] = Counter()
+        #: The recorded failures that this pass has met, in order.
         self._failures: list[str] = []
         self._wake_at: float | None = None
         #: Whether all the code around this point may be run again without a wait to excuse it.
@@ -46,14 +48,9 @@ class Steps(Scope):
 
     async def run_pass(self, work: Callable[[], Awaitable[Any]]) -> Any:
         """The work's result, or `Parked`."""
-
-        async def begin() -> Any:
-            self._numbering.begin()
-            return await work()
-
         context = contextvars.copy_context()
         context.run(scope_var.set, self)
-        result = await self._frame.run(begin, context)
+        result = await self._frame.run(work, context)
         return self._with_time_limit(result) if isinstance(result, Parked) else result
 
     async def step(
@@ -89,7 +86,8 @@ class Steps(Scope):
         return cast(T, await self._outcome(entry, cause))
 
     async def try_again(self, name: str) -> None:
-        journal, path = self.journal, self._numbering.give_back(paths.segment(name))
+        journal, path = self.journal, self._path_of(paths.segment(name))
+        self._taken[paths.segment(name)] -= 1
         with self._frame.busy():
             await journal.save()  # or a withdrawal that is still queued would bring a record back
         for inner in retrying.to_forget(journal.entries[path], journal.under, is_cancelled()):
@@ -103,7 +101,8 @@ class Steps(Scope):
         expiring: list[asyncio.Task[None]] = []
 
         async def expire() -> None:
-            await self._frame.settle()  # a replay has to get back inside its `try` first
+            # A replay has to get back inside its `try` first.
+            await self._turns.until_all_are_handed_over()
             limit.reschedule(0)
 
         async with asyncio.timeout(None) as limit:
@@ -121,7 +120,7 @@ class Steps(Scope):
         if self._stopped:
             raise asyncio.CancelledError
         with self.journal.lock:
-            path = self._numbering.take(paths.segment(name))
+            path = self._take(paths.segment(name))
             if path not in self.journal.entries:
                 # What `compute` sets off, such as a subscriber, is not repeated on a replay, so
                 # it must not take records of its own.
@@ -131,13 +130,13 @@ class Steps(Scope):
         return cast(T, decode(self.journal.entries[path].value))
 
     def amend(self, name: str, value: Any) -> None:
-        if path := self._numbering.latest(paths.segment(name)):
-            self.journal.record(path, "done", encode(value))
+        if self._taken[key := paths.segment(name)]:
+            self.journal.record(self._path_of(key), "done", encode(value))
             self.journal.add(lambda commit: setattr(commit, "erased_a_secret", True))
             self.journal.save_soon()
 
     def has_begun(self, name: str) -> bool:
-        return self._numbering.upcoming(paths.segment(name)) in self.journal.entries
+        return self._path_of(paths.segment(name), ahead=1) in self.journal.entries
 
     async def effect(self, name: str, change: Change, terms: Any = None) -> Any:
         """Make a change exactly once. Gives what it returned, which must be JSON."""
@@ -146,7 +145,7 @@ class Steps(Scope):
             with self._frame.busy():
                 self.journal.add(self._recording(path, change))
                 await self.journal.save()
-        return decode(self.journal.entries[path].value)
+        return await self._outcome(self.journal.entries[path])
 
     async def transact(self, name: str, change: Change) -> Any:
         """An `effect` that is a user's, and so may fail. It gets a commit of its own."""
@@ -158,7 +157,7 @@ class Steps(Scope):
                     await self.journal.commit_alone(self._recording(path, change))
                 except Exception as error:
                     cause = error
-                    self._end(path, "failed", encode_error(error))
+                    self._end(path, "failed", encode_error(error, self.journal.ledger.credentials))
         return await self._outcome(self.journal.entries[path], cause)
 
     async def wait(
@@ -206,16 +205,22 @@ class Steps(Scope):
         if self._stopped:
             await asyncio.sleep(0)  # so that a loop which swallows this cannot freeze the server
             raise asyncio.CancelledError
-        self._frame.touch()
-        key = paths.segment(name, terms)
-        if self._numbering.is_in_doubt(key):
-            await self._frame.settle()
-            self._frame.touch()
-        return self._numbering.take(key, adopt=True)
+        if self._frame.touch():
+            self._turns.note_branch()
+        return self._take(paths.segment(name, terms))
 
     @property
     def _stopped(self) -> bool:
         return self._frame.closed or self.journal.abandoned
+
+    def _take(self, key: str) -> str:
+        self._taken[key] += 1
+        return self._path_of(key)
+
+    def _path_of(self, key: str, ahead: int = 0) -> str:
+        """A record is found by its name and its occurrence."""
+        occurrence = self._taken[key] + ahead
+        return f"{self.path}/{key}" + (f"#{occurrence}" if occurrence > 1 else "")
 
     def _recording(self, path: str, change: Change) -> Change:
         def apply(commit: Commit) -> None:
@@ -226,14 +231,15 @@ class Steps(Scope):
         return apply
 
     async def _outcome(self, entry: Entry, cause: Exception | None = None) -> Any:
+        if entry.status == "failed":
+            self._failures.append(entry.path)
+        await self._turns.wait_for_turn(entry.path)
         if entry.status == "cancelled":
-            await self._frame.settle()  # so that the other branches are inside their `try` too
             raise Cancelled("the run was cancelled")
         if entry.status == "failed":
             # Rebuilt the first time too, so that code behaves the same before and after a replay.
             error = decode_error(entry.value)
             vars(error)["_recorded"] = entry.path
-            self._failures.append(entry.path)
             raise error from cause
         return decode(entry.value)
 
@@ -322,7 +328,12 @@ class Steps(Scope):
         except Exception as error:
             if not isinstance(error, RobotLabError) and not hasattr(error, "_recorded"):
                 log.error("Run %s: %s failed", journal.run_id, paths.readable(path), exc_info=error)
-            self._end(path, "failed", encode_error(error) | {"causes": inner._causes_of(error)})
+            self._end(
+                path,
+                "failed",
+                encode_error(error, journal.ledger.credentials)
+                | {"causes": inner._causes_of(error)},
+            )
             return error
         except Cancelled:
             self._end(path, "cancelled")

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from robotlab.errors import NotStorable, RobotLabError, describe
 from robotlab.people.questions import Decision, Outcome
 from robotlab.results import FlowResult, RobotResult
+from robotlab.robots.masking import scrub
 
 _TAG = "$type"
 #: Python refuses to write a much larger int as digits.
@@ -77,7 +78,7 @@ def _encode_items(items: Mapping[Any, Any]) -> dict[str, Any]:
     return {key: _encode(item) for key, item in items.items()}
 
 
-def encode_error(error: Exception) -> dict[str, Any]:
+def encode_error(error: Exception, credentials: Iterable[str] = ()) -> dict[str, Any]:
     kind = type(error)
     state = {}
     for name, value in {**vars(error), "args": error.args}.items():
@@ -86,9 +87,7 @@ def encode_error(error: Exception) -> dict[str, Any]:
     return {
         "module": kind.__module__,
         "class": kind.__qualname__,
-        "message": str(error),
-        "summary": describe(error),
-        "state": state,
+        **scrub({"message": str(error), "summary": describe(error), "state": state}, credentials),
     }
 
 

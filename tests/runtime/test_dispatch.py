@@ -140,3 +140,18 @@ async def test_one_persons_flood_of_commands_is_refused_for_the_rest_of_the_minu
     assert (await lab.command("ben", "/echo hi")).last == "hi"
     await lab.advance("1m")
     assert (await lab.command("ana", "/echo hi")).last == "hi"
+
+
+async def test_a_credential_that_an_error_repeats_is_neither_posted_nor_stored(monkeypatch):
+    def leak(*_):
+        raise OSError("401 from https://ci.example/?token=hunter2hunter2")
+
+    monkeypatch.setenv("CI_TOKEN", "hunter2hunter2")
+    leaky = Bot("leaky")
+    leaky.command("fails")(lambda ctx: leak())
+    leaky.command("crashes", check=leak)(lambda ctx: None)
+    async with Lab(leaky) as lab:
+        assert "token=****" in await lab.command("ana", "/fails")
+        await lab.command("ana", "/crashes")
+        assert dump(lab).count("token=****") > 1
+        assert "hunter2" not in dump(lab)

@@ -174,3 +174,19 @@ async def test_an_unplaced_answer_is_only_for_the_questions_it_could_have_meant(
     await lab.settle()
     await direct.say("ben", direct.questions[-1].card.label)
     assert len(await lab.platform.questions()) == 1
+
+
+async def test_a_number_in_a_pages_thread_is_talk_and_an_approval_cannot_read_backwards():
+    other = Bot("other")
+
+    @other.command()
+    async def go(ctx):
+        await ctx.page("Down!", steps=[("ben", None)], choices=["Acknowledge", "Resolve"])
+        await ctx.approve("Drop \u202edorp?", to="ben")
+
+    async with Lab(other) as lab:
+        thread = await lab.command("ana", "/go")
+        await thread.say("ben", "2")
+        assert thread.last == "ben: 2"
+        await thread.say("ben", "acknowledge")
+    assert thread.questions[-1].text == "Drop \\u202edorp?"

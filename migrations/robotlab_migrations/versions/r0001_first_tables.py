@@ -52,6 +52,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("value", sa.Text, nullable=False),
         sa.Column("topic", sa.Text),
+        sa.Column("turn", sa.BigInteger),
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("order", sa.BigInteger, nullable=False),
         sa.Index("journal_key", "run", "path", unique=True),
