@@ -29,4 +29,9 @@ def _dispatch(arguments: list[str]) -> None:
 
         bot_commands.run(arguments[0], arguments[1:], list(built_in.commands))
     else:
-        built_in(arguments, prog_name="robotlab")
+        try:
+            built_in(arguments, prog_name="robotlab")
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise RobotLabError(f"{error.filename} can't be used: {error.strerror}.") from None

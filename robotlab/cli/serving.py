@@ -7,7 +7,7 @@ from pathlib import Path
 from robotlab.cli import logs
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.durations import format_duration
-from robotlab.runtime import plugins
+from robotlab.runtime import plugins, sign_in
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.config_server import ApiSettings, ServerSettings
@@ -32,6 +32,7 @@ async def serve(path: Path) -> None:
             # The port comes before the platform, so that no task starts only to be stopped.
             url = await stack.enter_async_context(site.listening())
             await stack.enter_async_context(platform)
+            await platform.ledger.insist(sign_in.forget_dead)
             log.info(
                 "Ready on %s. Connectors: %s. Commands: %s.",
                 url,

@@ -59,6 +59,7 @@ class Pruning:
         # What the rows that stay still need.
         self._questions: set[str] = set()
         self._threads: set[str | None] = set()
+        self._thread_refs: set[str | None] = set()
         self._oldest_kept = self._oldest_open = self._cutoff
         self._latest_event: dict[str, float] = {}
 
@@ -152,10 +153,12 @@ class Pruning:
         return False
 
     def _thread_may_go(self, commit: Commit, thread: Thread) -> bool:
-        if thread.id in self._threads or commit.tx.count(Delivery, thread=thread.id):
-            return False
-        self._keep_threads_of_new_runs(commit)
-        return thread.id not in self._threads
+        if thread.id not in self._threads and not commit.tx.count(Delivery, thread=thread.id):
+            self._keep_threads_of_new_runs(commit)
+            if thread.id not in self._threads:
+                return True
+        self._thread_refs.add(thread.ref)
+        return False
 
     def _keep_threads_of_new_runs(self, commit: Commit) -> None:
         """Those started since the runs were swept. Each is read once, however often we look."""
@@ -190,8 +193,12 @@ class Pruning:
             _, conversation = json.loads(document.key)
             # A conversation that a bot has named itself could be any open run's.
             return document.saved_at < self._oldest_kept and conversation not in self._threads
-        prefixes = self._prunable.get(document.owner, ())
-        return document.key.startswith(prefixes) and document.saved_at < self._oldest_kept
+        # A note on a thread can be older than the run in it, as a mail is noted on arrival.
+        return document.saved_at < self._oldest_kept and any(
+            document.key.startswith(prefix)
+            and document.key.removeprefix(prefix) not in self._thread_refs
+            for prefix in self._prunable.get(document.owner, ())
+        )
 
     def _has_ended(self, run: Run) -> bool:
         return run.status not in OPEN_RUN_STATUSES and (run.finished_at or 0) < self._cutoff

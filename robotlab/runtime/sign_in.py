@@ -45,6 +45,12 @@ def end_session(commit: Commit, token: str) -> None:
         commit.audit("signed out", by=person)
 
 
+def forget_dead(commit: Commit) -> None:
+    """At start-up, so that what a removed person held stays dead if their name is listed again."""
+    for kind in (_LINKS, _SESSIONS):
+        _clear_away(commit, kind, None)
+
+
 def new_token() -> str:
     # Hexadecimal, because chat services take "_" and "-" in a link for markup or for its end.
     return secrets.token_hex(32)
@@ -52,13 +58,17 @@ def new_token() -> str:
 
 def _issue(commit: Commit, kind: str, person: str, seconds: float) -> str:
     # Each new one clears away up to 20 dead ones, so they never pile up.
-    for document in commit.tx.find(Document, owner=kind, limit=20):
-        if _holder(commit, document) is None:
-            commit.tx.delete(Document, kind, document.key)
+    _clear_away(commit, kind, 20)
     token = new_token()
     value = {"person": person, "expires": commit.now + seconds}
     commit.tx.put(Document(owner=kind, key=_hash(token), value=value))
     return token
+
+
+def _clear_away(commit: Commit, kind: str, limit: int | None) -> None:
+    for document in commit.tx.find(Document, owner=kind, limit=limit):
+        if _holder(commit, document) is None:
+            commit.tx.delete(Document, kind, document.key)
 
 
 def _holder(commit: Commit, document: Document | None) -> str | None:

@@ -137,6 +137,12 @@ class _Api:
                         f"That Idempotency-Key started run {run_id}, with another body or token. "
                         "Use a new key for a new request.",
                     )
+                if not commit.tx.get(Run, run_id):
+                    raise _Problem(
+                        409,
+                        f"That Idempotency-Key started run {run_id}, which has been pruned. "
+                        "Use a new key to start another.",
+                    )
                 return run_id, False
             command, by = self._command(body.command, caller), caller.token.acts_as
             run = starting.start(commit, command, by, body.message, body.params, room=body.room)

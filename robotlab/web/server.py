@@ -1,12 +1,14 @@
 """The one HTTP server."""
 
 import errno
+import logging
 import os
 import socket
 from collections.abc import Iterable
 from typing import Self
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from robotlab.errors import ConfigError, RobotLabError, StoreError
@@ -16,15 +18,27 @@ from robotlab.runtime.ledger import log
 _SHUTDOWN_TIMEOUT = 2.0
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a malformed request with the line at fault, which may hold a token."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
+
+
+_http_log = log.getChild("http")
+_http_log.addFilter(_is_our_fault)
+
+
 class Server:
     """Listens within `async with`."""
 
     def __init__(self, listen: tuple[str, int], routes: Iterable[web.RouteDef] = ()) -> None:
         self._host, self._port = listen
-        app = web.Application(middlewares=[_refuse_what_is_not_stored])
+        app = web.Application(middlewares=[_refuse_plainly])
         app.add_routes(routes)
         # No access log: a path or a query may hold a token.
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT)
+        self._runner = web.AppRunner(
+            app, access_log=None, logger=_http_log, shutdown_timeout=_SHUTDOWN_TIMEOUT
+        )
 
     @property
     def url(self) -> str:
@@ -64,9 +78,12 @@ class Server:
 
 
 @web.middleware
-async def _refuse_what_is_not_stored(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _refuse_plainly(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except web.RequestPayloadError:
+        problem = "The body cannot be read. Check its Content-Encoding and its length."
+        return web.json_response({"error": problem}, status=400)
     except StoreError as error:
         log.error("A request was refused. %s", error)
         problem = (

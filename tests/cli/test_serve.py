@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from robotlab.runtime import plugins
+from robotlab.cli.database import open_ledger
+from robotlab.runtime import plugins, sign_in
 from robotlab.runtime.config import load_config
 from tests.cli.project import ANA
 
@@ -109,3 +110,22 @@ async def test_a_signal_lets_a_task_finish_and_a_second_one_does_not(project, sl
     else:
         assert await server.end(signal.SIGINT) == -signal.SIGINT
     assert "Traceback" not in server.output
+
+
+async def test_a_start_without_someone_ends_their_sessions_and_links_for_good(project):
+    def sign_in_twice(commit, person):
+        spent, link = (sign_in.new_link(commit, person).partition("=")[2] for _ in range(2))
+        return sign_in.spend_link(commit, spent), link
+
+    def holders(commit):
+        return [
+            (sign_in.session_holder(commit, s), sign_in.link_holder(commit, k)) for s, k in made
+        ]
+
+    with_both = load_config(project.config)
+    await project.call("db", "upgrade")
+    async with open_ledger(with_both) as ledger:
+        made = await ledger.commit(lambda c: [sign_in_twice(c, name) for name in ("ana", "ben")])
+        project.configure(people="[people.ben]\n[people.chi]")
+        await project.serve()
+        assert await ledger.read(holders) == [(None, None), ("ben", "ben")]

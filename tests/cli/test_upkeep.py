@@ -124,3 +124,8 @@ async def test_an_undeliverable_message_is_sent_again_unless_its_question_is_ove
     await until(lambda: "Freeze." in lab.direct("ben"))
     await lab.settle()
     assert await lab.platform.tally(news) == {"ben": "sent"}
+
+
+async def test_a_path_that_the_system_refuses_is_named_without_a_traceback(project):
+    ending = await project.call("db", "backup", "a" * 300)
+    assert ending.status == 1 and "File name too long" in ending.err

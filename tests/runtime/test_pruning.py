@@ -133,3 +133,15 @@ async def test_runs_that_start_meanwhile_keep_their_threads_and_are_read_only_on
     monkeypatch.setattr(CODECS[Run], "decode", lambda row: read.append(1) or decode(row))
     assert (await job.run())["threads"] == 20
     assert len(read) < 150
+
+
+async def test_a_note_on_an_open_runs_thread_stays_though_it_is_older_than_the_run(lab):
+    """A mail is noted before it starts its run, and not again until the run writes back."""
+    await lab.command("ana", "/ship api")
+    [thread] = await lab.platform.ledger.read(lambda commit: commit.tx.find(Thread))
+    for key in (f"copy:{thread.ref}", "copy:other"):
+        await put(lab, Document(owner="connector local", key=key, value=1, saved_at=0.0))
+    await lab.advance("100d")
+    await prune(lab)
+    assert await lab.chat.host.load(f"copy:{thread.ref}") == 1
+    assert await lab.chat.host.load("copy:other") is None

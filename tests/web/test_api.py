@@ -4,6 +4,7 @@ import pytest
 from pydantic import SecretStr
 
 from robotlab import Bot, ConfigError, Context
+from robotlab.runtime.pruning import Pruning
 from tests.sql.helpers import connection_of
 from tests.web.serving import client, served
 
@@ -158,3 +159,13 @@ async def test_a_full_database_refuses_a_start_and_takes_it_later(lab):
     assert not await lab.platform.runs()
     connection.execute("PRAGMA max_page_count = 1000000")
     assert (await post(lab, body, "key"))[0] == 201
+
+
+async def test_a_key_whose_run_was_pruned_starts_nothing_and_says_why(lab):
+    body = {"command": "echo", "message": "hi"}
+    await post(lab, body, "build 7", query="?wait=30s")
+    await lab.advance("2d")
+    await Pruning(lab.platform.ledger, 86_400, {}, lambda *progress: None).run()
+    status, reply = await post(lab, body, "build 7")
+    assert status == 409 and "pruned" in reply["error"]
+    assert await lab.platform.runs() == []

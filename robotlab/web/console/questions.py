@@ -1,5 +1,6 @@
 """The questions that wait for someone, and answering them."""
 
+import heapq
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from robotlab.web.console.paging import Pager, lazily
 from robotlab.web.console.views import BROADCAST_FORMS, NotFound, Redirect, View, Viewer, address
 
 _HOME = "/console"
+#: The store cannot find questions for "anyone", so a page looks through this many for them.
+_MOST_SEARCHED = 100
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,25 @@ def shown(viewer: Viewer, question: QuestionState) -> Shown:
 
 def owed(viewer: Viewer) -> Iterator[QuestionState]:
     """Oldest first, so that a new one never moves the button that someone is about to press."""
+    return heapq.merge(_put_to(viewer), _put_to_anyone(viewer), key=lambda q: q.created_at)
+
+
+def _put_to_anyone(viewer: Viewer) -> Iterator[QuestionState]:
+    """Those with no room, which are shown nowhere else. A room may be private to its members."""
+    commit, name = viewer.commit, viewer.name
+    latest = commit.tx.find(
+        QuestionState, status="open", room=None, newest_first=True, limit=_MOST_SEARCHED
+    )
+    for question in reversed(latest):
+        if (
+            routing.open_to_anyone(question)
+            and not question.is_broadcast
+            and name not in (*question.people, *question.voters, *question.excluded)
+        ):
+            yield question
+
+
+def _put_to(viewer: Viewer) -> Iterator[QuestionState]:
     commit, name = viewer.commit, viewer.name
     for row in lazily(lambda limit: commit.tx.find(Recipient, person=name, open=True, limit=limit)):
         question = commit.require(QuestionState, row.question)

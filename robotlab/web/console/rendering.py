@@ -1,7 +1,7 @@
 """Templates, static files, and the headers that every response carries."""
 
 import hashlib
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib import resources
 from typing import Any
 
@@ -27,6 +27,8 @@ HEADERS = {
 }
 _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _STATIC = {name: (resources.files(__package__) / "static" / name).read_bytes() for name in _TYPES}
+#: A later time would be past the end of the calendar in some zone.
+_LAST_DAY = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 _TONES = {
     "good": ("done", "approved", "answered", "acknowledged", "online"),
     "busy": ("running", "sent"),
@@ -65,7 +67,7 @@ async def static_file(request: web.Request) -> web.Response:
 
 @jinja2.pass_context
 def _local(context: Context, at: float) -> datetime:
-    return datetime.fromtimestamp(at, context["zone"])
+    return datetime.fromtimestamp(min(at, _LAST_DAY), context["zone"])
 
 
 def _tone(status: str) -> str:

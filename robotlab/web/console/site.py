@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from robotlab.errors import StoreError, describe
 from robotlab.runtime import sign_in
@@ -155,7 +156,7 @@ class Site:
             sent = await request.post()
         except web.HTTPRequestEntityTooLarge:
             raise _Rejected(413, "Too long", "That is too long. Go back and shorten it.") from None
-        except (ValueError, LookupError):
+        except (ValueError, LookupError, HttpProcessingError, web.RequestPayloadError):
             raise _Rejected(400, "Not understood", "That form could not be read.") from None
         form = {key: v.replace("\r\n", "\n") for key, v in sent.items() if isinstance(v, str)}
         if not is_our_form(request, self._cookie.read(request), form.get("csrf", "")):

@@ -5,6 +5,8 @@ from functools import partial
 import pytest
 
 from robotlab import Approval, Bot, Network
+from robotlab.people.presence import Presence
+from robotlab.runtime import presence
 from robotlab.runtime.records import Run
 from robotlab.web.console import site
 from tests.web.console.office import open_office
@@ -278,3 +280,28 @@ async def test_a_waiting_update_ends_with_the_session_or_the_platform(office, en
     else:
         await (office.lab.advance("12h") if end == "expire" else office.lab.stop())
     assert (await waiting).status == status
+
+
+async def test_a_question_for_anyone_is_on_every_list_unless_it_was_put_to_a_room(office):
+    await office.ask("ana", "/ask anyone Is the private channel there?")
+    run = await office.lab.platform.start("ask", "anyone Who has the key?", by="ana")
+    [question] = await office.lab.platform.questions(run=run.id)
+    dee = await office.visitor("dee")
+    page = await dee.get("/console")
+    assert "Who has the key?" in page.text and "private channel" not in page.text
+    assert (
+        await answer(dee, question, page.find(r'name="value" value="(.*?)"')[0], "I")
+    ).status == 303
+    assert str(await office.lab.platform.wait(run.id)) == "got 'I'"
+    assert "Nothing is waiting for you" in (await dee.get("/console")).text
+
+
+async def test_a_time_past_the_calendars_end_in_the_readers_zone_breaks_no_page(office):
+    last_minute = Presence("away", until=253_402_300_740.0)
+    await office.lab.platform.ledger.commit(lambda c: presence.change(c, "ana", last_minute))
+    assert (await (await office.visitor("ben")).get("/console/people")).status == 200
+
+
+async def test_a_form_that_cannot_be_decoded_is_refused(office):
+    page = await (await office.visitor("ana")).post("/console/people", {"Content-Encoding": "gzip"})
+    assert page.status == 400
