@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: .venv/.synced
 	@$(BIN)/robotlab demo
@@ -16,6 +16,11 @@ lint: .venv/.synced
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers stay out of the environment that the tests use. Options: make bench ARGS=--help
+bench: | $(UV)
+	@UV_PROJECT_ENVIRONMENT=.venv-bench $(UV) sync --quiet --locked --compile-bytecode --python $(PYTHON) --no-dev --group bench
+	@.venv-bench/bin/python -m benchmarks $(ARGS)
 
 .venv/.synced: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --quiet --locked --compile-bytecode --python $(PYTHON)

@@ -1,0 +1,107 @@
+"""Runs the same work through RobotLab, LangGraph, DBOS and a floor, and prints the ratios.
+
+docs/performance.md has the method.
+"""
+
+import argparse
+import os
+import platform
+import sqlite3
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+from benchmarks import report, scale, timing
+from benchmarks.processes import measure, running
+
+CONTENDERS = ("robotlab", "langgraph", "dbos", "floor")
+PARTS = ("memory", "sqlite", "postgresql", "scale")
+
+
+def in_rounds(names, rounds, measure_one):
+    """The contenders take turns, so that a busy minute hurts them all. Gives the medians."""
+    taken = {name: [] for name in names}
+    for number in range(rounds):
+        for name in names:
+            # One round of DBOS takes as long as three of all the others.
+            if number == 0 or name != "dbos":
+                taken[name].append(measure_one(name))
+    return {name: medians(figures) for name, figures in taken.items()}
+
+
+def medians(rounds):
+    return {key: median(figures[key] for figures in rounds) for key in rounds[0]}
+
+
+def compare_in_memory(options):
+    names = [name for name in options.contenders if name != "dbos"]
+    figures = in_rounds(names, options.rounds, lambda name: measure(timing.in_memory, name))
+    report.comparison("In memory", figures, report.IN_MEMORY)
+
+
+def compare_stored(options, title, new_database, rows):
+    def measure_one(name):
+        figures, database = (
+            measure(timing.stored, name, new_database(), options.runs),
+            new_database(),
+        )
+        with running(timing.park_until_killed, name, database, options.runs) as ticket:
+            killed_at = time.time()
+        shipped_at = measure(timing.answer_until_killed, name, database, ticket)
+        return figures | {"restart": shipped_at - killed_at}
+
+    report.comparison(title, in_rounds(options.contenders, options.rounds, measure_one), rows)
+
+
+def measure_scale(options, new_database):
+    figures = {}
+    for runs in (0, 1_000, options.parked):
+        database = new_database()
+        filled = measure(scale.fill, database, runs)
+        figures[runs] = filled | medians([measure(scale.start_up, database) for _ in range(3)])
+        if runs:
+            figures[runs] |= measure(scale.use, database)
+        else:
+            del figures[runs]["park"]
+    report.scale(figures)
+    report.finished(options.parked, measure(scale.finish, database, options.parked))
+    print(f"`robotlab --help` takes {scale.help_seconds():.2f} s.")
+
+
+def main(options, folder):
+    def new_file():
+        return f"sqlite:///{Path(tempfile.mkdtemp(dir=folder), 'bench.db').absolute()}"
+
+    print(
+        f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, "
+        f"LangGraph {version('langgraph')}, DBOS {version('dbos')}; {os.cpu_count()} cores, "
+        f"load {os.getloadavg()[0]:.1f} before the run."
+    )
+    if "memory" in options.parts:
+        compare_in_memory(options)
+    if "sqlite" in options.parts:
+        compare_stored(options, "SQLite", new_file, report.SQLITE)
+    if "scale" in options.parts:
+        measure_scale(options, new_file)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=1_000, help="approval runs in each round")
+    parser.add_argument("--parked", type=int, default=100_000, help="runs in the scale part")
+    parser.add_argument("--folder", help="where the databases go; by default a temporary folder")
+    options = parser.parse_args()
+    if min(options.rounds, options.runs) < 1 or options.parked <= 1_000:
+        parser.error("--rounds and --runs must be 1 or more, and --parked more than 1000.")
+    return options
+
+
+if __name__ == "__main__":
+    options = parse_options()
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        main(options, folder)
