@@ -4,8 +4,7 @@ import asyncio
 
 from model import model
 
-from robotlab import Cyborg, Robot
-from robotlab.errors import Unanswered
+from robotlab import Cyborg, Robot, Unanswered
 
 CANNED = {
     "interview": "Which alert wakes you most often?",

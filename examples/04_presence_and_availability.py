@@ -2,8 +2,7 @@
 
 import asyncio
 
-from robotlab import Approval, Bus, Cyborg, Network, Robot, Scripted
-from robotlab.bus import BusError
+from robotlab import Approval, Bus, BusError, Cyborg, Network, Robot, Scripted
 
 
 async def main() -> None:

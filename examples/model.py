@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from robotlab import RunConfig
-from robotlab.testing.model import ModelRequest, ScriptedModel
+from robotlab.testing import ModelRequest, ScriptedModel
 
 
 @asynccontextmanager

@@ -1,10 +1,10 @@
-"""Networks of LLM robots and people."""
+"""Networks of LLM robots and people. docs/public-api.md says which names are public."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robotlab.bus import Bus
+    from robotlab.bus import Bus, BusError
     from robotlab.durations import seconds
     from robotlab.errors import (
         Cancelled,
@@ -14,9 +14,10 @@ if TYPE_CHECKING:
         Refused,
         RobotLabError,
         StoreError,
+        Unanswered,
         UsageError,
     )
-    from robotlab.hooks import Hook
+    from robotlab.hooks import Hook, HookEvent, global_hooks
     from robotlab.memory import Memory
     from robotlab.names import suggest
     from robotlab.network.approval import Approval
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from robotlab.people.cyborg import Cyborg
     from robotlab.people.interviewer import Interviewer
     from robotlab.people.live import Question
-    from robotlab.people.questions import Decision
+    from robotlab.people.questions import Decision, Outcome
     from robotlab.results import FlowResult, RobotResult
     from robotlab.robots.robot import Robot
     from robotlab.robots.tools import tool
@@ -42,6 +43,7 @@ __all__ = [
     "Badge",
     "Bot",
     "Bus",
+    "BusError",
     "Cancelled",
     "Channel",
     "ChannelMessage",
@@ -53,11 +55,13 @@ __all__ = [
     "Decision",
     "FlowResult",
     "Hook",
+    "HookEvent",
     "Interrupted",
     "Interviewer",
     "Link",
     "Memory",
     "Network",
+    "Outcome",
     "Platform",
     "Question",
     "Refused",
@@ -70,8 +74,10 @@ __all__ = [
     "Table",
     "Terminal",
     "Transaction",
+    "Unanswered",
     "UsageError",
     "Visit",
+    "global_hooks",
     "seconds",
     "suggest",
     "tool",
@@ -80,8 +86,10 @@ __all__ = [
 # Each name is imported when first used, so that the command line starts quickly.
 _MODULES = {
     "Approval": "network.approval",
+    "Badge": "runtime.pages",
     "Bot": "runtime.bot",
     "Bus": "bus",
+    "BusError": "bus",
     "Cancelled": "errors",
     "Channel": "people.channel",
     "ChannelMessage": "people.channel",
@@ -93,10 +101,13 @@ _MODULES = {
     "Decision": "people.questions",
     "FlowResult": "results",
     "Hook": "hooks",
+    "HookEvent": "hooks",
     "Interrupted": "errors",
     "Interviewer": "people.interviewer",
+    "Link": "runtime.pages",
     "Memory": "memory",
     "Network": "network.network",
+    "Outcome": "people.questions",
     "Platform": "runtime.platform",
     "Question": "people.live",
     "Refused": "errors",
@@ -106,13 +117,13 @@ _MODULES = {
     "RunConfig": "run_config",
     "Scripted": "people.channel",
     "StoreError": "errors",
+    "Table": "runtime.pages",
     "Terminal": "people.channel",
     "Transaction": "runtime.transactions",
+    "Unanswered": "errors",
     "UsageError": "errors",
-    "Badge": "runtime.pages",
-    "Link": "runtime.pages",
-    "Table": "runtime.pages",
     "Visit": "runtime.pages",
+    "global_hooks": "hooks",
     "seconds": "durations",
     "suggest": "names",
     "tool": "robots.tools",
@@ -123,3 +134,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'robotlab' has no attribute {name!r}")
     return getattr(importlib.import_module(f"robotlab.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -10,12 +10,35 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from robotlab.clock import Clock
-from robotlab.errors import RobotLabError
+from robotlab.errors import RobotLabError, describe
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
 
     from robotlab.people.channel import Channel
+
+__all__ = [
+    "ActionEvent",
+    "BounceEvent",
+    "Button",
+    "Card",
+    "Clock",
+    "CommandEvent",
+    "CommandInfo",
+    "Connector",
+    "Event",
+    "Health",
+    "Host",
+    "MessageEvent",
+    "Outgoing",
+    "Parameter",
+    "Place",
+    "Sender",
+    "Sent",
+    "TryLater",
+    "Undeliverable",
+    "describe",
+]
 
 
 @dataclass(frozen=True)
@@ -251,6 +274,11 @@ class Connector(ABC):
     def normalize_address(cls, address: str) -> str:
         """A person's address as events give it. Raises `ValueError` for an impossible one."""
         return address
+
+    @classmethod
+    def normalize_room(cls, channel: str) -> str:
+        """The same for what follows the connector's name in `[rooms]`."""
+        return channel
 
     def to(self, address: str) -> "Channel":
         """A channel to one person, for a script that runs no platform."""

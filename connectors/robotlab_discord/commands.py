@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from robotlab import RobotLabError
 from robotlab.connector import CommandInfo, Parameter
-from robotlab.errors import RobotLabError
 from robotlab_discord.api import Api, Json
 from robotlab_discord.markup import clip, size
 

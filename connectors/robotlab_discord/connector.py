@@ -41,6 +41,10 @@ class DiscordConnector(Connector):
     def normalize_address(cls, address: str) -> str:
         return settings.user_id(address)
 
+    @classmethod
+    def normalize_room(cls, channel: str) -> str:
+        return settings.channel_id(channel)
+
     async def start(self, host: Host) -> None:
         token = settings.bot_token(self._token)
         self._gateway = gateway = Gateway(host, self._api_url, self._gateway_url)

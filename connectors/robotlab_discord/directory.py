@@ -8,8 +8,8 @@ from typing import Any
 
 import discord
 
+from robotlab import RobotLabError
 from robotlab.connector import Host, Place, Sender, Undeliverable
-from robotlab.errors import RobotLabError
 from robotlab_discord.errors import UNKNOWN_MEMBER, UNKNOWN_USER, Rejected
 from robotlab_discord.gateway import Gateway
 from robotlab_discord.settings import SNOWFLAKE

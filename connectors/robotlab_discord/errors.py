@@ -3,8 +3,8 @@
 import aiohttp
 import discord
 
+from robotlab import RobotLabError
 from robotlab.connector import TryLater, Undeliverable
-from robotlab.errors import RobotLabError
 from robotlab_discord.settings import NEW_TOKEN
 
 UNKNOWN_CHANNEL = 10003

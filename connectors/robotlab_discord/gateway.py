@@ -11,8 +11,8 @@ import discord
 import yarl
 from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 
-from robotlab.connector import Health, Host, TryLater
-from robotlab.errors import ConfigError, RobotLabError, describe
+from robotlab import ConfigError, RobotLabError
+from robotlab.connector import Health, Host, TryLater, describe
 from robotlab_discord.api import Api
 from robotlab_discord.errors import Rejected
 from robotlab_discord.settings import NEW_TOKEN

@@ -8,8 +8,7 @@ from weakref import WeakValueDictionary
 
 import discord
 
-from robotlab.connector import ActionEvent, CommandEvent, Host, MessageEvent
-from robotlab.errors import describe
+from robotlab.connector import ActionEvent, CommandEvent, Host, MessageEvent, describe
 from robotlab_discord import commands, controls, layout
 from robotlab_discord.controls import Choice
 from robotlab_discord.directory import NEEDED, Directory, place_of

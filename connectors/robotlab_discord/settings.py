@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
-from robotlab.errors import ConfigError
+from robotlab import ConfigError
 
 API_URL = "https://discord.com/api/v10"
 NEW_TOKEN = 'Get one with "Reset Token" on the Bot page at discord.com/developers/applications.'
@@ -28,6 +28,11 @@ class DiscordSettings(BaseModel):
 def user_id(address: str) -> str:
     """A user's id, however it was pasted: bare, after "@", or as a mention."""
     return _id(re.sub(r"^<?@!?|>$", "", str(address).strip()), "user")
+
+
+def channel_id(channel: str) -> str:
+    """A channel's id, however it was pasted: bare, as a mention, or as a link."""
+    return _id(re.sub(r"^<?#|^https://\S+/channels/[0-9]+/|>$", "", channel), "channel")
 
 
 def guild_id(guild: int | str) -> int:

@@ -7,9 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from robotlab.clock import Clock
-from robotlab.connector import Connector, Health, Host, MessageEvent, Outgoing, Place, Sent
-from robotlab.errors import ConfigError, RobotLabError
+from robotlab import ConfigError, RobotLabError
+from robotlab.connector import Clock, Connector, Health, Host, MessageEvent, Outgoing, Place, Sent
 from robotlab_email.addresses import normalize
 from robotlab_email.imap import Imap
 from robotlab_email.inbound import Inbound
@@ -50,6 +49,10 @@ class EmailConnector(Connector):
     @classmethod
     def normalize_address(cls, address: str) -> str:
         return normalize(address)
+
+    @classmethod
+    def normalize_room(cls, channel: str) -> str:
+        return normalize(channel)
 
     async def start(self, host: Host) -> None:
         settings = self._settings

@@ -17,7 +17,7 @@ from typing import Any
 
 import aioimaplib  # type: ignore[import-untyped]
 
-from robotlab.errors import ConfigError, RobotLabError
+from robotlab import ConfigError, RobotLabError
 from robotlab_email.login import Login
 from robotlab_email.settings import ImapSettings
 

@@ -15,8 +15,8 @@ from robotlab.connector import (
     Sender,
     TryLater,
     Undeliverable,
+    describe,
 )
-from robotlab.errors import describe
 from robotlab.people import answers
 from robotlab.people.questions import Ask
 from robotlab_email import layout, tokens

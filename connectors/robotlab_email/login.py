@@ -3,8 +3,8 @@
 import ssl
 from dataclasses import dataclass
 
-from robotlab.connector import TryLater
-from robotlab.errors import ConfigError, RobotLabError, describe
+from robotlab import ConfigError, RobotLabError
+from robotlab.connector import TryLater, describe
 from robotlab_email.oauth import AccessTokens
 
 

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
-from robotlab.connector import Host, TryLater
-from robotlab.errors import StoreError, describe
+from robotlab import StoreError
+from robotlab.connector import Host, TryLater, describe
 from robotlab.scope import spawn
 from robotlab_email.imap import Fetched, Imap, batches
 from robotlab_email.login import Login

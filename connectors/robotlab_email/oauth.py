@@ -7,9 +7,9 @@ from typing import Any
 
 import aiohttp
 
+from robotlab import ConfigError
 from robotlab.calling import call
-from robotlab.clock import Clock
-from robotlab.errors import ConfigError, describe
+from robotlab.connector import Clock, describe
 from robotlab_email.settings import OAuthSettings
 
 #: A token is replaced this many seconds before it runs out.

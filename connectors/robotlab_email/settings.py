@@ -1,5 +1,6 @@
 """The `[email]` table."""
 
+import re
 import ssl
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,8 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from robotlab.durations import seconds
-from robotlab.errors import ConfigError
+from robotlab import ConfigError, seconds
 from robotlab_email.addresses import normalize
 
 Verify = Literal["token", "dmarc", "microsoft365", "from"]
@@ -27,8 +27,8 @@ _LONGEST_POLL = 25 * 60
 
 
 def _one_line(text: str) -> str:
-    if not text.strip() or not text.strip().isprintable():
-        raise ValueError("expected one line of text")
+    if len(text.strip().splitlines()) != 1 or re.search(r"[\x00-\x1f\x7f-\x9f]", text.strip()):
+        raise ValueError("expected one line of text, not empty and with no control characters")
     return text.strip()
 
 

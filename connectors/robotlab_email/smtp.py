@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPResponseException
 
-from robotlab.connector import TryLater, Undeliverable
-from robotlab.errors import ConfigError, describe
+from robotlab import ConfigError
+from robotlab.connector import TryLater, Undeliverable, describe
 from robotlab_email.addresses import domain_of
 from robotlab_email.login import Login
 from robotlab_email.settings import SmtpSettings

@@ -11,8 +11,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from robotlab.clock import Clock
-from robotlab.connector import TryLater
+from robotlab.connector import Clock, TryLater
 from robotlab_slack.cache import Cache
 from robotlab_slack.errors import NoAnswer, error_for
 

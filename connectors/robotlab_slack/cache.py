@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
-from robotlab.clock import Clock
+from robotlab.connector import Clock
 
 Value = TypeVar("Value")
 

@@ -11,8 +11,8 @@ from pydantic import SecretStr
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 
-from robotlab.clock import Clock
 from robotlab.connector import (
+    Clock,
     CommandInfo,
     Connector,
     Health,
@@ -23,7 +23,7 @@ from robotlab.connector import (
     Sent,
 )
 from robotlab_slack import credentials
-from robotlab_slack.addresses import member_id
+from robotlab_slack.addresses import channel_id_or_name, member_id
 from robotlab_slack.api import Api, Json
 from robotlab_slack.directory import Directory
 from robotlab_slack.inbound import Inbound
@@ -61,6 +61,10 @@ class SlackConnector(Connector):
     @classmethod
     def normalize_address(cls, address: str) -> str:
         return member_id(address)
+
+    @classmethod
+    def normalize_room(cls, channel: str) -> str:
+        return channel_id_or_name(channel)
 
     @classmethod
     def manifest(

@@ -7,9 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from robotlab.clock import Clock
-from robotlab.connector import TryLater
-from robotlab.errors import ConfigError, RobotLabError
+from robotlab import ConfigError, RobotLabError
+from robotlab.connector import Clock, TryLater
 from robotlab_slack.api import Api
 from robotlab_slack.directory import Identity
 from robotlab_slack.errors import Rejected

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from robotlab import RobotLabError
 from robotlab.connector import TryLater, Undeliverable
-from robotlab.errors import RobotLabError
 
 
 class Rejected(Undeliverable):

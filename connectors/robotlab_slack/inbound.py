@@ -7,14 +7,14 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from uuid import uuid4
 
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
+from robotlab import RobotLabError
 from robotlab.connector import ActionEvent, CommandEvent, Host, Sender
-from robotlab.errors import RobotLabError
-from robotlab.ids import new_id
 from robotlab_slack import controls, layout
 from robotlab_slack.addresses import place_of
 from robotlab_slack.api import Api, Json, library_log
@@ -105,7 +105,7 @@ class Inbound:
             if await self._can_enter(origin.channel, sender, began):
                 reply = await self._host.accept(
                     CommandEvent(
-                        id=f"command:{body.get('trigger_id') or new_id('')}",
+                        id=f"command:{body.get('trigger_id') or uuid4()}",
                         sender=sender,
                         place=place_of(origin.channel),
                         name=body["command"].removeprefix("/"),
@@ -134,7 +134,7 @@ class Inbound:
             await self._open(view, body["trigger_id"], origin)
         else:
             at = float(action["action_ts"]) if "action_ts" in action else None
-            await self._act(f"click:{body.get('trigger_id') or new_id('')}", origin, choice, "", at)
+            await self._act(f"click:{body.get('trigger_id') or uuid4()}", origin, choice, "", at)
         return None
 
     async def _form(self, body: Json) -> Json | None:

@@ -4,8 +4,8 @@ import logging
 import re
 from collections.abc import Sequence
 
+from robotlab import UsageError
 from robotlab.connector import CommandInfo
-from robotlab.errors import UsageError
 from robotlab_slack.api import Json
 
 log = logging.getLogger(__name__)

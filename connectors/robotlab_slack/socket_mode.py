@@ -10,8 +10,8 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
+from robotlab import RobotLabError
 from robotlab.connector import Health
-from robotlab.errors import RobotLabError
 from robotlab_slack.api import Json, library_log
 
 #: Real seconds between checks of the connection, and spent on one address.

@@ -8,8 +8,6 @@ import typer
 from robotlab.cli.app import app
 from robotlab.errors import ConfigError, RobotLabError, UsageError
 
-__all__ = ["main"]
-
 
 def main() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in usage or configuration."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from robotlab.errors import ConfigError
 from robotlab.names import suggest
 from robotlab.runtime import plugins
 from robotlab.runtime.config_checker import TOP_LEVEL_VALUES, Checker, Model
@@ -195,8 +196,14 @@ def _rooms(check: Checker, value: Any, connectors: list[str]) -> dict[str, tuple
         connector = written.lower()
         if not connector or not channel:
             check.add(key, f"expected {expected}, not {place!r}.")
-        elif connector in (*connectors, LOCAL):
+        elif connector == LOCAL:
             rooms[name] = (connector, channel)
+        elif connector in connectors:
+            try:
+                channel = plugins.connector_class(connector).normalize_room(channel)
+                rooms[name] = (connector, channel)
+            except (ValueError, ConfigError) as error:
+                check.add(key, str(error))
         elif connector in plugins.connector_names():
             check.add(
                 key,

@@ -22,6 +22,8 @@ from robotlab.runtime.bot import Bot
 from robotlab.runtime.config import parse_config
 from robotlab.runtime.platform import Platform
 
+__all__ = ["ChannelContract", "Service"]
+
 _PATIENCE = 60
 
 

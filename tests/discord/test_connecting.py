@@ -182,6 +182,17 @@ def test_an_id_may_be_pasted_in_any_form(pasted):
     assert DiscordConnector.normalize_address(pasted) == ANA
 
 
+@pytest.mark.parametrize("pasted", ["417", "<#417>", "https://discord.com/channels/99/417"])
+def test_a_room_may_be_pasted_in_any_form(pasted):
+    assert DiscordConnector.normalize_room(pasted) == "417"
+
+
+@pytest.mark.parametrize("room", ["general", "#general", "https://discord.com/channels/99"])
+def test_a_room_must_be_an_id(tmp_path, room):
+    with pytest.raises(ConfigError, match=r"rooms\.ops: .*Copy Channel ID"):
+        parse_config({"discord": {}, "rooms": {"ops": f"discord:{room}"}}, tmp_path)
+
+
 def test_the_settings_are_read_and_checked(tmp_path):
     def settings(**table):
         config = parse_config({"discord": {"token": TOKEN, **table}}, tmp_path)

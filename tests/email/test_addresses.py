@@ -17,6 +17,7 @@ from robotlab_email.addresses import only_address
 )
 def test_an_address_is_the_same_however_it_is_written(written):
     assert EmailConnector.normalize_address(written) == "ana@example.com"
+    assert EmailConnector.normalize_room(written) == "ana@example.com"
 
 
 def test_an_international_domain_is_compared_as_it_travels():

@@ -74,6 +74,15 @@ def test_the_manuals_tables_are_valid(tmp_path, monkeypatch):
     assert [connector_from(table, tmp_path).name for table in tables] == ["email"] * 4
 
 
+@pytest.mark.parametrize("name", ["Ops\xa0Bot", "Bot 👩\u200d🎨"])
+def test_a_display_name_may_have_any_text(name):
+    server = {"host": "h", "password": "p"}
+    settings = EmailConnector.settings_model(
+        address="bot@example.com", smtp=server, imap=server, display_name=name
+    )
+    assert settings.display_name == name
+
+
 def test_a_script_gets_the_same_kind_of_error():
     with pytest.raises(ConfigError, match=r"email\.smtp\.host"):
         EmailConnector("bot@example.com", smtp={}, imap={"host": "h", "password": "p"})

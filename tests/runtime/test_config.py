@@ -30,7 +30,7 @@ listen = "[::1]:9000"
 token = "${LAB_TOKEN}"
 
 [rooms]
-ops = "chat:C1:2"
+ops = "chat:c1:2"
 
 [people.ana]
 pager = 80351110224678912
@@ -52,6 +52,12 @@ class Chat:
         if not address.isalnum():
             raise ValueError(f"{address!r} is not a member id.")
         return address.upper()
+
+    @classmethod
+    def normalize_room(cls, channel):
+        if " " in channel:
+            raise ValueError(f"{channel!r} is not a channel.")
+        return channel.upper()
 
 
 class Server(BaseModel):
@@ -204,6 +210,7 @@ def test_a_missing_file_is_named(tmp_path):
         ('http.listen = "http://localhost:80"', "http.listen", "a host and a port"),
         ('rooms.ops = "C1"', "rooms.ops", "a connector and a channel"),
         ('rooms.ops = "chat:C1"', "rooms.ops", "Add a [chat] table"),
+        ('rooms.ops = "chat:my room"\n[chat]', "rooms.ops", "'my room' is not a channel"),
         ('rooms.ops = "chta:C1"', "rooms.ops", "Did you mean 'chat'?"),
         ('people = ["ana"]', "people", "not a list"),
         ('people.ana = "U1"', "people.ana", "expected a table"),

@@ -122,6 +122,27 @@ async def test_a_member_id_is_read_however_it_was_pasted(typed):
     assert SlackConnector.normalize_address(typed) == "U0123AB"
 
 
+@pytest.mark.parametrize(
+    ("typed", "room"),
+    [
+        ("C0456EFGH", "C0456EFGH"),
+        ("#C0456EFGH", "C0456EFGH"),
+        ("<#C0456EFGH|ops>", "C0456EFGH"),
+        ("https://acme.slack.com/archives/C0456EFGH", "C0456EFGH"),
+        ("#Ops", "#ops"),
+        ("dev-ops", "dev-ops"),
+    ],
+)
+def test_a_room_is_read_however_it_was_pasted(typed, room):
+    assert SlackConnector.normalize_room(typed) == room
+
+
+@pytest.mark.parametrize("typed", ["our ops room", "U0123ABCD", "@ana", "#"])
+def test_an_impossible_room_is_refused(typed):
+    with pytest.raises(ValueError, match="not a Slack channel id"):
+        SlackConnector.normalize_room(typed)
+
+
 @pytest.mark.parametrize("typed", ["", "ana", "@ursula", "wu1", "user1", "C0123", "a@example.com"])
 async def test_anything_else_is_refused_with_the_remedy(typed):
     with pytest.raises(ValueError, match="Copy member ID"):
