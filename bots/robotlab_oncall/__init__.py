@@ -12,6 +12,7 @@ from robotlab_oncall import (  # noqa: F401
     intake,
     pages,
     paging,
+    pruning,
     summaries,
 )
 from robotlab_oncall.definition import bot

@@ -6,10 +6,11 @@ The record "group/..." holds the firing alerts of one open incident. A repeat re
 from typing import Any
 
 from robotlab import Transaction
-from robotlab_oncall import incidents
+from robotlab_oncall import incidents, rota
 from robotlab_oncall.definition import settings
 from robotlab_oncall.incidents import Incident
 from robotlab_oncall.payloads import Alert, Report, digest
+from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import count, one_line
 
 #: Within this many seconds, a repeat writes nothing and new alerts share one note in the thread.
@@ -23,10 +24,10 @@ Members = dict[str, list[Any]]
 
 def receive(tx: Transaction, service: str, report: Report) -> int | None:
     """Gives the number of the incident that the report belongs to, if there is one."""
-    key = f"group/{service}/{report.source}/{digest(report.group)}"
+    if repeated := quick_repeat(tx, service, report):
+        return repeated
+    key = _key(service, report)
     group = tx.records.get(key)
-    if group and _is_a_quick_repeat(tx, report, group):
-        return int(group["incident"])
     if group and not tx.holder(incidents.run_key(group["incident"])):
         # Nothing would page for it any more, so it must not swallow this report.
         incidents.resolve(tx, incidents.load(tx, group["incident"]), None, "its run has ended")
@@ -43,16 +44,23 @@ def receive(tx: Transaction, service: str, report: Report) -> int | None:
     return number
 
 
-def _is_a_quick_repeat(tx: Transaction, report: Report, group: dict[str, Any]) -> bool:
-    age: float = tx.now.timestamp() - group["heard_at"]
-    return age < _QUIET and report.digest == group["last"]
+def quick_repeat(tx: Transaction, service: str, report: Report) -> int | None:
+    """The incident's number, if the report only says again what was heard just now."""
+    group = tx.records.get(_key(service, report))
+    if group and report.digest == group["last"] and tx.now.timestamp() - group["heard_at"] < _QUIET:
+        return int(group["incident"])
+    return None
+
+
+def _key(service: str, report: Report) -> str:
+    return f"group/{service}/{report.source}/{digest(report.group)}"
 
 
 def _open(tx: Transaction, service: str, report: Report, key: str) -> int | None:
     firing = [alert for alert in report.alerts if alert.firing]
     if not firing:
         return None
-    lead, members = _most_severe(firing), _merge({}, report)
+    lead, members = _most_urgent(tx, service, firing), _merge({}, report)
     policy, room = _route(service, lead)
     # These senders repeat what is still firing, so their silence means something.
     repeats = report.source in ("alertmanager", "grafana")
@@ -82,7 +90,6 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
     # Among unlisted alerts, a new one shows only in the group's size.
     growth = report.size + sum(alert.id in gone for alert in report.alerts) - group["size"]
     joined = len(new) or (max(growth, 0) if report.unlisted else 0)
-    lead = _most_severe(firing) if firing else None
 
     incident = incidents.load(tx, group["incident"])
     _show(incident, members, report)
@@ -91,8 +98,9 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
         return
     if gone:
         incidents.log(tx, incident, f"{count(len(gone), 'alert')} stopped firing.")
-    if lead and lead.rank > incident.rank:
-        _raise_severity(tx, incident, lead)
+    lead = _most_urgent(tx, incident.service, firing) if firing else None
+    if lead and _is_more_urgent(tx, lead, incident):
+        _follow(tx, incident, lead)
     elif joined:
         _join(tx, incident, f"{count(joined, 'new alert')}" + (f": {new[0].line}" if new else ""))
     elif incident.status == "unanswered" and firing and now >= (incident.until or 0):
@@ -124,6 +132,7 @@ def _merge(before: Members, report: Report) -> Members:
 
 def _join(tx: Transaction, incident: Incident, news: str) -> None:
     if incident.status not in ("paging", "held"):
+        incident.is_overruled = True
         incidents.page_again(tx, incident, news)
         return
     # Starting again here would let a growing group keep the page from ever escalating.
@@ -134,14 +143,16 @@ def _join(tx: Transaction, incident: Incident, news: str) -> None:
     incidents.log(tx, incident, news, say=may_speak)
 
 
-def _raise_severity(tx: Transaction, incident: Incident, alert: Alert) -> None:
+def _follow(tx: Transaction, incident: Incident, alert: Alert) -> None:
+    """Make a more urgent alert the one that names and routes the incident."""
     vars(incident).update(_named_after(alert))
-    policy, _ = _route(incident.service, alert)
-    if policy == incident.policy_name:
+    name, _ = _route(incident.service, alert)
+    policy = settings().policies[name]
+    if (name, policy.hold_for) == (incident.policy_name, incident.policy.hold_for):
         _join(tx, incident, f"A more severe alert: {alert.line}")
     else:
-        incident.policy_name, incident.policy = policy, settings().policies[policy]
-        incidents.page_again(tx, incident, f"a more severe alert takes it to the policy {policy}")
+        incident.policy_name, incident.policy, incident.is_overruled = name, policy, True
+        incidents.page_again(tx, incident, f"a more urgent alert takes it to the policy {name}")
 
 
 def _route(name: str, alert: Alert) -> tuple[str, str | None]:
@@ -151,8 +162,21 @@ def _route(name: str, alert: Alert) -> tuple[str, str | None]:
     return route.policy, route.room or service.room or settings().room
 
 
-def _most_severe(alerts: list[Alert]) -> Alert:
-    return max(alerts, key=lambda alert: alert.rank)
+def _most_urgent(tx: Transaction, service: str, alerts: list[Alert]) -> Alert:
+    """The most severe, except that an alert which is held must not hold one that is not."""
+    routed = [(_route(service, alert)[0], alert) for alert in alerts]
+    pages_now = {name: _pages_now(tx, settings().policies[name]) for name in dict(routed)}
+    return max(routed, key=lambda pair: (pages_now[pair[0]], pair[1].rank))[1]
+
+
+def _is_more_urgent(tx: Transaction, alert: Alert, incident: Incident) -> bool:
+    policy = settings().policies[_route(incident.service, alert)[0]]
+    ours = _pages_now(tx, incident.policy), incident.rank
+    return (_pages_now(tx, policy), alert.rank) > ours
+
+
+def _pages_now(tx: Transaction, policy: Policy) -> bool:
+    return rota.held_until(tx, policy, tx.now) is None
 
 
 def _named_after(alert: Alert) -> dict[str, Any]:

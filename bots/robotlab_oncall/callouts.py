@@ -1,13 +1,18 @@
 """The audience "callout:NAME": a webhook or an Events API v2 service that can ring a phone.
 
 It is a connector, so that calls are retried, and given up on, as messages to people are.
+A message to "callout:NAME/ID" ends the call with that id.
 """
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
 
+from robotlab import RobotLabError, Transaction, UsageError
 from robotlab.connector import Connector, Host, Outgoing, Place, Sent, TryLater, Undeliverable
+from robotlab_oncall import incidents
 from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.wording import one_line
 
@@ -31,19 +36,49 @@ class Callouts(Connector):
         pass
 
     async def send(self, message: Outgoing) -> Sent:
+        (name, _, ended_call), card = str(message.person).partition("/"), message.card
         # A message with a place is a later pass of the policy, in the first one's thread.
-        place = message.place or Place(
-            str(message.person), message.card.question if message.card else message.id, direct=True
-        )
-        await _call(place, "page", message)
+        call = ended_call or (card.question if card else message.id)
+        place = message.place or Place(name, call, direct=True)
+        if ended_call:
+            await _call(place, "closed", message)
+        elif card and not card.buttons and _incident_of(message):
+            # The page has ended since an attempt that may have arrived.
+            if _went_unanswered(message):
+                await _call(place, "page", message)
+            await _end(place, message)
+        else:
+            await _call(place, "page", message)
         return Sent(place, message.id, self._clock.now())
 
     async def update(self, message: Outgoing, ref: str) -> str:
-        card = message.card
-        # A page that nobody answered is left ringing.
-        if message.place and card and not card.buttons and "Expired with" not in card.status:
-            await _call(message.place, "closed", message)
+        if message.place and message.card and not message.card.buttons:
+            await _end(message.place, message)
         return ref
+
+
+async def _end(place: Place, message: Outgoing) -> None:
+    """A page that nobody answered is left ringing, for its incident to end."""
+
+    def leave_ringing(tx: Transaction, number: int) -> None:
+        with suppress(UsageError):  # it is another bot's page, which only looks like ours
+            incident = incidents.load(tx, number)
+            incidents.leave_ringing(tx, incident, place.channel, str(place.thread))
+
+    if not _went_unanswered(message):
+        await _call(place, "closed", message)
+    elif number := _incident_of(message):
+        await bot.transaction(lambda tx: leave_ringing(tx, number))
+
+
+def _went_unanswered(message: Outgoing) -> bool:
+    return message.card is not None and "Expired with" in message.card.status
+
+
+def _incident_of(message: Outgoing) -> int | None:
+    """Its pages begin with its heading."""
+    heading = re.match(r"Incident ([0-9]{1,9}) \(", message.text)
+    return int(heading[1]) if heading else None
 
 
 async def _call(place: Place, event: str, message: Outgoing) -> None:
@@ -77,7 +112,9 @@ async def _call(place: Place, event: str, message: Outgoing) -> None:
         ):
             status = response.status
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise TryLater(f"The call-out {name} did not answer ({type(error).__name__}).") from None
+        # Once connected, it may have arrived, and so must be ended like any other call.
+        kind = TryLater if isinstance(error, aiohttp.ClientConnectorError) else RobotLabError
+        raise kind(f"The call-out {name} did not answer ({type(error).__name__}).") from None
     if status in (408, 429) or status >= 500:
         raise TryLater(f"The call-out {name} answered {status}.")
     if status >= 300:

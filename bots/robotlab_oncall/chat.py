@@ -110,13 +110,21 @@ def _act(
     incident = _incident(tx, text)
     if incident.status == "resolved":
         raise Refused(f"Incident {incident.number} is resolved already.")
-    allowed = incidents.responders(incident)
-    # As with its buttons: one that nobody has and nobody is paged for is anyone's to take.
-    is_free = incident.status != "paging" and incident.owner is None
-    if not (user is None or is_free or "anyone" in allowed or user in tx.people(allowed)):
+    if user is not None and not _may_act(tx, incident, user):
         raise Refused(f"Incident {incident.number} is for the people in its policy to act on.")
     change(tx, incident, user)
     return f"Incident {incident.number} is now {incident.status}."
+
+
+def _may_act(tx: Transaction, incident: Incident, user: str) -> bool:
+    """As with its buttons: one that nobody has and nobody is paged for is anyone's to take."""
+    allowed = incidents.responders(incident)
+    return (
+        (incident.status != "paging" and incident.owner is None)
+        or "anyone" in allowed
+        or user in tx.people(allowed)
+        or incidents.was_paged(tx, incident, user)
+    )
 
 
 def _snooze(tx: Transaction, user: str | None, text: str) -> str:

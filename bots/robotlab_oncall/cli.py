@@ -56,7 +56,7 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
             local = "" if zone.key == "UTC" else f" ({moment.astimezone(zone):%H:%M %Z})"
             lines.append(f"{when(moment)}{local}  {text}")
 
-        if until := paging.held_until(tx, chosen, start):
+        if until := rota.held_until(tx, chosen, start):
             note(start, f"held, until {chosen.hold_for} has someone on call")
         for page in tx.rehearse(steps, at=until or start):
             if page.step is None:

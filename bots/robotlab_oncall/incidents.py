@@ -1,9 +1,12 @@
 """An incident's record, and each way in which it changes. paging.py does what the record says.
 
 The keys sort by number, so that `records.list` gives them by page: "incident/N" is every
-incident, "open/N" marks those that are not resolved, and "timeline/N/M" is what happened.
+incident, "open/N" marks those that are not resolved, "resolved/TIME/N" those that are, and
+"timeline/N/M" is what happened.
 """
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -15,6 +18,7 @@ from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import span, when
 
 Status = Literal["paging", "held", "acknowledged", "snoozed", "unanswered", "resolved"]
+_ANSWERED = ("acknowledged", "snoozed", "resolved")
 
 
 @dataclass(kw_only=True)
@@ -58,7 +62,12 @@ class Incident:
     asking: bool = False
     #: Alerts have joined since that question was written.
     has_unseen_alerts: bool = False
+    #: Since then a person has given a command, or new alerts have paged again. That beats an
+    #: answer which its run has yet to take. A mere repeat or a sender's acknowledgement does not.
+    is_overruled: bool = False
     spoke_of_alerts_at: float = 0
+    #: By call-out, the id of a call whose page has ended with no answer.
+    ringing: dict[str, str] = field(default_factory=dict)
 
     acknowledged_at: float | None = None
     resolved_at: float | None = None
@@ -119,16 +128,28 @@ def timeline(tx: Transaction, incident: Incident) -> list[tuple[float, str]]:
     """Its own entries, with the steps and failed deliveries that its questions recorded."""
     own = tx.records.list(f"timeline/{incident.number:09}/").values()
     entries = [(entry["at"], entry["text"]) for entry in own]
-    moments = []
-    for run in incident.runs:
-        with suppress(UsageError):  # it has been pruned
-            moments += tx.timeline(run)
-    for moment in moments:
+    for moment in moments(tx, incident):
         if moment.what in ("escalated", "unreachable", "delivery failed", "handed over"):
             words = [moment.by, moment.what, moment.detail.removesuffix(".")]
             text = " ".join(filter(None, words))
             entries.append((moment.at, (text if moment.by else text[0].upper() + text[1:]) + "."))
     return sorted(entries, key=lambda entry: entry[0])
+
+
+def moments(tx: Transaction, incident: Incident) -> Iterator[Any]:
+    """The timelines of its runs."""
+    for run in incident.runs:
+        with suppress(UsageError):  # it has been pruned
+            yield from tx.timeline(run)
+
+
+def was_paged(tx: Transaction, incident: Incident, person: str) -> bool:
+    """As a stand-in too, or by an override that has ended since."""
+    for moment in moments(tx, incident):
+        to = moment.what.startswith("message ") and re.match("to (.+?): ", moment.detail)
+        if to and person in re.split(", | and ", to[1]):
+            return True
+    return False
 
 
 def responders(incident: Incident) -> list[str]:
@@ -175,6 +196,7 @@ def snooze(tx: Transaction, incident: Incident, by: str | None, seconds: float) 
 
 
 def escalate(tx: Transaction, incident: Incident, by: str | None) -> None:
+    incident.is_overruled = True
     page_again(tx, incident, f"{by or 'someone'} escalated it", first_step=None)
 
 
@@ -210,15 +232,38 @@ def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") 
     how = f"resolved by {by}" if by else f"resolved: {why}"
     log(tx, incident, f"Incident {incident.number} is {how}. {incident.times}", say=True)
     tx.records.delete(f"open/{incident.number:09}")
+    tx.records.put(f"resolved/{tx.now:%Y%m%dT%H%M%S}/{incident.number:09}", incident.number)
     if incident.group:
         tx.records.delete(incident.group)
     _become(tx, incident, "resolved", why or how)
+
+
+def forget(tx: Transaction, number: int) -> None:
+    for key in (*tx.records.list(f"timeline/{number:09}/"), f"incident/{number:09}"):
+        tx.records.delete(key)
+
+
+def leave_ringing(tx: Transaction, incident: Incident, callout: str, call: str) -> None:
+    """Keep a call going until someone answers. It takes the place of an earlier one."""
+    if incident.status in _ANSWERED:
+        _hang_up(tx, incident, callout, call)
+        return
+    if incident.ringing.get(callout, call) != call:
+        _hang_up(tx, incident, callout, incident.ringing[callout])
+    incident.ringing[callout] = call
+    save(tx, incident)
+
+
+def _hang_up(tx: Transaction, incident: Incident, callout: str, call: str) -> None:
+    if callout in settings().callouts:
+        tx.tell(f"callout:{callout}/{call}", f"{incident.heading} [{incident.status}]", urgent=True)
 
 
 def _pause(
     tx: Transaction, incident: Incident, status: Status, by: str | None, seconds: float
 ) -> None:
     incident.owner, incident.until = by, tx.now.timestamp() + seconds
+    incident.is_overruled |= by is not None
     how = f"{status} by {by or 'its sender'}"
     log(tx, incident, f"{how[0].upper()}{how[1:]}, for {span(seconds)}.")
     _become(tx, incident, status, how)
@@ -226,6 +271,8 @@ def _pause(
 
 def _become(tx: Transaction, incident: Incident, status: Status, why: str) -> None:
     incident.status = status
+    while status in _ANSWERED and incident.ringing:
+        _hang_up(tx, incident, *incident.ringing.popitem())
     if incident.asking:
         # Ending the question is what wakes the run. The signal itself is never read.
         incident.asking = False

@@ -2,7 +2,6 @@
 
 import base64
 import logging
-from functools import partial
 from typing import Literal
 
 from aiohttp import web
@@ -16,6 +15,7 @@ log = logging.getLogger("robotlab.oncall")
 
 LARGEST_WEBHOOK = 8 * 1024 * 1024
 LARGEST_EVENT = 512 * 1024
+#: This process's requests that wait for the database.
 _pending: set[object] = set()
 
 
@@ -71,7 +71,9 @@ async def _store(service: str, report: Report) -> int | None:
     _check_load()
     _pending.add(ticket := object())
     try:
-        return await bot.transaction(partial(alerts.receive, service=service, report=report))
+        # Most of a storm is repeats, which need not queue for a commit.
+        repeated = await bot.read(lambda tx: alerts.quick_repeat(tx, service, report))
+        return repeated or await bot.transaction(lambda tx: alerts.receive(tx, service, report))
     except StoreError as error:
         log.error("An alert for %s was not stored. %s", service, error)
         raise _Refusal(503, "The alert could not be stored. Send it again") from None

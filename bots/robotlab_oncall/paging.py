@@ -6,7 +6,6 @@ snoozed, held or unanswered, it is a card with the same buttons, whose expiry en
 
 import logging
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -64,15 +63,6 @@ def all_steps(policy: Policy) -> Steps:
     return [step for step in steps if step[0]] * (1 + policy.repeat)
 
 
-def held_until(tx: Transaction, policy: Policy, at: datetime) -> datetime | None:
-    """When paging may begin, if not at once. A schedule that stays empty holds nothing."""
-    schedule = policy.hold_for
-    if schedule not in settings().schedules or rota.duty(tx.records, schedule, at).people:
-        return None
-    change = rota.next_change(tx, schedule, at)
-    return change.start if change else None
-
-
 def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict[str, Any] | None:
     """The arguments for `ctx.page`. They are recorded, so that a replay asks the same."""
     incident, now = incidents.load(tx, number), tx.now.timestamp()
@@ -87,7 +77,8 @@ def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict
     question = _page(tx, incident) if incident.status == "paging" else None
     if incident.status not in ("resolved", "paging"):
         question = _card(tx, incident, had_unseen_alerts, ending)
-    incident.asking, incident.has_unseen_alerts = question is not None, False
+    incident.asking = question is not None
+    incident.has_unseen_alerts = incident.is_overruled = False
     incidents.save(tx, incident)
     return question and question | {
         "detail": incident.detail,
@@ -97,16 +88,17 @@ def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict
 
 
 def _take(tx: Transaction, incident: Incident, ending: _Ending | None) -> None:
-    """Count the end of the last question, unless the record has moved on without it."""
+    """Count the end of the last question. The record may have changed since it ended."""
     if ending is None:
         return
     if incident.asked_from is not None and ending.steps_begun:
         incident.steps_reached = incident.asked_from + ending.steps_begun
     still_fits, incident.asking = incident.asking, False
-    if not still_fits:
-        return
     if ending.status == "answered":
-        _obey(tx, incident, ending)
+        is_too_late = incident.is_overruled or incident.status == "resolved"
+        (_note if is_too_late else _obey)(tx, incident, ending)
+    elif not still_fits:
+        return
     elif incident.status == "paging" and ending.status != "cancelled":
         incidents.give_up(tx, incident, f" ({ending.reason})" if ending.reason else "")
     elif ending.status == "expired" and incident.status != "unanswered":
@@ -125,6 +117,13 @@ def _obey(tx: Transaction, incident: Incident, ending: _Ending) -> None:
         incidents.acknowledge(tx, incident, ending.by)
 
 
+def _note(tx: Transaction, incident: Incident, ending: _Ending) -> None:
+    """An answer that something later has overtaken."""
+    if ending.choice == "Acknowledge" and not incident.acknowledged_at:
+        incident.acknowledged_at = incident.resolved_at or tx.now.timestamp()
+    incidents.log(tx, incident, f"Just before that, {ending.by} had answered: {ending.choice}.")
+
+
 def _end_pause(tx: Transaction, incident: Incident) -> None:
     if _is_stale(tx, incident):
         _close_as_stale(tx, incident)
@@ -140,7 +139,7 @@ def _end_pause(tx: Transaction, incident: Incident) -> None:
 def _page(tx: Transaction, incident: Incident) -> dict[str, Any] | None:
     """None if there is nobody to page now. The incident's status then says why."""
     escalating = incident.first_step is None
-    if not escalating and (until := held_until(tx, incident.policy, tx.now)):
+    if not escalating and (until := rota.held_until(tx, incident.policy, tx.now)):
         incidents.hold(tx, incident, until.timestamp())
         return None
     if not (steps := all_steps(incident.policy)):

@@ -23,7 +23,15 @@ from robotlab_oncall.wording import one_line
 Body = TypeVar("Body", bound=BaseModel)
 
 #: Least urgent first. Any other word, or none, counts as "error".
-_SEVERITIES = ("info", "warning", "error", "critical")
+_SEVERITIES = (
+    "info informational notice debug none p5 sev5",
+    "low minor p4 sev4",
+    "warning warn medium moderate average p3 sev3",
+    "error high major p2 sev2",
+    "critical crit fatal disaster emergency urgent page p1 sev1",
+    "p0 sev0",
+)
+_RANKS = {word: rank for rank, words in enumerate(_SEVERITIES) for word in words.split()}
 _LINE = 200
 
 
@@ -45,7 +53,8 @@ class Alert:
 
     @property
     def rank(self) -> int:
-        return _SEVERITIES.index(self.severity if self.severity in _SEVERITIES else "error")
+        word = self.labels.get("severity", "").lower().replace("-", "").replace(" ", "")
+        return _RANKS.get(word, _RANKS["error"])
 
     @property
     def title(self) -> str:

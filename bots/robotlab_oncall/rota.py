@@ -6,6 +6,7 @@ from typing import Any
 from robotlab import Transaction
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.schedules import Duty, Override, Shift
+from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import names, when
 
 YEAR = timedelta(days=366)
@@ -34,6 +35,15 @@ def next_change(tx: Transaction, schedule: str, at: datetime) -> Shift | None:
             if shift.duty.people != first.duty.people:
                 return shift
     return None
+
+
+def held_until(tx: Transaction, policy: Policy, at: datetime) -> datetime | None:
+    """When paging may begin, if not at once. A schedule that stays empty holds nothing."""
+    schedule = policy.hold_for
+    if schedule not in settings().schedules or duty(tx.records, schedule, at).people:
+        return None
+    change = next_change(tx, schedule, at)
+    return change.start if change else None
 
 
 def describe(tx: Transaction, schedule: str, at: datetime) -> str:

@@ -1,7 +1,10 @@
 """Names, times and spans as people read them."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def names(people: Sequence[str]) -> str:
@@ -25,5 +28,5 @@ def count(number: int, noun: str) -> str:
 
 
 def one_line(text: str, longest: int) -> str:
-    line = " ".join(text[: longest * 4].split())
+    line = " ".join(_CONTROLS.sub(" ", text.lstrip()[: longest * 4]).split())
     return line if len(line) <= longest else line[: longest - 1] + "…"

@@ -14,7 +14,10 @@ async def desk():
 
 
 class Receiver:
-    """The far end of a call-out or a heartbeat. It gives `statuses` in turn, and then 202."""
+    """The far end of a call-out or a heartbeat. It gives `statuses` in turn, and then 202.
+
+    For None it takes the request, and drops the connection.
+    """
 
     def __init__(self):
         self.requests, self.statuses = [], []
@@ -26,7 +29,9 @@ class Receiver:
     async def handle(self, request):
         self.requests.append((request, await request.json() if request.can_read_body else None))
         await asyncio.sleep(0)
-        return web.Response(status=self.statuses.pop(0) if self.statuses else 202)
+        if (status := self.statuses.pop(0) if self.statuses else 202) is None:
+            request.transport.abort()
+        return web.Response(status=status or 500)
 
 
 @pytest.fixture

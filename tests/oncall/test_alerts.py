@@ -23,6 +23,11 @@ BY_SEVERITY = {
         {"match": {"severity": ["warning", "info"]}, "policy": "low"},
     ],
 }
+HELD_IN_STAGING = {
+    "schedules__office": OFFICE,
+    "policies__low": {"steps": [{"to": "eve"}], "hold_for": "office"},
+    "services__checkout__routes": [{"match": {"env": "staging"}, "policy": "low"}],
+}
 
 
 async def test_duplicates_that_race_open_one_incident_and_page_once(desk):
@@ -264,3 +269,45 @@ async def test_an_open_incident_keeps_its_policy_when_the_configuration_changes(
         await desk.lab.restart()
         await desk.lab.advance("70m")
         assert desk.pages() == [("09:00", "ana"), ("10:00", "chi"), ("10:10", "dee")]
+
+
+async def test_other_words_for_severity_are_ranked_too():
+    routes = [{"match": {"severity": ["low", "P4"]}, "policy": "low"}]
+    async with desk_with(**BY_SEVERITY | {"services__checkout__routes": routes}) as desk:
+        await desk.send(alert(severity="P4"), alert("web2", severity="P1"), group="mixed")
+        await desk.send(alert(severity="low"))
+        await desk.send(alert(severity="low"), alert("web2", severity="high"))
+        assert desk.paged() == ["ana", "eve", "ana"]
+
+
+async def test_an_alert_that_can_wait_does_not_hold_an_equal_one_that_cannot():
+    async with desk_with(**HELD_IN_STAGING) as desk:
+        await desk.send(alert(env="staging"), alert("web2"), group="mixed")
+        await desk.send(alert(env="staging"))
+        await desk.send(alert(env="staging"), alert("web2"))
+        assert desk.paged() == ["ana", "ana"]
+
+
+async def test_a_more_severe_alert_that_can_wait_takes_over_only_when_its_wait_ends():
+    both = alert(severity="warning"), alert("web2", env="staging")
+    async with desk_with(**HELD_IN_STAGING) as desk:
+        await desk.send(both[0])
+        await desk.send(*both)
+        await desk.lab.advance("6m")
+        await desk.ops.click("chi", "Acknowledge")
+        await desk.lab.advance("55m")
+        await desk.send(*both)
+        assert desk.pages() == [("09:00", "ana"), ("09:05", "chi"), ("10:01", "eve")]
+
+
+async def test_taking_a_hold_out_of_a_policy_pages_once_and_not_at_every_repeat():
+    oncall = table(**HELD_IN_STAGING)
+    async with desk_with(oncall=oncall) as desk:
+        await desk.send(alert(env="staging"))
+        oncall["policies"]["low"] = {"steps": [{"to": "eve"}]}
+        await desk.lab.restart()
+        for _ in range(3):
+            await desk.lab.advance("2m")
+            await desk.send(alert(env="staging"))
+            await desk.ops.click("eve", "Acknowledge")
+        assert desk.pages() == [("09:02", "eve")]

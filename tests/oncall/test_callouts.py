@@ -83,3 +83,65 @@ async def test_the_heartbeat_beats_only_while_the_platform_runs(receiver, caplog
         await desk.lab.start()
         assert len(receiver.requests) == 5
     assert "The heartbeat got 500" in caplog.text and "url-secret" not in caplog.text
+
+
+@pytest.mark.parametrize("end", ["answer", "resolution"])
+async def test_a_call_that_was_left_ringing_ends_with_the_incident(receiver, end):
+    async with calling(receiver, routing_key=PHONE_KEY) as desk:
+        await desk.send()
+        await desk.lab.advance("20m")
+        receiver.statuses = [503]
+        if end == "answer":
+            await desk.ops.click("ana", "Acknowledge")
+        await desk.send(alert(status="resolved"))
+        await desk.lab.restart()
+        await desk.lab.advance("5m")
+    assert [body["event_action"] for body in receiver.bodies[2:]] == ["resolve", "resolve"]
+    assert len({body["dedup_key"] for body in receiver.bodies}) == 1
+
+
+async def test_a_failed_call_is_not_made_again_after_the_resolution(receiver):
+    async with calling(receiver) as desk:
+        await desk.send()
+        receiver.statuses = [503]
+        await desk.lab.advance("5m")
+        await desk.send(alert(status="resolved"))
+        await desk.lab.advance("5m")
+    assert receiver.bodies[-1]["event"] == "closed"
+
+
+def still_ringing(receiver):
+    last = {body["id"]: body["event"] for body in receiver.bodies}
+    return [call for call, event in last.items() if event == "page"]
+
+
+async def test_unanswered_calls_do_not_pile_up(receiver):
+    async with calling(receiver) as desk:
+        for _ in range(3):
+            await desk.send()
+            await desk.lab.advance("2h")
+        assert len({body["id"] for body in receiver.bodies}) == 3
+        assert len(still_ringing(receiver)) == 1
+        await desk.command("ana", "/oncall snooze 1")
+        assert still_ringing(receiver) == []
+
+
+async def test_a_call_whose_reply_was_lost_is_ended_too(receiver):
+    receiver.statuses = [None]
+    async with calling(receiver) as desk:
+        await desk.send()
+        await desk.ops.click("ana", "Acknowledge")
+        await desk.lab.advance("1m")
+    assert [body["event"] for body in receiver.bodies] == ["page", "closed"]
+    assert still_ringing(receiver) == []
+
+
+async def test_a_call_that_gets_through_only_after_the_resolution_is_ended(receiver):
+    receiver.statuses = [None] * 1000
+    async with calling(receiver) as desk:
+        await desk.send()
+        await desk.lab.advance("11m")
+        await desk.send(alert(status="resolved"))
+        receiver.statuses = []
+        await desk.lab.advance("6m")
+    assert receiver.bodies and still_ringing(receiver) == []

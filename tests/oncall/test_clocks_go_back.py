@@ -22,6 +22,7 @@ SATURDAY = datetime(2027, 10, 30, 19, 30, tzinfo=UTC)
 IDS = {name: f"U0{name.upper()}" for name in ("ana", "ben", "chi", "dee")}
 FALLBACK = "C0FALLBACK"
 BENS_COVER = {"person": "ben", "start": "2027-10-30T22:00", "end": "2027-10-31T02:15+01:00"}
+LATE = "(late, because the server was down)"
 UNANSWERED = [
     *[("00:57", "ben"), ("01:02", "chi"), ("01:12", "dee")],
     *[("01:27", "ana"), ("01:32", "chi"), ("01:42", "dee")],
@@ -38,7 +39,7 @@ class Night:
 
     def pages(self):
         direct = {self.slack.dm_channel(id): name for name, id in IDS.items()}
-        posts = self.slack.posts(lambda message: is_page(message.text))
+        posts = self.slack.posts(lambda message: is_page(message.text) and LATE not in message.text)
         return [(time_of(post), direct[post.channel]) for post in posts if post.channel in direct]
 
     def sent_to(self, name, text=""):
@@ -170,8 +171,11 @@ async def test_after_downtime_the_overdue_step_fires_once_marked_late():
         await it.lab.start()
         await it.lab.advance("10m")
         assert it.pages() == [("00:57", "ben"), ("01:17", "chi"), ("01:27", "dee")]
-        (late,) = it.slack.posts("(late, because the server was down)")
-        assert late.notified == {IDS["chi"]}
+        (in_room,) = it.slack.posts(LATE, channel=OPS)
+        assert in_room.notified == {IDS["chi"]}
+        page, note = it.sent_to("chi")
+        assert LATE in note.text and note.root == page.root
+        assert len(it.slack.posts(LATE)) == 2
 
 
 async def test_five_hundred_alerts_make_one_thread():

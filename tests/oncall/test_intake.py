@@ -209,3 +209,9 @@ async def test_no_key_is_stored(desk):
     )
     assert b"SlowPayments" in stored
     assert KEY.encode() not in stored
+
+
+async def test_control_characters_and_leading_space_do_not_spoil_a_page(desk):
+    await desk.enqueue(summary=" " * 1000 + "Disk\x00full\x1b", source="db\x001")
+    assert desk.lab.direct("ana").messages[0].text == "Incident 1 (checkout, error): Disk full"
+    assert "source=db 1" in desk.lab.direct("ana")

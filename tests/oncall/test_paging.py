@@ -238,3 +238,17 @@ async def test_a_failing_model_costs_only_the_summary_and_a_storm_gets_few(monke
             await desk.send(group=group)
         assert (desk.paged(), len(model.requests)) == (["ana"] * 3, 2)
         assert "summary" not in desk.ops
+
+
+async def test_someone_whose_override_has_ended_can_still_act_on_their_page(desk):
+    await desk.command("ana", "/oncall override eve for 2m")
+    await desk.send()
+    await desk.lab.advance("3m")
+    assert await desk.command("eve", "/oncall ack 1") == "Incident 1 is now acknowledged."
+
+
+async def test_a_stand_in_who_was_paged_can_act_by_command_too(desk):
+    await desk.command("ana", "/robotlab away stand-in eve")
+    await desk.send()
+    assert sorted(desk.paged()) == ["ana", "eve"]
+    assert await desk.command("eve", "/oncall ack 1") == "Incident 1 is now acknowledged."
