@@ -5,11 +5,14 @@ import concurrent.futures
 import contextvars
 import inspect
 import threading
+import types
 from collections.abc import Callable
 from typing import Any
 
 
 def is_async(function: Callable[..., Any]) -> bool:
+    if type(function) is types.FunctionType and function.__code__.co_flags & inspect.CO_COROUTINE:
+        return True  # the usual case, which `inspect` takes five times as long to see
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
         type(function).__call__
     )

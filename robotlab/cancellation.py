@@ -21,7 +21,7 @@ class Cancellation:
 
     @property
     def requested(self) -> bool:
-        return any(link._requested for link in self._chain)
+        return self._requested or (len(self._chain) > 1 and self._chain[1].requested)
 
     def request(self) -> None:
         self._requested = True

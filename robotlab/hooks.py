@@ -79,6 +79,11 @@ class HookRegistry:
 global_hooks = HookRegistry()
 
 
+def has_hooks(registry: HookRegistry) -> bool:
+    """Whether `run_hooks` would have any to call."""
+    return bool(registry._registrations or global_hooks._registrations)
+
+
 async def run_hooks(
     family: str,
     registries: Sequence[HookRegistry],

@@ -29,8 +29,12 @@ class RobotResult:
     delegated_by: str | None = None
 
     @classmethod
-    def of(cls, name: str, value: Any) -> "RobotResult":
-        return value if isinstance(value, RobotResult) else cls(name, as_text(value), value)
+    def of(cls, name: str, value: Any, duration: float | None = None) -> "RobotResult":
+        """`value` as a result. If it is one already, a duration of its own stands."""
+        if not isinstance(value, RobotResult):
+            return cls(name, as_text(value), value, duration=duration)
+        timed = duration is None or value.duration is not None
+        return value if timed else replace(value, duration=duration)
 
     @property
     def reply(self) -> str:
@@ -58,7 +62,10 @@ class FlowResult:
     statuses: Mapping[str, TaskStatus] = field(default_factory=dict)
 
     def continue_with(self, value: Any) -> Self:
-        return replace(self, value=value)
+        # Every task ends with this, and `replace` takes three times as long.
+        return type(self)(
+            value, self.context, self.errors, self.continues, self.activated_steps, self.statuses
+        )
 
     def halt(self, value: Any = None) -> Self:
         return replace(self, value=self.value if value is None else value, continues=False)

@@ -1,7 +1,7 @@
 """The shape of a network: which task waits for which."""
 
 import graphlib
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from robotlab.names import suggest
@@ -34,6 +34,7 @@ class Pipeline(Mapping[str, Node]):
         #: Each task is one stage after its latest dependency. A stage is not a barrier.
         self.stages = self._sort()
         self.order = [name for stage in self.stages for name in stage]
+        self.joins = [name for name in self.order if nodes[name].join == "any"]
 
     def __getitem__(self, name: str) -> Node:
         return self._nodes[name]
@@ -43,6 +44,9 @@ class Pipeline(Mapping[str, Node]):
 
     def __len__(self) -> int:
         return len(self._nodes)
+
+    def items(self) -> ItemsView[str, Node]:
+        return self._nodes.items()
 
     def gates_before(self) -> dict[str, frozenset[str]]:
         """For each task, the gates that it cannot run without."""

@@ -17,7 +17,7 @@ class Schedule:
         self._unused: set[str] = set()
         #: Optional tasks that lack only their activation.
         self._dormant: set[str] = set()
-        self._joins = [name for name in pipeline.order if pipeline[name].join == "any"]
+        self._joins = pipeline.joins
         self._to_consider = deque(
             name for name, left in self._unfinished_before.items() if not left
         )
@@ -42,7 +42,8 @@ class Schedule:
         return ready
 
     def finish(self, name: str, status: TaskStatus, activated: Collection[str] = ()) -> None:
-        self.activate(activated)
+        if activated:
+            self.activate(activated)
         self._end(name, status)
         # A router's choice among its own dependents is final, so a join need not wait for more.
         for dependent in self._pipeline.dependents[name] if activated else ():

@@ -7,8 +7,7 @@ resuming a run is just running this again.
 import asyncio
 import logging
 from collections import ChainMap
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from robotlab.assignment import Assignment, assignment_var
@@ -16,7 +15,7 @@ from robotlab.calling import call, is_async
 from robotlab.cancellation import Cancellation, cancellable, is_cancelled
 from robotlab.durations import format_duration
 from robotlab.errors import Cancelled, Interrupted, Unanswered, describe
-from robotlab.hooks import HookEvent, run_hooks
+from robotlab.hooks import HookEvent, has_hooks, run_hooks
 from robotlab.ids import new_id
 from robotlab.memory import Memory
 from robotlab.names import suggest
@@ -75,8 +74,9 @@ class Scheduler:
         limit = network.config.max_concurrent_robots
         self._slots = asyncio.Semaphore(limit) if limit else None
         self._pool: ProcessPool | None = None
-        self._running: set[asyncio.Task[None]] = set()
-        self._over = asyncio.get_running_loop().create_future()
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._over = self._loop.create_future()
 
     async def run(self) -> FlowResult:
         if self._network.parallel_mode == "process":
@@ -92,9 +92,9 @@ class Scheduler:
                 self._advance(cancellation)
                 await self._over
             finally:
-                for task in self._running:
+                for task in self._running.values():
                     task.cancel()
-                await asyncio.gather(*self._running, return_exceptions=True)
+                await asyncio.gather(*self._running.values(), return_exceptions=True)
                 if self._pool:
                     self._pool.close()
         statuses = self._schedule.final_statuses()
@@ -115,7 +115,7 @@ class Scheduler:
         for name in ready:
             # A task that had begun before a halt is still replayed, for its result or its clean-up.
             if not cancellation.requested or self._scope.has_begun(name):
-                self._running.add(asyncio.create_task(self._see_through(name, cancellation)))
+                self._running[name] = self._loop.create_task(self._see_through(name, cancellation))
             elif not self._halted_by:
                 self._schedule.finish(name, "cancelled")
         if not self._running:
@@ -140,7 +140,7 @@ class Scheduler:
             self._errors.setdefault(name, []).append("the task raised CancelledError")
             self._schedule.finish(name, "cancelled")
         if not self._over.done():
-            self._running.discard(cast("asyncio.Task[None]", asyncio.current_task()))
+            del self._running[name]
             self._advance(cancellation)
 
     def _record(self, name: str, outgoing: FlowResult, cancellation: Cancellation) -> None:
@@ -196,39 +196,45 @@ class Scheduler:
 
     async def _run(self, name: str) -> FlowResult:
         task = self._network.tasks[name]
-        assignment = self._assign(task)
+        before = [other for other in self._pipeline[name].depends_on if other in self._results]
+        assignment = self._assign(task, before)
         assignment_var.set(assignment)
-
-        async def work(event: HookEvent) -> FlowResult:
-            assignment.message = event.message
-            return await self._run_member(task, assignment)
-
         started = self._scope.clock.now()
-        outgoing = await run_hooks(
-            "task",
-            [self._network.hooks],
-            work,
-            network=self._network,
-            task_name=name,
-            member=task.member,
-            message=assignment.message,
-            memory=assignment.memory,
-            config=assignment.config,
-        )
+        run = self._run_within_hooks if has_hooks(self._network.hooks) else self._run_member
+        outgoing = await run(task, assignment, before)
         if not isinstance(outgoing, FlowResult):  # a hook's substitute, or a bare `call` result
             outgoing = FlowResult(outgoing)
-        self._check_activations(name, outgoing.activated_steps)
-        result = RobotResult.of(name, outgoing.value)
-        if result.duration is None:
-            result = replace(result, duration=self._scope.clock.now() - started)
+        if outgoing.activated_steps:
+            self._check_activations(name, outgoing.activated_steps)
+        result = RobotResult.of(name, outgoing.value, self._scope.clock.now() - started)
         context = outgoing.context
         added = context.maps[0] if isinstance(context, ChainMap) else context
         return FlowResult(
             result, added, outgoing.errors, outgoing.continues, outgoing.activated_steps
         )
 
-    async def _run_member(self, task: Task, assignment: Assignment) -> FlowResult:
-        before = self._done_before(task.name)
+    async def _run_within_hooks(
+        self, task: Task, assignment: Assignment, before: list[str]
+    ) -> FlowResult:
+        async def work(event: HookEvent) -> FlowResult:
+            assignment.message = event.message
+            return await self._run_member(task, assignment, before)
+
+        return await run_hooks(
+            "task",
+            [self._network.hooks],
+            work,
+            network=self._network,
+            task_name=task.name,
+            member=task.member,
+            message=assignment.message,
+            memory=assignment.memory,
+            config=assignment.config,
+        )
+
+    async def _run_member(
+        self, task: Task, assignment: Assignment, before: list[str]
+    ) -> FlowResult:
         value = self._results[before[0]] if len(before) == 1 else assignment.message
         incoming = FlowResult(value, ChainMap({}, self._context))
         if task.is_person or task.timeout is None:
@@ -242,18 +248,20 @@ class Scheduler:
                 raise TimeoutError(f"timed out after {format_duration(timeout)}") from None
             raise
 
-    async def _call(self, task: Task, assignment: Assignment, incoming: FlowResult) -> FlowResult:
+    def _call(
+        self, task: Task, assignment: Assignment, incoming: FlowResult
+    ) -> Awaitable[FlowResult]:
         if not task.is_function:
-            return cast(FlowResult, await call(task.member.call, incoming))
+            return call(task.member.call, incoming)
         if self._pool:
-            return await self._pool.run(task.member, assignment, incoming)
+            return self._pool.run(task.member, assignment, incoming)
         pooled = self._network.concurrency == "async" and not is_async(task.member)
         caller = asyncio.to_thread if pooled else call
-        return await run_function(task.member, assignment, incoming, caller)
+        return run_function(task.member, assignment, incoming, caller)
 
-    def _assign(self, task: Task) -> Assignment:
-        params = _merged(self._params, task.context)
-        before = self._done_before(task.name)
+    def _assign(self, task: Task, before: list[str]) -> Assignment:
+        """`before` names the dependencies that are done."""
+        params = _merged(self._params, task.context) if self._params or task.context else {}
         if len(before) > 1:
             message = "\n\n".join(f"[{name}]\n{self._results[name]}" for name in before)
         else:
@@ -278,9 +286,6 @@ class Scheduler:
             hooks=self._network.hooks,
             conversation=self._conversation,
         )
-
-    def _done_before(self, name: str) -> list[str]:
-        return [other for other in self._pipeline[name].depends_on if other in self._results]
 
     def _check_activations(self, name: str, activated: frozenset[str]) -> None:
         for other in activated:

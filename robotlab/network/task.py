@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from robotlab.memory import Memory
@@ -28,10 +29,10 @@ class Task:
     timeout: float | None
     idempotent: bool
 
-    @property
+    @cached_property
     def is_function(self) -> bool:
         return not hasattr(self.member, "call")
 
-    @property
+    @cached_property
     def is_person(self) -> bool:
         return getattr(self.member, "is_person", False)
