@@ -15,18 +15,21 @@ class Cancellation:
     """Covers one network run and the networks nested in it."""
 
     def __init__(self, outer: "Cancellation | None" = None) -> None:
-        self._chain: tuple[Cancellation, ...] = (self, *outer._chain) if outer else (self,)
+        self._outer = outer
         self._requested = False
         self._waits: set[asyncio.Future[Any]] = set()
 
     @property
     def requested(self) -> bool:
-        return self._requested or (len(self._chain) > 1 and self._chain[1].requested)
+        return self._requested or (self._outer is not None and self._outer.requested)
 
     def request(self) -> None:
         self._requested = True
         for wait in self._waits:
             wait.cancel()
+
+    def _chain(self) -> "list[Cancellation]":
+        return [self, *self._outer._chain()] if self._outer else [self]
 
 
 _current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
@@ -47,23 +50,29 @@ def is_cancelled() -> bool:
     return cancellation is not None and cancellation.requested
 
 
+def times_cancelled() -> int:
+    """How often asyncio has been asked to cancel the current task."""
+    task = asyncio.current_task()
+    return task.cancelling() if task else 0
+
+
 async def unless_cancelled(wait: Awaitable[T]) -> T:
     """Await something that may take days. Raises `Cancelled` if the run is cancelled first."""
     cancellation = _current.get()
     if cancellation is None:
         return await wait
     future = asyncio.ensure_future(wait)
-    for link in cancellation._chain:
+    chain = cancellation._chain()
+    for link in chain:
         link._waits.add(future)
     if cancellation.requested:
         future.cancel()
     try:
         return await future
     except asyncio.CancelledError:
-        task = asyncio.current_task()
-        if cancellation.requested and task and not task.cancelling():
+        if cancellation.requested and not times_cancelled():
             raise Cancelled("the run was cancelled") from None
         raise
     finally:
-        for link in cancellation._chain:
+        for link in chain:
             link._waits.discard(future)

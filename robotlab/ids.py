@@ -1,11 +1,11 @@
 """Identifiers that are safe to show and easy to type."""
 
-import secrets
+import os
 
-_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_ALPHABET = b"0123456789abcdefghjkmnpqrstvwxyz"
+_BY_BYTE = _ALPHABET * 8
 
 
 def new_id(prefix: str, length: int = 12) -> str:
     """The prefix and `length` random characters, of five bits each."""
-    bits = secrets.randbits(5 * length)
-    return prefix + "".join([_ALPHABET[bits >> shift & 31] for shift in range(0, 5 * length, 5)])
+    return prefix + os.urandom(length).translate(_BY_BYTE).decode()

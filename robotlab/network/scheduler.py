@@ -92,9 +92,11 @@ class Scheduler:
                 self._advance(cancellation)
                 await self._over
             finally:
-                for task in self._running.values():
-                    task.cancel()
-                await asyncio.gather(*self._running.values(), return_exceptions=True)
+                if self._running:
+                    for task in self._running.values():
+                        task.cancel()
+                    await asyncio.gather(*self._running.values(), return_exceptions=True)
+                    self._running.clear()
                 if self._pool:
                     self._pool.close()
         statuses = self._schedule.final_statuses()

@@ -7,11 +7,12 @@ first, and `except Exception` or `return_exceptions=True` cannot swallow the unw
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from robotlab.cancellation import times_cancelled, unless_cancelled
 from robotlab.errors import RobotLabError
 from robotlab.runtime.journal import Change, Journal
 
@@ -34,8 +35,9 @@ class Frame:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._loop = asyncio.get_running_loop()
+        self._task: asyncio.Task[Any] | None = None
         self._busy = 0
-        self._idle = asyncio.Event()
+        self._idle: asyncio.Future[None] | None = None
         self._waits: dict[asyncio.Future[None], list[str]] = {}
         self._held_back: list[Change] = []
         self._check: asyncio.Handle | None = None
@@ -47,14 +49,12 @@ class Frame:
 
     async def run(self, work: Callable[[], Awaitable[Any]], context: contextvars.Context) -> Any:
         """The work's result, or `Parked`."""
-        caller = asyncio.current_task()
-        assert caller
-        cancels_before = caller.cancelling()
-        self._task = asyncio.create_task(_contained(work), context=context)
+        cancels_before = times_cancelled()
+        self._task = self._loop.create_task(_contained(work), context=context)
         try:
             result = await self._task
         except BaseException as error:
-            if caller.cancelling() > cancels_before:
+            if times_cancelled() > cancels_before:
                 self._close()
                 raise
             if self._parked_on is None:
@@ -62,6 +62,8 @@ class Frame:
                 if isinstance(error, asyncio.CancelledError):
                     raise RobotLabError("The code raised CancelledError.") from error
                 raise
+        finally:
+            self._task = None  # whose context leads back here, in a cycle
         if self._parked_on is not None:
             return Parked(self._parked_on, self._held_back)
         await self._finish()
@@ -104,35 +106,37 @@ class Frame:
         if self._busy:
             self.release()
 
-    @contextmanager
-    def busy(self) -> Iterator[None]:
+    def busy(self) -> AbstractContextManager[None]:
         """Something is being done, so the frame must not unwind."""
+        return self
+
+    def __enter__(self) -> None:
         self._busy += 1
-        self._idle.clear()
         self.release()
-        try:
-            yield
-        finally:
-            self._busy -= 1
-            if not self._busy:
-                self._idle.set()
-            self._restart_check()
+
+    def __exit__(self, *exception: object) -> None:
+        self._busy -= 1
+        if not self._busy and self._idle and not self._idle.done():
+            self._idle.set_result(None)
+        self._restart_check()
 
     async def until_any_ends(self, paths: list[str]) -> None:
-        if not paths or not all(map(self._journal.is_waiting, paths)):
-            return
-        await self._block_on(paths)
+        """Raises `Cancelled` if the run is cancelled first."""
+        if paths and all(map(self._journal.is_waiting, paths)):
+            await self._block_on(paths, unless_cancelled)
 
     async def until_next_start(self) -> None:
         """Park on a wait that does not exist, which the next start therefore takes as ended."""
-        await self._block_on([""])
+        await self._block_on([""], lambda ended: ended)
 
-    async def _block_on(self, paths: list[str]) -> None:
+    async def _block_on(
+        self, paths: list[str], wait: Callable[[asyncio.Future[None]], Awaitable[None]]
+    ) -> None:
         with self._journal.watch(paths) as ended:
             self._waits[ended] = paths
             self._restart_check()
             try:
-                await ended
+                await wait(ended)
             finally:
                 del self._waits[ended]
                 self._restart_check()
@@ -140,11 +144,13 @@ class Frame:
     def _restart_check(self) -> None:
         if self._check:
             self._check.cancel()
+            self._check = None
         if self._waits and not self._busy and not self.closed:
             self._check = self._loop.call_soon(self._count_down, _QUIET_TURNS)
 
     def _count_down(self, turns: int) -> None:
-        if self._busy or self._settling or self.closed or self._task.done():
+        self._check = None
+        if self._busy or self._settling or self.closed or not self._task or self._task.done():
             return
         if turns:
             self._check = self._loop.call_soon(self._count_down, turns - 1)
@@ -163,7 +169,8 @@ class Frame:
             while self._busy or any(not branch.done() for branch in self._branches):
                 await self.settle()
                 if self._busy:
-                    await self._idle.wait()
+                    self._idle = self._loop.create_future()
+                    await self._idle
                 elif self._settling:  # outcomes are still being handed over
                     continue
                 elif cancelled:

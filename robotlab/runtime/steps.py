@@ -6,7 +6,6 @@ effect whose outcome comes later. Everything a `Context` does is one of these.
 
 import asyncio
 import contextvars
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
@@ -36,7 +35,7 @@ class Steps(Scope):
         self.path = path
         self._frame = Frame(journal)
         self._turns = Turns(journal, self._frame, path)
-        self._taken: Counter[str] = Counter()
+        self._taken: dict[str, int] = {}
         #: The recorded failures that this pass has met, in order.
         self._failures: list[str] = []
         self._wake_at: float | None = None
@@ -63,7 +62,8 @@ class Steps(Scope):
     ) -> T:
         path = await self.enter(name)
         cause = None
-        async with self._abandonable(path, lambda: self._pass(path, work, idempotent)):
+        await self._stay_if_abandoned(path)
+        try:
             while (entry := self.journal.entries.get(path)) is None or entry.status in _UNFINISHED:
                 if entry and entry.status == "running" and not idempotent:
                     self._interrupted(path)
@@ -71,7 +71,7 @@ class Steps(Scope):
                 if entry and entry.status == "parked":
                     # On a cancellation the step is replayed, so that its clean-up runs.
                     with suppress(Cancelled):
-                        await unless_cancelled(self._frame.until_any_ends(entry.value))
+                        await self._frame.until_any_ends(entry.value)
                 ending = None
                 with self._frame.busy():
                     async with slot or nullcontext():
@@ -83,6 +83,9 @@ class Steps(Scope):
                     self._park(path, ending)
                 else:
                     cause = ending
+        except asyncio.CancelledError:
+            await self._abandon(path, partial(self._pass, path, work, idempotent))
+            raise
         return cast(T, await self._outcome(entry, cause))
 
     async def try_again(self, name: str) -> None:
@@ -130,7 +133,7 @@ class Steps(Scope):
         return cast(T, decode(self.journal.entries[path].value))
 
     def amend(self, name: str, value: Any) -> None:
-        if self._taken[key := paths.segment(name)]:
+        if self._taken.get(key := paths.segment(name)):
             self.journal.record(self._path_of(key), "done", encode(value))
             self.journal.add(lambda commit: setattr(commit, "erased_a_secret", True))
             self.journal.save_soon()
@@ -189,15 +192,18 @@ class Steps(Scope):
             else:
                 self.journal.remember(self.journal.entry(path, "waiting", topic=topic))
                 self._frame.hold_back([open_wait])
-        async with self._abandonable(path):
+        await self._stay_if_abandoned(path)
+        try:
             try:
-                if self.journal.is_waiting(path):
-                    await unless_cancelled(self._frame.until_any_ends([path]))
+                await self._frame.until_any_ends([path])
             except Cancelled:
                 # The store says whether the cancellation or an answer came first.
                 with self._frame.busy():
                     self.journal.add(lambda commit: runs.withdraw_wait(commit, run_id, path))
                     await self.journal.save()
+        except asyncio.CancelledError:
+            await self._abandon(path)
+            raise
         return await self._outcome(self.journal.entries[path])
 
     async def enter(self, name: str, terms: Any = None) -> str:
@@ -214,12 +220,12 @@ class Steps(Scope):
         return self._frame.closed or self.journal.abandoned
 
     def _take(self, key: str) -> str:
-        self._taken[key] += 1
+        self._taken[key] = self._taken.get(key, 0) + 1
         return self._path_of(key)
 
     def _path_of(self, key: str, ahead: int = 0) -> str:
         """A record is found by its name and its occurrence."""
-        occurrence = self._taken[key] + ahead
+        occurrence = self._taken.get(key, 0) + ahead
         return f"{self.path}/{key}" + (f"#{occurrence}" if occurrence > 1 else "")
 
     def _recording(self, path: str, change: Change) -> Change:
@@ -262,37 +268,33 @@ class Steps(Scope):
                     task.cancel()
                     raise
 
-    @asynccontextmanager
-    async def _abandonable(
-        self, path: str, replay: Callable[[], Awaitable[Any]] | None = None
-    ) -> AsyncIterator[None]:
+    async def _stay_if_abandoned(self, path: str) -> None:
         """What the code cancelled, as the loser of a race, must not finish in a replay."""
-        journal = self.journal
-        if (entry := journal.entries.get(path)) and entry.status == "abandoned":
+        if (entry := self.journal.entries.get(path)) and entry.status == "abandoned":
             with self._frame.busy() if entry.value == "running" else nullcontext():
                 await unless_cancelled(asyncio.Future())  # until the code cancels it again
-        try:
-            yield
-        except asyncio.CancelledError:
-            entry = journal.entries.get(path)
-            if self._stopped or journal.holding or entry is None:
-                raise
-            self._frame.release()
-            if entry.status == "parked" and replay:
-                with self._frame.busy(), cancellable() as cancellation:
-                    cancellation.request()  # so that its clean-up runs
-                    await replay()
-            abandoned = journal.entry(path, "abandoned", entry.status)
 
-            def overwrite(commit: Commit) -> None:
-                commit.tx.put(abandoned)
-                commit.entries.append(abandoned)
+    async def _abandon(self, path: str, replay: Callable[[], Awaitable[Any]] | None = None) -> None:
+        """Record that the code cancelled this, unless the code itself is being unwound."""
+        journal = self.journal
+        entry = journal.entries.get(path)
+        if self._stopped or journal.holding or entry is None:
+            return
+        self._frame.release()
+        if entry.status == "parked" and replay:
+            with self._frame.busy(), cancellable() as cancellation:
+                cancellation.request()  # so that its clean-up runs
+                await replay()
+        abandoned = journal.entry(path, "abandoned", entry.status)
 
-            if journal.is_waiting(path):
-                journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=path))
-            self._end(path, "abandoned", entry.status)
-            journal.add(overwrite)
-            raise
+        def overwrite(commit: Commit) -> None:
+            commit.tx.put(abandoned)
+            commit.entries.append(abandoned)
+
+        if journal.is_waiting(path):
+            journal.add(partial(runs.withdraw_wait, run_id=journal.run_id, path=path))
+        self._end(path, "abandoned", entry.status)
+        journal.add(overwrite)
 
     def _with_time_limit(self, parked: Parked) -> Parked:
         if self._wake_at is None:

@@ -8,19 +8,22 @@ at a time, each once the code has gone as far as it can, and that order is recor
 import asyncio
 import heapq
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from robotlab.runtime import paths
 from robotlab.runtime.frames import Frame
 from robotlab.runtime.journal import Journal
+
+_arrivals = itertools.count()
 
 
 class Turns:
     def __init__(self, journal: Journal, frame: Frame, path: str) -> None:
         self._journal, self._frame = journal, frame
         self._marker = f"{path}/{paths.BRANCHES}"
-        self._last = max((entry.turn or 0 for entry in journal.under(path)), default=0)
-        self._arrivals = itertools.count()
+        self._path = path
         self._queue: list[tuple[float, int, str, asyncio.Future[None]]] = []
         self._handing_over: asyncio.Task[None] | None = None
         #: Off for a network, whose tasks have names of their own.
@@ -36,7 +39,7 @@ class Turns:
             return
         turn = asyncio.get_running_loop().create_future()
         place = self._journal.entries[path].turn or float("inf")
-        heapq.heappush(self._queue, (place, next(self._arrivals), path, turn))
+        heapq.heappush(self._queue, (place, next(_arrivals), path, turn))
         if self._handing_over is None:
             self._handing_over = asyncio.create_task(self._hand_over())
         await turn
@@ -46,6 +49,11 @@ class Turns:
         await self._frame.settle()
         while self._handing_over:
             await self._frame.settle()
+
+    @cached_property
+    def _new_turns(self) -> Iterator[int]:
+        taken = (entry.turn or 0 for entry in self._journal.under(self._path))
+        return itertools.count(max(taken, default=0) + 1)
 
     async def _hand_over(self) -> None:
         while self._queue:
@@ -57,8 +65,7 @@ class Turns:
                 turn.cancel()
                 continue
             if (entry := self._journal.entries[path]).turn is None:
-                self._last += 1
-                self._journal.store(replace(entry, turn=self._last))
+                self._journal.store(replace(entry, turn=next(self._new_turns)))
             turn.set_result(None)
             self._frame.stir()
         self._handing_over = None

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 from robotlab.errors import NotStorable, RobotLabError, describe
@@ -17,6 +17,14 @@ _TAG = "$type"
 _LARGEST_INT_BITS = 10_000
 _OURS: dict[str, type] = {
     kind.__name__: kind for kind in (RobotResult, FlowResult, Decision, Outcome)
+}
+#: A field that has its default is left out, so the defaults are part of the stored format.
+_DEFAULTS: dict[type, dict[str, Any]] = {
+    kind: {
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(kind)
+    }
+    for kind in _OURS.values()
 }
 
 
@@ -36,46 +44,58 @@ def decode(data: Any) -> Any:
     if _TAG not in data:
         return {key: decode(item) for key, item in data.items()}
     items = {key: decode(item) for key, item in data["fields"].items()}
-    if data[_TAG] == "FlowResult":
+    if data[_TAG] == "FlowResult" and "activated_steps" in items:
         items["activated_steps"] = frozenset(items["activated_steps"])
     return _OURS.get(data[_TAG], dict)(**items)
 
 
 def _encode(value: Any) -> Any:
-    if isinstance(value, int) and value.bit_length() > _LARGEST_INT_BITS:
-        raise NotStorable("An int of thousands of digits cannot be stored. Make it text.")
-    if value is None or type(value) in (str, int, bool):
+    kind = type(value)
+    if kind is str or value is None or kind is bool:
         return value
+    if kind in _DEFAULTS:
+        return {_TAG: kind.__name__, "fields": _encode_fields(value)}
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
     if isinstance(value, str):  # an enum, for one
         return str.__str__(value)
     if isinstance(value, int):
+        if value.bit_length() > _LARGEST_INT_BITS:
+            raise NotStorable("An int of thousands of digits cannot be stored. Make it text.")
         return int(value)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_encode(item) for item in value]
-    if isinstance(value, Mapping):
+    if kind is dict or isinstance(value, Mapping):
         items = _encode_items(value)
         # A user's dict with our tag in it is wrapped, so that it stays a dict.
         return {_TAG: "dict", "fields": items} if _TAG in items else items
-    if type(value) in _OURS.values():
-        items = {field.name: getattr(value, field.name) for field in fields(value)}
-        if isinstance(value, RobotResult):
-            items = value.to_dict()
-        elif isinstance(value, FlowResult):
-            items["activated_steps"] = sorted(value.activated_steps)
-        return {_TAG: type(value).__name__, "fields": _encode_items(items)}
     shown = f"The float {value}" if isinstance(value, float) else f"A {type(value).__name__}"
     raise NotStorable(
         f"{shown} cannot be stored. Use JSON: text, numbers, booleans, None, lists and dicts."
     )
 
 
+def _encode_fields(value: Any) -> dict[str, Any]:
+    encoded = {}
+    for name, default in _DEFAULTS[type(value)].items():
+        item = getattr(value, name)
+        if type(item) is type(default) and item == default:
+            continue
+        if name == "activated_steps":
+            item = sorted(item)
+        elif type(value) is RobotResult and name == "value" and hasattr(item, "model_dump"):
+            item = item.model_dump(mode="json")
+        encoded[name] = _encode(item)
+    return encoded
+
+
 def _encode_items(items: Mapping[Any, Any]) -> dict[str, Any]:
-    for key in items:
+    encoded = {}
+    for key, item in items.items():
         if not isinstance(key, str):
             raise NotStorable(f"A dict with a {type(key).__name__} key cannot be stored. Use text.")
-    return {key: _encode(item) for key, item in items.items()}
+        encoded[key] = _encode(item)
+    return encoded
 
 
 def encode_error(error: Exception, credentials: Iterable[str] = ()) -> dict[str, Any]:
