@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from robotlab import Context, Refused, Transaction, UsageError, seconds, suggest
-from robotlab_oncall import alerts, chat_schedules, incidents
+from robotlab_oncall import alerts, chat_schedules, incidents, rota
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.incidents import Incident
@@ -42,7 +42,11 @@ async def page(ctx: Context, target: str, text: str) -> str:
             room=room,
         )
         incidents.begin(tx, incident)
-        return f"Opened incident {incident.number}" + (f", in the room {room}." if room else ".")
+        reply = f"Opened incident {incident.number}" + (f", in the room {room}." if room else ".")
+        if until := rota.held_until(tx, policy, tx.now):
+            reply += f" Its policy pages nobody until {when(until, tx.timezone(ctx.user or ''))}."
+            reply += f" To page now: /oncall escalate {incident.number}"
+        return reply
 
     return await bot.transaction(open_incident)
 

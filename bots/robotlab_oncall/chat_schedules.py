@@ -101,7 +101,7 @@ def _check_may_change(tx: Transaction, user: str | None, schedule: str) -> None:
     for policy in settings().policies.values():
         if f"oncall:{schedule}" in policy.audience:
             allowed += policy.audience
-    if not (user is None or user in tx.people(allowed)):
+    if not (user is None or "anyone" in allowed or user in tx.people(allowed)):
         raise Refused(
             f"Only the people in {schedule}, in a policy that uses it or in oncall.responders "
             "can change it."

@@ -21,23 +21,31 @@ At = Annotated[
 
 
 @bot.cli("who", needs_secrets=False)
-async def who(schedule: str, at: At = "now") -> tuple[str, Any]:
+async def who(
+    schedule: Annotated[str | None, typer.Argument(help="By default, every one.")] = None,
+    at: At = "now",
+) -> tuple[str, Any]:
     """Show who is on call, why, and until when."""
-    name = find("schedule", schedule.removeprefix("oncall:"), settings().schedules)
+    schedules = settings().schedules
+    if schedule is not None:
+        name = find("schedule", schedule.removeprefix("oncall:"), schedules)
+        return await bot.read(lambda tx: _who(tx, name, at))
+    found = await bot.read(lambda tx: [_who(tx, name, at) for name in schedules])
+    text = "\n".join(line for line, _ in found)
+    return text or "There is no schedule. Add one under [oncall.schedules].", [f for _, f in found]
 
-    def look(tx: Transaction) -> tuple[str, Any]:
-        moment = _moment(tx, at, settings().schedules[name].timezone)
-        duty, change = rota.duty(tx.records, name, moment), rota.next_change(tx, name, moment)
-        return rota.describe(tx, name, moment), {
-            "schedule": name,
-            "at": _utc(moment),
-            "people": duty.people,
-            "why": duty.why or None,
-            "until": _utc(change.start) if change else None,
-            "next": change.duty.people if change else None,
-        }
 
-    return await bot.read(look)
+def _who(tx: Transaction, name: str, at: str) -> tuple[str, Any]:
+    moment = _moment(tx, at, settings().schedules[name].timezone)
+    duty, change = rota.duty(tx.records, name, moment), rota.next_change(tx, name, moment)
+    return rota.describe(tx, name, moment), {
+        "schedule": name,
+        "at": _utc(moment),
+        "people": duty.people,
+        "why": duty.why or None,
+        "until": _utc(change.start) if change else None,
+        "next": change.duty.people if change else None,
+    }
 
 
 @bot.cli("rehearse", needs_secrets=False)

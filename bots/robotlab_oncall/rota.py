@@ -29,6 +29,9 @@ def shifts(tx: Transaction, schedule: str, start: datetime, end: datetime) -> li
 
 def next_change(tx: Transaction, schedule: str, at: datetime) -> Shift | None:
     """The first later shift with other people, if one comes within a year."""
+    stored = stored_overrides(tx.records, schedule, at)
+    if settings().schedules[schedule].never_changes_after(at, list(stored.values())):
+        return None
     for ahead in (timedelta(days=8), YEAR):
         first, *later = shifts(tx, schedule, at, at + ahead)
         for shift in later:

@@ -74,6 +74,10 @@ class Layer(BaseModel):
         for window in self._windows(start, end, zone):
             yield from window
 
+    @property
+    def _is_always_open(self) -> bool:
+        return len(self.days) == 7 and self.hours[1] - self.hours[0] == _DAY
+
     def _handover(self, turn: int, zone: ZoneInfo) -> datetime:
         assert self.start
         return instant(self.start + timedelta(seconds=turn * self.every), zone)
@@ -89,7 +93,7 @@ class Layer(BaseModel):
     def _windows(
         self, start: datetime, end: datetime, zone: ZoneInfo
     ) -> Iterator[tuple[datetime, datetime]]:
-        if len(self.days) == 7 and self.hours[1] - self.hours[0] == _DAY:
+        if self._is_always_open:
             yield start, end + _DAY
             return
         midnight = datetime.combine(wall_time(start, zone), time()) - _DAY
@@ -156,6 +160,16 @@ class Schedule(Layer):
             else:
                 found.append(Shift(begins, ends, duty))
         return found
+
+    def never_changes_after(self, at: datetime, more: Sequence[Override] = ()) -> bool:
+        """True of a lone person's schedule, for which a search would go through the whole year."""
+        return (
+            not self.layers
+            and len(self.rotation) == 1
+            and self._is_always_open
+            and self._turn(at, self.timezone) >= 0
+            and all(override.end <= at for override in (*self.overrides, *more))
+        )
 
     @cached_property
     def _stack(self) -> list[tuple[str, Layer]]:

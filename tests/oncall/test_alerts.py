@@ -311,3 +311,11 @@ async def test_taking_a_hold_out_of_a_policy_pages_once_and_not_at_every_repeat(
             await desk.send(alert(env="staging"))
             await desk.ops.click("eve", "Acknowledge")
         assert desk.pages() == [("09:02", "eve")]
+
+
+async def test_someone_who_pages_a_held_service_is_told_how_to_page_now():
+    async with desk_with(**HELD_IN_STAGING, services__checkout__policy="low") as desk:
+        reply = await desk.command("ana", "/page checkout It is down")
+        assert reply.endswith("until Mon 04 Jan 2027 10:00 UTC. To page now: /oncall escalate 1")
+        await desk.command("ana", "/oncall escalate 1")
+        assert desk.pages() == [("09:00", "eve")]

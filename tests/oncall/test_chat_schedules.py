@@ -115,3 +115,15 @@ async def test_a_calendar_is_at_an_address_that_only_its_owner_is_told(desk):
     later = Calendar.from_ical((await fetch(path))[2]).events
     assert [e.uid for e in later] == [e.uid for e in events]
     assert len({e.uid for e in events}) == 27
+
+
+async def test_a_lone_person_is_on_call_until_an_override():
+    async with desk_with(schedules__primary__rotation=["ana"]) as desk:
+        assert await desk.command("ana", "/oncall who") == "primary: ana (by rotation)."
+        await desk.command("ana", "/oncall override ben from 2027-03-01 09:00 for 2h")
+        assert "until Mon 01 Mar 2027 09:00 CET, then ben" in await desk.command("ana", "/oncall")
+
+
+async def test_anyone_may_change_a_schedule_if_anyone_is_a_responder():
+    async with desk_with(responders="anyone") as desk:
+        assert "eve has primary" in await desk.command("eve", "/oncall override me for 2h")

@@ -99,3 +99,8 @@ async def test_the_demo_raises_an_alert_and_its_stored_override_counts(project):
     assert (await project.call("oncall", "who", "primary", "--json")).json["people"] == ["chi"]
     later = (datetime.now(UTC) + timedelta(hours=3)).isoformat()
     assert "by rotation" in (await project.call("oncall", "who", "primary", "--at", later)).out
+
+
+async def test_who_shows_every_schedule_unless_one_is_named(project):
+    ending = await project.call("oncall", "who", "--at", "2027-10-31T00:57Z", "--json")
+    assert [(one["schedule"], one["people"]) for one in ending.json] == [("primary", ["ben"])]

@@ -48,6 +48,7 @@ async def test_an_alert_that_cannot_be_stored_gets_503(desk):
 
 
 async def test_overload_is_shed_with_503_and_never_429():
+    # prometheus/alertmanager#2121
     async with desk_with(max_pending=3) as desk:
         release = threading.Event()
         slow_disk = asyncio.create_task(bot.transaction(lambda tx: release.wait(30)))
