@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench wheel
 
 run: .venv/.synced
 	@$(BIN)/robotlab demo
@@ -16,6 +16,9 @@ lint: .venv/.synced
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: | $(UV)
+	UV=$(UV) PYTHON=$(PYTHON) .ci/wheel
 
 # The peers stay out of the environment that the tests use. Options: make bench ARGS=--help
 bench: | $(UV)

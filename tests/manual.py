@@ -1,6 +1,11 @@
-"""The README and the pages under docs/, and the blocks of code in them."""
+"""The README and the pages under docs/, and the blocks of code in them.
+
+test_manual.py runs every page. A block that would reach a real service opens with ```python live,
+and needs a test of its own that points it at a stand-in.
+"""
 
 import ast
+import asyncio
 import inspect
 import os
 import re
@@ -17,7 +22,7 @@ class Block:
     #: The line of its opening fence.
     line: int
     code: str
-    #: What follows the language on that line, such as "fragment".
+    #: What follows the language on that line, such as "live".
     note: str
 
 
@@ -44,14 +49,15 @@ class Page:
         code = "\n" * block.line + block.code
         return compile(code, self.path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
 
-    async def run(self, blocks=None):
-        """Run the Python blocks in order, as `python -m asyncio` would. Gives what they define."""
+    async def run(self, *blocks):
+        """Run these Python blocks, or else all that need no service. Gives what they define."""
         names = {"__name__": __name__}
-        for block in self.blocks("python") if blocks is None else blocks:
-            if block.note != "fragment":
-                running = eval(self.compile(block), names)
-                if inspect.iscoroutine(running):
-                    await running
+        for block in blocks or [one for one in self.blocks("python") if one.note != "live"]:
+            code = self.compile(block)
+            if code.co_flags & inspect.CO_COROUTINE:
+                await eval(code, names)
+            else:  # as in a script, where no event loop is running
+                await asyncio.to_thread(exec, code, names)
         return names
 
     def set_variables(self):

@@ -2,8 +2,11 @@
 
 import codecs
 import functools
+import inspect
+import itertools
 import os
 import re
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from robotlab.errors import UsageError, describe
 from robotlab.run_config import RunConfig
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"\s*---[ \t]*\n\s*\w+:")
 
 
 class Template:
@@ -20,6 +24,8 @@ class Template:
     def __init__(self, source: str | os.PathLike[str]) -> None:
         self._path = _find(source)
         settings, self._body = _read(self._path)
+        if not settings and not self._body.strip():
+            raise UsageError(f"The template {self._path} is empty. Write the prompt in it.")
         self.description: str = settings.pop("description", None) or ""
         parameters = settings.pop("parameters", None) or {}
         if isinstance(parameters, list):
@@ -63,14 +69,26 @@ class Template:
 
 
 def _find(source: str | os.PathLike[str]) -> Path:
-    places = [Path(source), Path("prompts", f"{os.fspath(source)}.md")]
-    for place in places:
-        if os.path.isfile(place):
-            return place.resolve()
+    # A server's working directory is seldom the folder of its bots.
+    folders = dict.fromkeys([*_callers_folder(), Path.cwd()])
+    names = [Path(source), Path("prompts", f"{os.fspath(source)}.md")]
+    for folder, name in itertools.product(folders, names):
+        if os.path.isfile(folder / name):
+            return (folder / name).resolve()
     raise UsageError(
-        f"There is no template at {str(places[0])[:200]} or {str(places[1])[:200]}. "
+        f"There is no template at {str(names[0])[:200]} or {str(names[1])[:200]}, "
+        f"in {' or '.join(map(str, folders))}. "
         "Give a file's path, or pass the prompt itself as system_prompt=."
     )
+
+
+def _callers_folder() -> list[Path]:
+    """That of the code which is making the robot, if it is in a file."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_globals.get("__name__", "").partition(".")[0] != "robotlab":
+            file = frame.f_globals.get("__file__")
+            return [Path(file).absolute().parent] if file else []
+    return []
 
 
 def _read(path: Path) -> tuple[dict[Any, Any], str]:
@@ -86,6 +104,10 @@ def _read(path: Path) -> tuple[dict[Any, Any], str]:
     except OSError as error:
         raise UsageError(f"The template {path} cannot be read: {error.strerror}.") from None
     if not (match := _FRONT_MATTER.match(text)):
+        if _OPENING.match(text):
+            raise UsageError(
+                f"The front matter of {path} is not closed. End it with a line of ---."
+            )
         return {}, text
     try:
         settings = yaml.safe_load("\n" + match[1]) or {}

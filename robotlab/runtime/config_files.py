@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from robotlab.errors import ConfigError
 
+_REFERENCE = re.compile(r"\$\{([^}:]*)\}")
 _CURLY_QUOTES = "“”„‘’‚«»"
 _USE_STRAIGHT_QUOTES = 'Curly quotes are the cause: replace them with straight ones (").'
 
@@ -29,7 +31,7 @@ def load_env(path: Path) -> None:
     from dotenv.parser import parse_stream
 
     text = _read_text(path)
-    problems = []
+    problems, known = [], set(os.environ)
     for binding in parse_stream(io.StringIO(text)):
         written, line = binding.original
         line += written[: len(written) - len(written.lstrip())].count("\n")
@@ -37,9 +39,21 @@ def load_env(path: Path) -> None:
             problems.append(f"{path}, line {line}: expected NAME=value, with any quote closed.")
         elif binding.value and binding.value[0] in _CURLY_QUOTES:
             problems.append(f"{path}, line {line}: the value is misquoted. {_USE_STRAIGHT_QUOTES}")
+        elif not known.issuperset(_REFERENCE.findall(binding.value or "")):
+            # dotenv would put nothing in its place, and so shorten a password without a word.
+            problems.append(
+                f"{path}, line {line}: the value has a ${{NAME}} that is not set above it. "
+                "If that is meant as plain text, set this variable in the environment instead."
+            )
+        known.add(binding.key or "")
     if problems:
         raise ConfigError("\n".join(problems))
-    load_dotenv(stream=io.StringIO(text), override=False)
+    try:
+        load_dotenv(stream=io.StringIO(text), override=False)
+    except UnicodeEncodeError as error:
+        raise ConfigError(
+            f"{path} has a character that this locale's {error.encoding} lacks. Set PYTHONUTF8=1."
+        ) from None
 
 
 def _read_text(path: Path) -> str:
@@ -47,7 +61,8 @@ def _read_text(path: Path) -> str:
         raw = path.read_bytes()
     except FileNotFoundError:
         raise ConfigError(
-            f"There is no file {path}. Create it, or name another with --config."
+            f"There is no file {path}. Name another with --config, "
+            "or start a project with `robotlab init`."
         ) from None
     except OSError as error:
         raise ConfigError(f"{path} can't be read: {error.strerror}.") from None

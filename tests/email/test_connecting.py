@@ -1,10 +1,8 @@
 """Settings, TLS and the two ways to log in."""
 
 import logging
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -64,14 +62,6 @@ def test_a_mistake_names_its_key_and_no_secret(tmp_path, old, new, complaint):
     with pytest.raises(ConfigError, match=complaint) as raised:
         connector_from(TABLE.replace(old, new), tmp_path)
     assert "secret-" not in str(raised.value)
-
-
-def test_the_manuals_tables_are_valid(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/email.md").read_text()
-    tables = re.findall(r"```toml\n(\[email\].*?)```", manual, re.DOTALL)
-    for variable in re.findall(r"\$\{(\w+)\}", manual):
-        monkeypatch.setenv(variable, "sample")
-    assert [connector_from(table, tmp_path).name for table in tables] == ["email"] * 4
 
 
 @pytest.mark.parametrize("name", ["Ops\xa0Bot", "Bot 👩\u200d🎨"])

@@ -1,3 +1,5 @@
+import runpy
+
 import pytest
 
 from robotlab import Robot
@@ -72,6 +74,9 @@ async def test_a_template_can_include_its_neighbours(model, write):
     [
         ("---\ntemprature: 1\n---\n", "Did you mean 'temperature'"),
         ("---\napi_key: k\n---\n", "does not belong"),
+        ("---\nTemperature: 1\n---\n", "Did you mean 'temperature'"),
+        ("---\nmax_tokens: 5\n—\nBe brief.", "not closed"),
+        ("\ufeff\r\n", "is empty"),
         ("---\na: [\n---\n", "not YAML"),
         ("---\njust words\n---\n", "name: value"),
         ("---\nparameters: 3\n---\n", "parameters must"),
@@ -86,3 +91,19 @@ def test_a_mistake_in_the_file_shows_when_the_robot_is_made(write, text, told):
 def test_a_missing_template_says_where_it_was_sought(write):
     with pytest.raises(ValueError, match=r"prompts/nope\.md"):
         Robot("a", template="nope")
+
+
+def test_a_template_beside_the_bot_is_found_from_any_folder(write, tmp_path):
+    write("---\ndescription: In the working directory\n---\n")
+    (tmp_path / "bots/prompts").mkdir(parents=True)
+    (tmp_path / "bots/prompts/writer.md").write_text("---\ndescription: Beside the bot\n---\n")
+    (tmp_path / "bots/bot.py").write_text(
+        "from robotlab import Robot\nrobot = Robot('a', template='writer')"
+    )
+    assert runpy.run_path("bots/bot.py")["robot"].description == "Beside the bot"
+
+
+async def test_a_prompts_own_spacing_and_symbols_reach_the_model(model, write):
+    prompt = "---\nSay\xa0«13 µm» 👨\u200d💻  \nTwice."
+    await Robot("a", template=write(prompt), config=model.script("Done").config).run("Go")
+    assert model.requests[0].system_prompt == prompt

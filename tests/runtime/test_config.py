@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import subprocess
 import sys
 import tomllib
 import traceback
@@ -153,6 +154,28 @@ def test_dotenv_adds_to_the_environment_and_overrides_nothing(tmp_path):
     assert os.environ["LAB_MODEL_KEY"] == "k"
 
 
+def test_a_dotenv_value_is_kept_as_written_and_may_use_an_earlier_one(tmp_path):
+    (tmp_path / "lab.toml").touch()
+    (tmp_path / ".env").write_text(' LAB_A = "é\xa0$x #1" \n\nLAB_B=${LAB_A}/${LAB_C:-c}', "utf-8")
+    load_config(tmp_path / "lab.toml")
+    assert (os.environ["LAB_A"], os.environ["LAB_B"]) == ("é\xa0$x #1", "é\xa0$x #1/c")
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="the environment is always UTF-8 there")
+def test_a_dotenv_value_that_the_locale_cannot_hold_is_explained(tmp_path):
+    (tmp_path / "robotlab.toml").touch()
+    (tmp_path / ".env").write_text("LAB_TOKEN=café", "utf-8")
+    ended = subprocess.run(
+        [sys.executable, "-m", "robotlab", "runs"],
+        cwd=tmp_path,
+        env={**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0"},
+        capture_output=True,
+        text=True,
+    )
+    assert ended.returncode == 2
+    assert "this locale's ascii lacks. Set PYTHONUTF8=1." in ended.stderr
+
+
 def test_a_folder_called_dotenv_is_passed_over(tmp_path):
     (tmp_path / "lab.toml").write_text('bots = ["a.py"]')
     (tmp_path / ".env").mkdir()
@@ -172,6 +195,7 @@ def test_a_folder_called_dotenv_is_passed_over(tmp_path):
         ("lab.toml", '\nbots = ["hunter2"\n', ["line 2", "not closed"]),
         ("lab.toml", '\n\ntoken = "hunter2 é"'.encode("cp1252"), ["line 3", "as UTF-8"]),
         (".env", "A=1\n\nLAB_TOKEN hunter2\n", ["line 3", "NAME=value"]),
+        (".env", "A=1\nLAB_TOKEN='a${hunter2}b'\n", ["line 2", "is not set"]),
         (".env", "LAB_TOKEN=“hunter2”\n", ["line 1", "Curly quotes"]),
     ],
 )

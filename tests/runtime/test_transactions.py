@@ -1,6 +1,4 @@
-import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 import aiohttp
 import pytest
@@ -8,13 +6,14 @@ import pytest
 from robotlab import Bot, Context, UsageError
 from robotlab.testing import Lab
 from robotlab.web.server import Server
+from tests.manual import Page
 
 ROOMS = {"rooms": {"ops": "local:ops"}}
 
 
 async def test_the_manuals_bot_works():
-    manual = (Path(__file__).parents[2] / "docs" / "extending-bots.md").read_text("utf-8")
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], sample := {"__name__": "doors"})
+    manual = Page("docs/extending-bots.md")
+    sample = await manual.run(manual.blocks("python")[0])
     async with (
         Lab(sample["bot"], config={"doors": {"key": "sesame"}}) as lab,
         Server(("127.0.0.1", 0), lab.platform.routes()) as server,

@@ -2,13 +2,11 @@
 
 import copy
 import re
-from pathlib import Path
 
 import pytest
 
-from robotlab import ConfigError, Platform
+from robotlab import ConfigError
 from robotlab.runtime import runs
-from robotlab.runtime.config import load_config
 from robotlab.runtime.orders import Order, carry_out
 from robotlab.runtime.records import Run
 from robotlab.testing import ScriptedModel
@@ -271,13 +269,3 @@ async def test_people_can_answer_while_the_model_is_down(kim, slack, model):
 async def test_a_mistake_in_the_table_stops_the_start(office, table, change, complaint):
     with pytest.raises(ConfigError, match=complaint):
         await office.start(support=table | change)
-
-
-def test_the_manuals_example_loads(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/support.md").read_text()
-    example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
-    for variable in re.findall(r"\$\{(\w+)\}", example):
-        monkeypatch.setenv(variable, "sample")
-    (tmp_path / "robotlab.toml").write_text(example)
-    assert Platform(load_config(tmp_path / "robotlab.toml")).bots == [bot]
-    assert list(bot.settings.specialists) == ["billing", "general"]

@@ -1,11 +1,11 @@
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 import robotlab_oncall
 from robotlab import Badge, Bot, ConfigError, Link, Refused, Table
+from tests.manual import Page
 from tests.oncall.desk import table
 from tests.web.console.office import make_bot, open_office
 
@@ -69,9 +69,7 @@ async def test_a_mistake_in_a_page_stops_the_start(second, problem):
 
 
 async def test_the_manuals_page_works():
-    manual = (Path(__file__).parents[3] / "docs" / "extending-bots.md").read_text()
-    names = {}
-    exec(re.search(r"## Console pages.*?```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    names = await Page("docs/extending-bots.md").run()
     async with open_office(names["bot"]) as office:
         await names["bot"].transaction(
             lambda tx: [tx.records.put(f"lock/db{n:02}", {"by": "ana"}) for n in range(60)]
