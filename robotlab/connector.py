@@ -262,6 +262,9 @@ class Connector(ABC):
     #: The pydantic model of that table. Its fields are the constructor's keyword arguments.
     settings_model: ClassVar[Any]
     correlates: ClassVar[bool] = True
+    #: On a database that several processes share, only the leading one starts it. Make this
+    #: false if each may receive events at once. In any case only the leader sends.
+    exclusive: ClassVar[bool] = True
     #: The prefixes of the keys under which it saves something about one message or thread.
     #: `robotlab db prune` deletes old values there, and under no other key.
     prunable: ClassVar[tuple[str, ...]] = ()

@@ -4,6 +4,9 @@ import pytest
 
 from examples import access_bot
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 GRANTED, REVOKED = ("grant", "ana", "database"), ("revoke", "ana", "database")
 

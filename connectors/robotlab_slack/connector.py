@@ -40,6 +40,7 @@ class SlackConnector(Connector):
 
     name = "slack"
     settings_model = credentials.SlackSettings
+    exclusive = False
     prunable = ("copy:",)
 
     def __init__(

@@ -66,7 +66,7 @@ class Inbound:
             )
 
         app = AsyncApp(
-            name="robotlab",
+            name=library_log.name,  # Bolt sets the level of the logger of this name.
             client=self._api.client,
             authorize=authorize,
             signing_secret=signing_secret or "",

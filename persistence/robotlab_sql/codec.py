@@ -21,6 +21,8 @@ Values = dict[str, Any]
 _MARK = "\ufdd0"
 _NEEDS_ESCAPE = re.compile(f"[\0\ud800-\udfff{_MARK}]")
 _ESCAPED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
+#: An entry of a PostgreSQL index holds about 2,700 bytes.
+_LONGEST_INDEXED = 2_400
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -36,6 +38,13 @@ def _read_text(text: str) -> str:
     if _MARK not in text:
         return text
     return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), text)
+
+
+def _write_indexed_text(text: str) -> str:
+    stored = _write_text(text)
+    if len(stored) > _LONGEST_INDEXED // 4 and len(stored.encode()) > _LONGEST_INDEXED:
+        raise ValueError(f"it is a key, and so may be at most {_LONGEST_INDEXED:,} bytes long")
+    return stored
 
 
 def _write_integer(number: int) -> int:
@@ -74,6 +83,10 @@ class Codec:
         holds = {column.name: column.info["holds"] for column in columns}
         self.fields = list(holds)
         self._writers = {field: _WRITERS[holds[field]] for field in holds}
+        indexed = {column.name for index in TABLES[kind].indexes for column in index.columns}
+        self._row_writers = self._writers | {
+            field: _write_indexed_text for field in holds.keys() & indexed if holds[field] == "text"
+        }
         self._readers = {
             field: _READERS[holds[field]] for field in holds if holds[field] in _READERS
         }
@@ -100,7 +113,7 @@ class Codec:
         values = {}
         nullable = self._nullable
         try:
-            for field, write in self._writers.items():
+            for field, write in self._row_writers.items():
                 value = getattr(row, field)
                 values[field] = None if value is None and field in nullable else write(value)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:

@@ -4,24 +4,24 @@ import asyncio
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
-from sqlalchemy import Engine, NullPool, create_engine
+from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 import robotlab_migrations
 from robotlab.errors import ConfigError, StoreError
-from robotlab.runtime.store import Schema, StoreBusy, StoreMissing, Transaction
+from robotlab.runtime.store import Peers, Schema, StoreBusy, StoreMissing
+from robotlab_sql.codec import Values
 from robotlab_sql.lock import Lock
 from robotlab_sql.schema import is_current
 from robotlab_sql.statements import Statements
+from robotlab_sql.store import SqlStore
 from robotlab_sql.writer import Writer
-
-T = TypeVar("T")
 
 #: Seconds to wait for the file's lock, which a command may be holding for a moment.
 LOCK_WAIT = 2.0
@@ -38,8 +38,6 @@ _PRAGMAS = (
     "journal_size_limit = 33554432",
     "cache_size = -8000",
 )
-_BEGIN_WRITING = "BEGIN IMMEDIATE"
-_STATEMENTS = Statements(sqlite.dialect(paramstyle="named"), sqlite.insert)
 
 _CHECK_ACCESS = "Check that this user may write to the file and to its folder."
 _REMEDIES = {
@@ -53,13 +51,14 @@ _REMEDIES = {
 }
 
 
-class SqliteStore:
+class SqliteStore(SqlStore):
     """A `Store` in one file, for the processes of one machine."""
 
     def __init__(self, url: str, base: Path) -> None:
         self._path = _path_in(url, base)
         self._lock = Lock(Path(f"{self._path}-lock"))
-        self._writer: Writer | None = None
+        self.name = str(self._path)
+        self.peers: Peers | None = None
 
     async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
         if self._writer:
@@ -69,9 +68,7 @@ class SqliteStore:
         try:
             await self._prepare(exclusive, time.monotonic() + (LOCK_WAIT if wait else 0))
             connection = await asyncio.to_thread(self._connect_for_work)
-            self._writer = Writer(
-                cast("Any", connection), _STATEMENTS, _BEGIN_WRITING, self._explain
-            )
+            self._writer = Writer(_Session(connection, self._explain))
         except (OSError, sqlite3.Error, DBAPIError) as error:
             raise self._explain(error) from error
         finally:
@@ -88,12 +85,6 @@ class SqliteStore:
         writer, self._writer = self._writer, None
         if writer:
             await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, stop, writer))
-
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._open_writer().call(work, writes=True)
-
-    async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._open_writer().call(work, writes=False)
 
     async def shred(self) -> None:
         await self._execute_aside("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -139,11 +130,6 @@ class SqliteStore:
                 f"There is no database {self._path} yet. `robotlab serve` makes it. "
                 "If you expected one, check `database`."
             )
-
-    def _open_writer(self) -> Writer:
-        if not self._writer:
-            raise StoreError(f"The database {self._path} is not open.")
-        return self._writer
 
     async def _prepare(self, exclusive: bool, give_up_at: float) -> None:
         """Leave the schema up to date. Only the holder of the lock may change it."""
@@ -199,9 +185,17 @@ class SqliteStore:
     def _migrate(self) -> None:
         if self._is_current():
             return
-        with _engine(self._connect_for_work).begin() as connection:
-            connection.exec_driver_sql(_BEGIN_WRITING)
+        with self._aside(writes=True) as connection:
             robotlab_migrations.upgrade(connection)
+
+    @contextmanager
+    def _aside(self, *, writes: bool) -> Iterator[Connection]:
+        try:
+            with _engine(self._connect_for_work).begin() as connection:
+                connection.exec_driver_sql(_begin(writes))
+                yield connection
+        except (sqlite3.Error, DBAPIError) as error:
+            raise self._explain(error) from error
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         return sqlite3.connect(
@@ -242,6 +236,47 @@ class SqliteStore:
         else:
             remedy = _REMEDIES.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF, "")
         return StoreError(f"The database {self._path} can't be used: {cause}. {remedy}".strip())
+
+
+class _Session:
+    statements = Statements(sqlite.dialect(paramstyle="named"), sqlite.insert)
+
+    def __init__(
+        self, connection: sqlite3.Connection, explain: Callable[[Exception], StoreError]
+    ) -> None:
+        self.connection, self._explain = connection, explain
+
+    def begin(self, *, writes: bool) -> None:
+        self.execute(_begin(writes), {})
+
+    def execute(self, sql: str, parameters: Values) -> Sequence[Any]:
+        try:
+            return self.connection.execute(sql, parameters).fetchall()
+        except Exception as error:
+            raise self._explain(error) from error
+
+    def execute_many(self, sql: str, rows: list[Values]) -> None:
+        try:
+            self.connection.executemany(sql, rows)
+        except Exception as error:
+            raise self._explain(error) from error
+
+    def commit(self) -> None:
+        self.execute("COMMIT", {})
+
+    def roll_back(self) -> None:
+        with suppress(sqlite3.Error):
+            self.connection.rollback()
+
+    def stop_waiting(self) -> None:
+        """Each of its waits is short."""
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+def _begin(writes: bool) -> str:
+    return "BEGIN IMMEDIATE" if writes else "BEGIN"
 
 
 def _engine(connect: Callable[[], sqlite3.Connection]) -> Engine:

@@ -25,9 +25,11 @@ metadata = MetaData()
 TABLES: dict[type, Table] = {}
 
 # JSON is kept as text: the databases' own JSON types round big numbers or refuse NUL.
+# Text is compared by code point, whatever the database's locale.
+_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
 _TYPES: dict[str, Any] = {
-    "text": Text,
-    "json": Text,
+    "text": _TEXT,
+    "json": _TEXT,
     "integer": BigInteger,
     "float": Double,
     "boolean": Boolean,
@@ -43,7 +45,7 @@ def _define(kind: type, name: str, /, *indexes: tuple[str, ...], **columns: str)
         Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         *(_column(field, holds) for field, holds in columns.items()),
         Index(f"{name}_key", *KEYS[kind], unique=True),
-        *(Index(f"{name}_by_{'_'.join(fields)}", *fields) for fields in indexes),
+        *(Index(f"{name}_by_{'_'.join(fields)}", *fields, "seq") for fields in indexes),
     )
 
 
@@ -74,6 +76,7 @@ _define(
     status="text",
     reason="text",
     attempt="integer",
+    worker="integer?",
     cancel_requested="boolean",
     memory="json",
     signals="json",

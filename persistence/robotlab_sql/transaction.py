@@ -1,14 +1,11 @@
 """One caller's transaction, inside the database transaction that it shares with others."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
-from sqlalchemy.engine.interfaces import DBAPICursor
-
-from robotlab.errors import StoreError
 from robotlab_sql.codec import CODECS, Key, Values
-from robotlab_sql.statements import Statements
+from robotlab_sql.session import Session
 
 R = TypeVar("R")
 
@@ -17,20 +14,16 @@ Change = tuple[Key, Values | None]
 
 
 class Batch:
-    """An open database transaction. Writes wait here, to go in one `executemany` per table."""
+    """An open database transaction. Writes wait here, to go in one statement per table."""
 
-    def __init__(
-        self,
-        cursor: DBAPICursor,
-        statements: Statements,
-        explain: Callable[[Exception], StoreError],
-    ) -> None:
-        self.statements = statements
-        self._cursor = cursor
-        self._explain = explain
+    def __init__(self, session: Session) -> None:
+        self.statements = session.statements
+        self._session = session
         self._puts: dict[type, dict[Key, Values]] = defaultdict(dict)
         self._deletes: dict[type, set[Key]] = defaultdict(set)
-        self._failure: StoreError | None = None
+        #: Statements to run last, each with its rows by key.
+        self.deferred: dict[str, dict[str, Values]] = defaultdict(dict)
+        self._failure: Exception | None = None
 
     def add(self, kind: type, changes: list[Change]) -> None:
         puts = self._puts[kind]
@@ -62,7 +55,11 @@ class Batch:
     def commit(self) -> None:
         for kind in list(self._puts):
             self.flush(kind)
-        self.execute("COMMIT", {})
+        for sql, rows in self.deferred.items():
+            self.execute(sql, list(rows.values()))
+        if self._failure:
+            raise self._failure
+        self._session.commit()
 
     def execute(self, sql: str, parameters: Values | list[Values]) -> Sequence[Any]:
         # A failure may have ended the transaction. If the work caught it and went on, each
@@ -70,14 +67,13 @@ class Batch:
         if self._failure:
             raise self._failure
         try:
-            if isinstance(parameters, list):
-                self._cursor.executemany(sql, parameters)
-            else:
-                self._cursor.execute(sql, parameters)
-            return self._cursor.fetchall() if self._cursor.description else ()
+            if isinstance(parameters, dict):
+                return self._session.execute(sql, parameters)
+            self._session.execute_many(sql, parameters)
+            return ()
         except Exception as error:
-            self._failure = self._explain(error)
-            raise self._failure from error
+            self._failure = error
+            raise
 
 
 class SqlTransaction:
@@ -88,6 +84,7 @@ class SqlTransaction:
         self._writes = writes
         self._rows: dict[tuple[type, Key], Any] = {}
         self._changes: dict[type, list[Change]] = defaultdict(list)
+        self._deferred: list[tuple[str, str, Values]] = []
         #: Whether a `find` made it hand changes to the batch, from where they can't be taken back.
         self.wrote_early = False
 
@@ -125,7 +122,17 @@ class SqlTransaction:
         CODECS[kind].encode_key(key)  # A bad key fails now, and not when the batch is written.
         self._change(kind, key, None, None)
 
+    def query(self, sql: str, parameters: Values) -> Sequence[Any]:
+        """It may not see this transaction's own writes."""
+        return self._batch.execute(sql, parameters)
+
+    def defer(self, sql: str, key: str, row: Values) -> None:
+        """Give a row to a statement that runs once, at the commit. A key's last row stands."""
+        self._deferred.append((sql, key, row))
+
     def finish(self) -> None:
+        for sql, key, row in self._deferred:
+            self._batch.deferred[sql][key] = row
         for kind, changes in self._changes.items():
             self._batch.add(kind, changes)
 

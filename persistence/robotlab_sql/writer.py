@@ -8,11 +8,8 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
-from sqlalchemy.engine.interfaces import DBAPIConnection
-
-from robotlab.errors import StoreError
 from robotlab.runtime.store import Transaction
-from robotlab_sql.statements import Statements
+from robotlab_sql.session import Session
 from robotlab_sql.transaction import Batch, SqlTransaction
 
 T = TypeVar("T")
@@ -31,18 +28,8 @@ class _Call:
 
 
 class Writer:
-    def __init__(
-        self,
-        connection: DBAPIConnection,
-        statements: Statements,
-        begin_writing: str,
-        explain: Callable[[Exception], StoreError],
-    ) -> None:
-        """Takes over a connection on which the driver starts no transactions of its own."""
-        self._connection = connection
-        self._statements = statements
-        self._begin_writing = begin_writing
-        self._explain = explain
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._loop = asyncio.get_running_loop()
         self._queue: SimpleQueue[_Call | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="robotlab-store", daemon=True)
@@ -61,8 +48,9 @@ class Writer:
     def stop(self) -> None:
         """Finish what is queued and close the connection. This blocks."""
         self._queue.put(None)
+        self._session.stop_waiting()
         self._thread.join()
-        self._connection.close()
+        self._session.close()
 
     def _serve(self) -> None:
         while True:
@@ -80,17 +68,14 @@ class Writer:
         """Give every call its result or its error."""
         began = False
         try:
-            batch = Batch(self._connection.cursor(), self._statements, self._explain)
-            batch.execute(
-                self._begin_writing if any(call.writes for call in group) else "BEGIN", {}
-            )
+            self._session.begin(writes=any(call.writes for call in group))
             began = True
+            batch = Batch(self._session)
             for call in group:
                 _apply(call, batch)
             batch.commit()
         except BaseException as error:
-            with suppress(Exception):  # If it is still broken, the next BEGIN says so.
-                self._connection.rollback()
+            self._session.roll_back()
             for call in group:
                 # Alone, only the call at fault fails. But writers that could not even begin
                 # would each wait for the same lock again.

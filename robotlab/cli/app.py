@@ -73,7 +73,15 @@ def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Connect to the chat services and run the bots."""
     from robotlab.cli import serving
 
-    _run(serving.serve(config))
+    _run(serving.serve(config, listens=True))
+
+
+@app.command()
+def worker(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Share the servers' load, with no HTTP port. Needs PostgreSQL."""
+    from robotlab.cli import serving
+
+    _run(serving.serve(config, listens=False))
 
 
 @app.command()
@@ -229,6 +237,22 @@ def backup(
     from robotlab.cli import upkeep
 
     _run(upkeep.back_up(stored_config(config), target, overwrite=overwrite))
+
+
+@db.command()
+def copy(
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="DATABASE", help="A URL or a SQLite file.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option("--to", metavar="DATABASE", help="A URL or a SQLite file.")
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Copy everything to an unused database. The one you leave out is the configured one."""
+    from robotlab.cli import upkeep
+
+    _run(upkeep.copy(stored_config(config), source, target))
 
 
 @db.command()

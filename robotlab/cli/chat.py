@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 
 from robotlab.cli import logs
-from robotlab.cli.database import open_ledger
+from robotlab.cli.database import check_is_free, open_ledger
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.cli.screen import Screen
 from robotlab.cli.terminal import TerminalConnector
@@ -68,6 +68,8 @@ class Chat:
         logs.start(settings, _ScreenLog(self._screen) if on_screen else None)
         async with AsyncExitStack() as stack:
             with until_signalled():
+                if self._platform.ledger.sharing:  # or it would take the servers' runs
+                    await check_is_free(self._config)
                 # Entered late but left last: its requests end at once when the platform has gone.
                 outer = await stack.enter_async_context(AsyncExitStack())
                 await stack.enter_async_context(self._platform)

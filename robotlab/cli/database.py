@@ -10,6 +10,13 @@ from robotlab.runtime.directory import Roster
 from robotlab.runtime.ledger import Ledger
 
 
+async def check_is_free(config: Config) -> None:
+    """Raises `StoreBusy`, which says who has the database."""
+    store = plugins.open_store(config)
+    await store.open(exclusive=True)
+    await store.close()
+
+
 @asynccontextmanager
 async def open_ledger(config: Config, *, exclusive: bool = False) -> AsyncIterator[Ledger]:
     """Raises `StoreMissing` rather than make one, and `StoreBusy` rather than wait for its lock."""

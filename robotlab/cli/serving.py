@@ -1,25 +1,32 @@
-"""`robotlab serve`."""
+"""`robotlab serve` and `robotlab worker`."""
 
 import asyncio
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 from robotlab.cli import logs
+from robotlab.cli.database import check_is_free
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.durations import format_duration
-from robotlab.runtime import plugins, sign_in
+from robotlab.errors import ConfigError
+from robotlab.runtime import sign_in
 from robotlab.runtime.commit import Commit
-from robotlab.runtime.config import Config, load_config
+from robotlab.runtime.config import load_config
 from robotlab.runtime.config_server import ApiSettings, ServerSettings
 from robotlab.runtime.ledger import log
 from robotlab.runtime.platform import Platform
 from robotlab.web.site import Site
 
 
-async def serve(path: Path) -> None:
+async def serve(path: Path, *, listens: bool) -> None:
     config = load_config(path)
     settings = config.table("server", ServerSettings)
-    platform = Platform(config, grace=settings.grace)
+    platform = Platform(config, grace=settings.grace, listens=listens)
+    if not (listens or platform.ledger.sharing):
+        raise ConfigError(
+            f"{config.source}: database: workers share the load only on PostgreSQL. "
+            "With SQLite, `robotlab serve` does all the work."
+        )
     tables = [config.table(n, platform.connectors[n].settings_model) for n in config.connectors]
     tables += [config.table("api", ApiSettings), *(bot.settings for bot in platform.bots)]
     logs.start(tables, as_json=settings.log_format == "json")
@@ -28,14 +35,15 @@ async def serve(path: Path) -> None:
 
     async with AsyncExitStack() as stack:
         with until_signalled():
-            await _check_database_is_free(config)
+            if not platform.ledger.sharing:  # A second server would find the port taken first.
+                await check_is_free(config)
             # The port comes before the platform, so that no task starts only to be stopped.
-            url = await stack.enter_async_context(site.listening())
+            url = await stack.enter_async_context(site.listening()) if listens else None
             await stack.enter_async_context(platform)
             await platform.ledger.insist(sign_in.forget_dead)
             log.info(
-                "Ready on %s. Connectors: %s. Commands: %s.",
-                url,
+                "Ready %s. Connectors: %s. Commands: %s.",
+                f"on {url}" if url else "as a worker",
                 ", ".join(_connectors(platform)) or "none",
                 " ".join(f"/{command.name}" for command in platform.commands),
             )
@@ -50,7 +58,7 @@ async def serve(path: Path) -> None:
 
 def _connectors(platform: Platform) -> list[str]:
     return [
-        name if connector.health().state == "ok" else f"{name} (down)"
+        name if connector.state == "ok" else f"{name} ({connector.state})"
         for name, connector in platform.supervised.items()
     ]
 
@@ -58,10 +66,3 @@ def _connectors(platform: Platform) -> list[str]:
 def _log_endings(commit: Commit) -> None:
     for run in {run.id: run for run in commit.runs if run.finished_at is not None}.values():
         log.info("Run %s of %s ended as %s.", run.id, run.command, run.status)
-
-
-async def _check_database_is_free(config: Config) -> None:
-    """A second server has both the port and the database taken. The database says by whom."""
-    store = plugins.open_store(config)
-    await store.open(exclusive=True)
-    await store.close()

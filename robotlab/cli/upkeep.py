@@ -1,9 +1,11 @@
-"""`db upgrade`, `db backup`, `db prune` and `audit`."""
+"""`db upgrade`, `db backup`, `db copy`, `db prune` and `audit`."""
 
 import json
 import os
 import tempfile
 import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -32,7 +34,7 @@ async def upgrade(config: Config) -> None:
     if schema == "current":
         show("The database is up to date.")
         return
-    await store.open(exclusive=True)
+    await store.open(exclusive=False)
     await store.close()
     show("Made a new database." if schema == "missing" else "Upgraded the database.")
 
@@ -70,6 +72,33 @@ async def back_up(config: Config, target: Path, *, overwrite: bool) -> None:
             f"No backup was made: {target.parent} can't be written to ({error.strerror})."
         ) from None
     show(f"Backed up to {target} ({target.stat().st_size:,} bytes).")
+
+
+async def copy(config: Config, source: str | None, target: str | None) -> None:
+    def at(database: str | None) -> Config:
+        if database is None:
+            return config
+        url = database if "://" in database else f"sqlite:///{database}"
+        return replace(config, database=url, base=Path.cwd())
+
+    if source == target:
+        raise UsageError(
+            "Name the other database, as in: robotlab db copy --to postgresql://HOST/NAME"
+        )
+    old, new = plugins.open_store(at(source)), plugins.open_store(at(target))
+    async with AsyncExitStack() as stack:
+        for store in (old, new):
+            # A server on the old one would go on making changes that the copy lacks.
+            await store.open(exclusive=True, create=store is new)
+            stack.push_async_callback(store.close)
+        remark("Copying. Until it ends, the new database stays empty.")
+        rows = await old.copy_to(new)
+        questions = await new.read(lambda tx: tx.count(QuestionState, status="open"))
+    show(f"Copied {rows:,} rows. Open questions: {questions:,}.")
+    remark(
+        "The old database is unchanged: start no server on it again."
+        + (" Set `database` to the new one." if target else "")
+    )
 
 
 async def prune(config: Config, older_than: str) -> None:

@@ -27,6 +27,7 @@ def publish(commit: Commit, payload: Any, network: str, by: str | None) -> Broad
     """Store news for one network, or for all, and wake the runs that wait for it."""
     news = Broadcast(id=new_id("b"), by=by, network=network, payload=payload, created_at=commit.now)
     commit.tx.put(news)
+    commit.published.append(news)
     topics = (
         Between(topic(""), topic("\U0010ffff")) if network == _EVERY_NETWORK else topic(network)
     )

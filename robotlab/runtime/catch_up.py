@@ -50,14 +50,22 @@ class CatchUp:
         self._pending: dict[str, asyncio.Task[None] | Alarm] = {}
         self._readings: dict[str, _Reading] = {}
         self._fetching: dict[Key, tuple[float, asyncio.Task[Fetched]]] = {}
+        self._started = False
         ledger.listeners.append(self._on_commit)
 
-    def start(self, connector: str) -> None:
+    def start(self) -> None:
+        self._started = True
+        for connector in self._connectors:
+            self.sweep(connector)
+
+    def sweep(self, connector: str) -> None:
         """Go through every open question in the background, nearest deadline first."""
-        if connector in self._connectors:
+        if self._started and connector in self._connectors:
             self._sweep_from(connector, {"deadline": Between(0, float("inf"))}, None)
 
     def stop(self) -> None:
+        self._started = False
+        self._readings.clear()
         for name in list(self._pending):
             self._set_pending(name, None)
 

@@ -8,7 +8,8 @@ from robotlab.errors import UsageError
 from robotlab.ids import new_id
 from robotlab.people.questions import QuestionState
 from robotlab.runtime.directory import Roster, StoredDirectory
-from robotlab.runtime.records import AuditEvent, Delivery, Entry, Run, Thread, Timer
+from robotlab.runtime.records import AuditEvent, Broadcast, Delivery, Entry, Run, Thread, Timer
+from robotlab.runtime.sharing import Sharing
 from robotlab.runtime.store import Between, Transaction
 
 R = TypeVar("R")
@@ -16,11 +17,14 @@ Named = TypeVar("Named", QuestionState, Run)
 
 
 class Commit:
-    def __init__(self, tx: Transaction, now: float, roster: Roster, via: str | None) -> None:
+    def __init__(
+        self, tx: Transaction, now: float, roster: Roster, via: str | None, sharing: Sharing | None
+    ) -> None:
         self.tx = tx
         self.now = now
         self.roster = roster
         self.directory = StoredDirectory(roster, tx)
+        self.sharing = sharing
         #: What the change came through: a connector's name, "cli" or "api".
         self.via = via
         #: The inbox item that is being handled, if any.
@@ -34,6 +38,7 @@ class Commit:
         self.runs: list[Run] = []
         self.entries: list[Entry] = []
         self.questions: list[QuestionState] = []
+        self.published: list[Broadcast] = []
         self.ended_a_send = False
         self.erased_a_secret = False
         #: Questions that were shown for some time before we knew where.
@@ -134,6 +139,8 @@ class Commit:
         self.timers.append(timer)
 
     def save_run(self, run: Run) -> None:
+        if self.sharing:
+            self.sharing.place(self.tx, run)
         self.tx.put(run)
         self.runs.append(run)
 

@@ -19,8 +19,15 @@ def _check_token(token: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def _check_takeover(takeover: float) -> float:
+    if not 1 <= takeover <= 3600:
+        raise ValueError("expected a time from 1s to 1h")
+    return takeover
+
+
 class ServerSettings(BaseModel):
     grace: Annotated[float, BeforeValidator(seconds)] = 10.0
+    takeover: Annotated[float, BeforeValidator(seconds), AfterValidator(_check_takeover)] = 10.0
     log_format: Literal["plain", "json"] = "plain"
 
 

@@ -48,11 +48,14 @@ class Journal:
         self._attempt = 0
         self._attempt_stored = False
 
-    async def load(self) -> Run:
-        run, entries = await self.ledger.insist(
+    async def read(self) -> tuple[Run, list[Entry]]:
+        return await self.ledger.insist(
             lambda c: (c.require(Run, self.run_id), c.tx.find(Entry, run=self.run_id)),
             read_only=True,
         )
+
+    async def load(self) -> Run:
+        run, entries = await self.read()
         self._attempt = run.attempt + 1
         for entry in entries:
             # A wait that ended while this was loading is here already.
@@ -189,6 +192,8 @@ class Journal:
         def apply(commit: Commit) -> bool:
             run = commit.require(Run, self.run_id)
             if run.attempt != expected or run.status not in OPEN_RUN_STATUSES:
+                return False
+            if not self.ledger.owns(run):
                 return False
             if run.attempt != self._attempt:
                 run.attempt = self._attempt

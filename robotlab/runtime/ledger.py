@@ -9,6 +9,8 @@ from robotlab.clock import Clock
 from robotlab.errors import StoreError
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.directory import Roster
+from robotlab.runtime.records import Run
+from robotlab.runtime.sharing import Hints, Sharing
 from robotlab.runtime.store import Store, Transaction
 from robotlab.scope import Scope, spawn
 
@@ -25,6 +27,10 @@ class Ledger:
         self.credentials: set[str] = set()
         #: Told of each commit once it is on disk.
         self.listeners: list[Callable[[Commit], None]] = []
+        #: None unless several processes share the database.
+        self.sharing = Sharing(store.peers) if store.peers else None
+        #: Told of other processes' commits.
+        self.hint_listeners: list[Callable[[Hints], None]] = []
         #: The scope that jobs run in.
         self.scope = Scope()
         self.jobs: set[asyncio.Task[Any]] = set()
@@ -33,8 +39,11 @@ class Ledger:
         """Make a change, which may run more than once and so must touch nothing but the commit."""
 
         def work(tx: Transaction) -> tuple[T, Commit]:
-            commit = Commit(tx, self.clock.now(), self.roster, via)
-            return change(commit), commit
+            commit = Commit(tx, self.clock.now(), self.roster, via, self.sharing)
+            result = change(commit)
+            if self.sharing:
+                self.sharing.tell_others(commit)
+            return result, commit
 
         async def commit_and_tell() -> T:
             result, commit = await self.store.transact(work)
@@ -49,7 +58,7 @@ class Ledger:
 
     async def read(self, look: Callable[[Commit], T]) -> T:
         return await self.store.read(
-            lambda tx: look(Commit(tx, self.clock.now(), self.roster, None))
+            lambda tx: look(Commit(tx, self.clock.now(), self.roster, None, self.sharing))
         )
 
     async def insist(self, change: Callable[[Commit], T], *, read_only: bool = False) -> T:
@@ -62,6 +71,13 @@ class Ledger:
                 log.error("Trying again in %.1f s: %s", delay, error)
                 await asyncio.sleep(delay)
                 delay = min(delay * 2, 10.0)
+
+    def owns(self, run: Run) -> bool:
+        """Whether it is for this process to go on with a run."""
+        return not self.sharing or run.worker == self.sharing.peers.worker
+
+    def leads(self, commit: Commit) -> bool:
+        return not self.sharing or self.sharing.leads(commit.tx)
 
     def start_job(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         job = self._track(spawn(work, self.scope))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.journal import Change
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import UNSENT, Delivery, Thread
+from robotlab.runtime.sharing import Hints
 
 #: For each connector and priority, so that pages never queue behind routine traffic.
 _SENDS_AT_ONCE = 32
@@ -38,23 +39,40 @@ class Outbox:
         self._slots: dict[tuple[str, str], asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_SENDS_AT_ONCE)
         )
+        self._draining: set[asyncio.Task[None]] = set()
         self._started = False
         ledger.listeners.append(self._on_commit)
+        ledger.hint_listeners.append(self._on_hints)
 
     async def start(self) -> None:
-        """Messages for connectors that this process lacks wait for one that has them."""
         self._started = True
-        for name in self._connectors:
-            unsent = await self._ledger.read(
-                lambda c, name=name: c.tx.find(Delivery, status=UNSENT, connector=name)  # type: ignore[misc]
-            )
-            for delivery in unsent:
-                self._work_on(delivery.thread)
+        await self._look_for_work()
 
     def stop(self) -> None:
         self._started = False
-        for alarm in self._retries.values():
-            alarm.cancel()
+        while self._retries:
+            self._retries.popitem()[1].cancel()
+
+    async def finish_sends(self, patience: float) -> None:
+        """After `stop`. One that is cut off stays marked as perhaps having arrived."""
+        if self._draining:
+            for job in (await asyncio.wait(self._draining, timeout=patience))[1]:
+                job.cancel()
+
+    async def _look_for_work(self) -> None:
+        """Messages for connectors that this process lacks wait for one that has them."""
+        ours = tuple(self._connectors)
+        for delivery in await self._ledger.insist(
+            lambda commit: commit.tx.find(Delivery, status=UNSENT, connector=ours), read_only=True
+        ):
+            if delivery.thread not in self._retries:
+                self._work_on(delivery.thread)
+
+    def _on_hints(self, hints: Hints) -> None:
+        if self._started and hints.words is None:
+            self._ledger.start_job(self._look_for_work())
+        for thread in hints.named("thread"):
+            self._work_on(thread)
 
     def _on_commit(self, commit: Commit) -> None:
         for delivery in commit.deliveries:
@@ -68,16 +86,19 @@ class Outbox:
             if alarm := self._retries.pop(thread, None):
                 alarm.cancel()
             self._busy[thread] = False
-            self._ledger.start_job(self._drain(thread))
+            self._draining.add(job := self._ledger.start_job(self._drain(thread)))
+            job.add_done_callback(self._draining.discard)
 
     async def _drain(self, thread: str) -> None:
         result: Change | None = None
 
         def record_and_take_next(commit: Commit) -> _Attempt | float | None:
+            if not self._ledger.leads(commit):
+                return None
             if result:
                 result(commit)
                 commit.ended_a_send = True
-            return _take_next(commit, thread) if self._started else None
+            return _take_next(commit, thread, self._connectors) if self._started else None
 
         try:
             while True:
@@ -88,7 +109,7 @@ class Outbox:
                     break
         finally:
             del self._busy[thread]
-        if isinstance(following, float):
+        if isinstance(following, float) and self._started:
             self._retries[thread] = self._ledger.clock.call_at(
                 following, partial(self._work_on, thread)
             )
@@ -142,9 +163,13 @@ async def _find(connector: Connector, message: Outgoing) -> Sent | None:
         return None
 
 
-def _take_next(commit: Commit, thread_id: str) -> _Attempt | float | None:
+def _take_next(
+    commit: Commit, thread_id: str, connectors: Container[str]
+) -> _Attempt | float | None:
     """The thread's next message, marked as on its way; or when to try again; or nothing."""
     for delivery in commit.tx.find(Delivery, thread=thread_id, status=UNSENT, limit=100):
+        if delivery.connector not in connectors:
+            return None
         if delivery.retry_at is not None and delivery.retry_at > commit.now:
             return delivery.retry_at
         question = commit.require(QuestionState, delivery.question) if delivery.question else None

@@ -1,7 +1,7 @@
 """The durable platform: bots, connectors and a store, running together."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -9,39 +9,35 @@ from typing import TYPE_CHECKING, Any, Self
 from robotlab.clock import Clock
 from robotlab.connector import Connector
 from robotlab.durations import Duration, optional_seconds, seconds
-from robotlab.errors import UsageError
+from robotlab.errors import StoreError, UsageError
 from robotlab.names import suggest
-from robotlab.network.network import Network, broadcast_envelope
 from robotlab.people.asking import Audience
 from robotlab.people.broadcasts import broadcast_ask
 from robotlab.results import FlowResult
 from robotlab.runtime import broadcasts, listings, plugins, questions, runs, starting, strangers
 from robotlab.runtime.bot import Bot
-from robotlab.runtime.catch_up import CatchUp
+from robotlab.runtime.cluster import Cluster
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config, load_config
+from robotlab.runtime.config_server import ServerSettings
 from robotlab.runtime.connector_host import ConnectorHost
 from robotlab.runtime.credentials import credentials_in
+from robotlab.runtime.duties import Duties
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.installation import Installation
 from robotlab.runtime.ledger import Ledger
 from robotlab.runtime.listings import Moment, QuestionInfo, RunInfo
+from robotlab.runtime.network_news import NetworkNews
 from robotlab.runtime.orders import Order, carry_out
-from robotlab.runtime.outbox import Outbox
 from robotlab.runtime.platform_scope import PlatformScope
-from robotlab.runtime.records import Broadcast, Run
-from robotlab.runtime.repeaters import Repeaters
+from robotlab.runtime.records import Run
 from robotlab.runtime.runner import Runner
 from robotlab.runtime.supervision import Supervised, until_tried
-from robotlab.runtime.timers import Timers
 from robotlab.runtime.values import encode
-from robotlab.scope import scope_var, spawn
+from robotlab.scope import scope_var
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
-
-#: A change made by the command line is noticed within this many seconds.
-_POLL_INTERVAL = 0.2
 
 
 class Platform:
@@ -55,8 +51,12 @@ class Platform:
         connectors: Sequence[Connector] | None = None,
         clock: Clock | None = None,
         grace: Duration = 10,
+        listens: bool = True,
     ) -> None:
-        """The bots and the connectors default to those in the config."""
+        """The bots and the connectors default to those in the config.
+
+        On a shared database, one that never `listens` connects to no service unless it leads.
+        """
         tables = []
         if connectors is None:
             kinds = [plugins.connector_class(name) for name in config.connectors]
@@ -71,17 +71,21 @@ class Platform:
         self._commands = installed.commands
         self._ledger = ledger = installed.ledger
         ledger.credentials |= credentials_in(tables)
-        self._repeaters = Repeaters(ledger, [f for bot in self.bots for f in bot.repeaters])
         ledger.scope = PlatformScope(ledger)
         self._runner = Runner(ledger, self._commands)
         #: For the engine's own web code, like `ledger` and `is_taking_work`.
-        self.supervised = {name: Supervised(one, ledger) for name, one in self.connectors.items()}
+        self.supervised = {
+            name: Supervised(one, ledger, listens=listens) for name, one in self.connectors.items()
+        }
         self.is_taking_work = False
-        self._outbox = Outbox(ledger, self.supervised)
         self._inbox = Inbox(ledger, self._commands)
-        readable = {name: one for name, one in self.supervised.items() if one.has_history}
-        self._catch_up = CatchUp(ledger, readable, self._inbox)
-        self._timers = Timers(ledger, self._inbox, self._catch_up, self._tell_networks)
+        self._news = NetworkNews(ledger, (command.network for command in self._commands.values()))
+        repeaters = [function for bot in self.bots for function in bot.repeaters]
+        self._duties = Duties(ledger, self.supervised, self._inbox, repeaters, self._news.tell)
+        self._cluster = None
+        if ledger.sharing:
+            takeover = config.table("server", ServerSettings).takeover
+            self._cluster = Cluster(ledger, ledger.sharing, self._duties, takeover)
         self._to_close = AsyncExitStack()
 
     @classmethod
@@ -103,28 +107,22 @@ class Platform:
     async def __aenter__(self) -> Self:
         ledger = self._ledger
         async with AsyncExitStack() as to_close:
-            await ledger.store.open(exclusive=True)
+            await ledger.store.open(exclusive=not self._cluster)
             to_close.push_async_callback(ledger.store.close)
             to_close.callback(scope_var.set, scope_var.get())
             scope_var.set(ledger.scope)
             to_close.push_async_callback(self._cancel_jobs)
-            await self._restore_broadcasts()
+            await self._news.restore()
             for name, connector in self.supervised.items():
                 to_close.push_async_callback(connector.stop)
-                strange = strangers.command_name(name) in self._commands
-                await connector.start(
-                    ConnectorHost(name, ledger, self._inbox, self._catch_up, self.commands, strange)
-                )
-            await until_tried(self.supervised.values())
+                await connector.start(self._host_for(name))
+            everywhere = [one for one in self.supervised.values() if not one.only_when_leading]
+            for connector in everywhere:
+                connector.launch(strict=True)
+            await until_tried(everywhere)
             to_close.push_async_callback(self._stop_working)
-            await self._outbox.start()
+            await (self._cluster.join() if self._cluster else self._duties.start(first=True))
             await self._runner.start()
-            await self._inbox.drain()
-            self._timers.start()
-            self._repeaters.start()
-            for name in self.connectors:
-                self._catch_up.start(name)
-            to_close.callback(spawn(self._poll()).cancel)
             self._to_close = to_close.pop_all()
         self.is_taking_work = True
         return self
@@ -238,26 +236,32 @@ class Platform:
     async def _order(self, order: Order) -> None:
         (await self._ledger.commit(lambda commit: carry_out(commit, order), via="api")).check()
 
-    async def _poll(self) -> None:
-        while True:
-            await asyncio.sleep(_POLL_INTERVAL)
-            self._timers.check_clock()
-            await self._inbox.drain()
+    def _host_for(self, name: str) -> ConnectorHost:
+        strange = strangers.command_name(name) in self._commands
+        catch_up = self._duties.catch_up
+        return ConnectorHost(name, self._ledger, self._inbox, catch_up, self.commands, strange)
 
     async def _stop_working(self) -> None:
-        self._timers.stop()
-        self._repeaters.stop()
-        self._catch_up.stop()
         self._runner.stop_taking_runs()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self.grace):
+                    if self._cluster:
+                        await self._cluster.hand_over()
+                    self._duties.stop_waking()
                     await self.idle()
         finally:
-            self._outbox.stop()
             self._runner.abandon()
+            if self._cluster:
+                await self._cluster.stop()
+            self._duties.stop_waking()
+            self._duties.outbox.stop()
             # Before the connectors close, or each send in flight would be recorded as failed.
             await self._cancel_jobs()
+            if self._cluster:
+                with suppress(StoreError, TimeoutError):  # Then our heartbeat tells.
+                    await asyncio.wait_for(self._runner.queue_what_is_left(), 5)
+                await self._cluster.leave()
 
     async def _cancel_jobs(self) -> None:
         for job in (jobs := list(self._ledger.jobs)):
@@ -265,27 +269,3 @@ class Platform:
         # Code that ignores its cancellation must not keep the process from stopping.
         if jobs:
             await asyncio.wait(jobs, timeout=1)
-
-    async def _restore_broadcasts(self) -> None:
-        def look(commit: Commit) -> list[tuple[Network, Broadcast | None]]:
-            return [(net, broadcasts.latest(commit, net.name)) for net in self._networks()]
-
-        for network, news in await self._ledger.read(look):
-            if news:
-                envelope = broadcast_envelope(news.payload, network.name, news.created_at)
-                network.memory.set(Network.BROADCAST_KEY, envelope)
-
-    async def _tell_networks(self, news: Broadcast) -> None:
-        for network in self._networks():
-            await network.receive_broadcast(
-                broadcast_envelope(news.payload, network.name, news.created_at)
-            )
-
-    def _networks(self) -> list[Network]:
-        def within(network: Network) -> Iterator[Network]:
-            yield network
-            for member in network.crew:
-                if isinstance(member, Network):
-                    yield from within(member)
-
-        return list(dict.fromkeys(n for c in self._commands.values() for n in within(c.network)))

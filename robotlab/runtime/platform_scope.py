@@ -12,6 +12,7 @@ from robotlab.runtime import broadcasts, presence, questions
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.ledger import Ledger
 from robotlab.runtime.records import Document
+from robotlab.runtime.sharing import Hints
 from robotlab.runtime.values import encode
 from robotlab.scope import Scope
 
@@ -40,7 +41,8 @@ class PlatformScope(Scope):
         self._ledger = ledger
         self.clock = ledger.clock
         self._asking: dict[str, asyncio.Future[Outcome]] = {}
-        ledger.listeners.append(self._on_commit)
+        ledger.listeners.append(lambda commit: self._settle(commit.questions))
+        ledger.hint_listeners.append(self._on_hints)
 
     async def ask(
         self, ask: Ask, name: str | None = None, question_id: str | None = None
@@ -80,8 +82,20 @@ class PlatformScope(Scope):
             lambda c: broadcasts.publish(c, payload, envelope["network"], None)
         )
 
-    def _on_commit(self, commit: Commit) -> None:
-        for question in commit.questions:
+    def _on_hints(self, hints: Hints) -> None:
+        async def look() -> None:
+            self._settle(
+                await self._ledger.insist(
+                    lambda c: [q for one in asked if (q := c.tx.get(QuestionState, one))],
+                    read_only=True,
+                )
+            )
+
+        if asked := hints.among("question", self._asking):
+            self._ledger.start_job(look())
+
+    def _settle(self, changed: list[QuestionState]) -> None:
+        for question in changed:
             outcome = self._asking.get(question.id)
             if outcome and question.status != "open" and not outcome.done():
                 outcome.set_result(question.outcome)

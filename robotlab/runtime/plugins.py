@@ -23,7 +23,7 @@ def connector_class(name: str) -> "type[Connector]":
 
 def open_store(config: "Config") -> "Store":
     """The store for the configured database. The caller opens it."""
-    scheme = config.database.partition("://")[0].lower()
+    scheme = config.database.partition("://")[0].lower().partition("+")[0]
     try:
         return cast(
             "Store", _load("robotlab.stores", scheme, "store")(config.database, config.base)
@@ -44,6 +44,8 @@ def _load(group: str, name: str, what: str) -> Any:
         raise ConfigError(f"No {what} named {name!r} is installed. {suggest(name, installed)}")
     try:
         return installed[name].load()
+    except ConfigError:
+        raise
     except Exception as error:
         raise ConfigError(
             f"The {what} {name!r} is installed but doesn't load ({describe(error)}). "

@@ -11,6 +11,8 @@ from robotlab.people.questions import Priority
 RunStatus = Literal["running", "waiting", "held", "done", "failed", "cancelled"]
 OPEN_RUN_STATUSES = ("running", "waiting", "held")
 UNSENT = ("pending", "sending")
+#: In place of a worker's number: the run's job is waiting for any worker.
+QUEUED = 0
 
 #: Numbers rows as they are made, so that a timeline can order those whose times are equal.
 #: It counts up from the process's start in nanoseconds, and so goes on across restarts.
@@ -38,6 +40,8 @@ class Run:
     reason: str = ""
     #: Counts the times it was taken up. Writes from an earlier attempt are refused.
     attempt: int = 0
+    #: On a shared database, while it is running: the one process that may write its journal.
+    worker: int | None = None
     cancel_requested: bool = False
     memory: dict[str, Any] = field(default_factory=dict)
     #: Signals that no `wait_for_signal` has taken yet.
@@ -142,10 +146,10 @@ class InboxItem:
 
 @dataclass(kw_only=True)
 class Timer:
-    kind: Literal["question", "wait", "presence", "broadcast"]
-    #: The question, the run that waits, the person who is away, or the broadcast.
+    kind: Literal["question", "wait", "presence", "broadcast", "hold"]
+    #: The question, the run, the person who is away, or the broadcast.
     subject: str
-    #: The wait's place in its run's journal.
+    #: The wait's place in its run's journal, or why the run is held.
     path: str = ""
     due: float
 

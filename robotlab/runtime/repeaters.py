@@ -36,6 +36,8 @@ class Repeaters:
             pause = _PAUSE_AFTER_FAULT
         if pause is not None and self._running:
             clock = self._ledger.clock
+            if earlier := self._alarms.get(function):  # from a call before a stop and a start
+                earlier.cancel()
             self._alarms[function] = clock.call_at(
                 clock.now() + pause, lambda: self._ledger.start_job(self._call(function))
             )

@@ -14,9 +14,13 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Parked
 from robotlab.runtime.journal import Journal, Superseded
 from robotlab.runtime.ledger import Ledger, log
-from robotlab.runtime.records import OPEN_RUN_STATUSES, Entry, Run
+from robotlab.runtime.records import OPEN_RUN_STATUSES, QUEUED, Entry, Run, Timer
 from robotlab.runtime.run_scope import ActiveRun, RunScope
+from robotlab.runtime.sharing import HELD, Hints
 from robotlab.runtime.values import decode, encode
+
+#: Seconds for which a run that was handed back waits for a process that has its code.
+_HOLD_QUIETLY = 15.0
 
 
 @dataclass
@@ -35,25 +39,33 @@ class Runner:
         self._watchers: dict[str, set[asyncio.Event]] = {}
         self._accepting = False
         self._closed = False
+        #: Held runs that this process has tried. Each process tries each once.
+        self._declined: set[str] = set()
         ledger.listeners.append(self._on_commit)
+        ledger.hint_listeners.append(self._on_hints)
 
     async def start(self) -> None:
         """Take up what was running when the last process stopped, and try what was held."""
 
-        def release_held(commit: Commit) -> list[Run]:
-            for run in commit.tx.find(Run, status="held"):
-                run.status = "running"
-                commit.tx.put(run)
-            return commit.tx.find(Run, status="running")
+        def take_all(commit: Commit) -> None:
+            ready = commit.tx.find(Run, status=("running", "held"), worker=(None, QUEUED))
+            self._take(commit, ready)
 
-        self._accepting = True
-        for run in await self._ledger.commit(release_held):
-            self._advance(run.id)
+        self._set_accepting(True)
+        await self._ledger.commit(take_all)
 
     def stop_taking_runs(self) -> None:
-        self._accepting = False
+        self._set_accepting(False)
         for turn in self._turns.values():
             turn.journal.stopping = True
+
+    async def queue_what_is_left(self) -> None:
+        """After `abandon`, so that another process need not wait for our heartbeat to age."""
+        if sharing := self._ledger.sharing:
+            us = sharing.peers.worker
+            await self._ledger.commit(
+                lambda c: self._queue(c, c.tx.find(Run, status="running", worker=us))
+            )
 
     def abandon(self) -> None:
         """Leave what is still running as a crash would, to be found at the next start."""
@@ -113,8 +125,55 @@ class Runner:
         for run in commit.runs:
             if run.cancel_requested and (turn := self._turns.get(run.id)):
                 turn.cancellation.request()
-            if run.status == "running":
+            if run.status == "running" and self._ledger.owns(run):
                 self._advance(run.id)
+
+    def _on_hints(self, hints: Hints) -> None:
+        for run_id in hints.among("run", self._watchers):
+            for changed in self._watchers[run_id]:
+                changed.set()
+        for run_id in hints.among("run", self._turns):
+            self._ledger.start_job(self._refresh(self._turns[run_id]))
+        if HELD in hints and self._accepting:
+            self._ledger.start_job(self._try_what_others_held())
+
+    async def _refresh(self, turn: _Turn) -> None:
+        """Another process may have ended a wait of a run that is busy here, or cancelled it."""
+        journal = turn.journal
+        run, entries = await journal.read()
+        for entry in entries:
+            if entry.status != "waiting" and journal.is_waiting(entry.path):
+                journal.remember(entry)
+        if run.cancel_requested:
+            turn.cancellation.request()
+
+    async def _try_what_others_held(self) -> None:
+        def take_untried(commit: Commit) -> None:
+            held = commit.tx.find(Run, status="held")
+            self._take(commit, [run for run in held if run.id not in self._declined])
+
+        held = await self._ledger.insist(lambda c: c.tx.find(Run, status="held"), read_only=True)
+        self._declined &= {run.id for run in held}
+        if len(held) > len(self._declined) and self._accepting:
+            await self._ledger.insist(take_untried)
+
+    def _take(self, commit: Commit, ready: list[Run]) -> None:
+        for run in ready:
+            run.status = "running"
+            if commit.sharing:
+                commit.sharing.assign(commit.tx, run, commit.sharing.peers.worker)
+            commit.save_run(run)
+
+    def _queue(self, commit: Commit, ours: list[Run]) -> None:
+        for run in ours:
+            if commit.sharing and run.status == "running" and self._ledger.owns(run):
+                commit.sharing.assign(commit.tx, run, QUEUED)
+                commit.tx.put(run)
+
+    def _set_accepting(self, accepting: bool) -> None:
+        self._accepting = accepting
+        if self._ledger.sharing:
+            self._ledger.sharing.takes_runs = accepting
 
     def _advance(self, run_id: str) -> None:
         if turn := self._turns.get(run_id):
@@ -122,12 +181,16 @@ class Runner:
         elif self._accepting:
             turn = self._turns[run_id] = _Turn(Journal(self._ledger, run_id))
             self._ledger.start_job(self._take_turn(turn))
+        elif self._ledger.sharing and not self._closed:
+            self._ledger.start_job(
+                self._ledger.insist(lambda c: self._queue(c, [c.require(Run, run_id)]))
+            )
 
     async def _take_turn(self, turn: _Turn) -> None:
         journal = turn.journal
         try:
             run = await journal.load()
-            if run.status == "running":
+            if run.status == "running" and self._ledger.owns(run):
                 await self._work_on(run, turn)
                 await journal.save()
         except Held as held:
@@ -181,7 +244,26 @@ class Runner:
             return
         except Held:  # saving is what failed
             pass
-        await self._ledger.insist(lambda c: runs.hold(c, c.require(Run, journal.run_id), reason))
+
+        def hold(commit: Commit) -> None:
+            run = commit.require(Run, journal.run_id)
+            if not self._ledger.owns(run):
+                return
+            if commit.sharing and commit.sharing.peers.others:
+                _hand_back(commit, run, reason)
+            else:
+                runs.hold(commit, run, reason)
+
+        await self._ledger.insist(hold)
+        self._declined.add(journal.run_id)
+
+
+def _hand_back(commit: Commit, run: Run, reason: str) -> None:
+    """In a rolling restart another process may have its code, so the room is not told yet."""
+    run.status = "held"
+    commit.save_run(run)
+    due = commit.now + _HOLD_QUIETLY
+    commit.set_timer(Timer(kind="hold", subject=run.id, path=reason[:400], due=due))
 
 
 def _park(commit: Commit, run_id: str, waits: list[str]) -> None:

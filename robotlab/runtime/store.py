@@ -1,6 +1,6 @@
 """What the platform needs from a database. A store keeps rows and decides nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
@@ -12,6 +12,8 @@ from robotlab.runtime import records
 R = TypeVar("R")
 T = TypeVar("T")
 Schema = Literal["missing", "outdated", "current"]
+#: The hint that a job has been queued.
+JOBS = "jobs"
 
 #: Every kind of row, with the fields that identify one.
 KEYS: dict[type, tuple[str, ...]] = {
@@ -40,7 +42,7 @@ class Between:
 
 
 class StoreBusy(StoreError):
-    """Another process holds the right to run tasks on this database."""
+    """Another process leads on this database."""
 
 
 class StoreMissing(StoreError):
@@ -80,8 +82,45 @@ class Transaction(Protocol):
     def delete(self, kind: type, *key: str) -> None: ...
 
 
+class Peers(Protocol):
+    """The queue of a database that several processes share. Each running run has one job in it."""
+
+    #: This process's number, from its first `beat`.
+    worker: int
+    #: How many others were alive at the last `beat`.
+    others: int
+
+    def set_patience(self, seconds: float) -> None:
+        """Before `open`: how long a silent process keeps its jobs and its locks."""
+
+    def assign(self, tx: Transaction, run: str, worker: int | None) -> None:
+        """With this commit, give a run's job to a worker, or to `QUEUED`, or end it."""
+
+    async def fetch(self) -> bool:
+        """Take a queued job, if there is one."""
+
+    def fetched(self, tx: Transaction) -> list[str]:
+        """The runs whose jobs this process has taken, but whose rows do not say so yet."""
+
+    def tell(self, tx: Transaction, hints: Iterable[str]) -> None:
+        """Once this is committed, pass these short words on to the other processes."""
+
+    def listen(self) -> AsyncIterator[list[str] | None]:
+        """What the others tell, after a first None: until then, something may have been missed."""
+
+    async def beat(self, *, wants_to_lead: bool) -> bool:
+        """Show that we are alive. Gives whether we lead; the leader requeues dead workers' jobs."""
+
+    async def resign(self) -> None: ...
+
+    async def leave(self) -> None: ...
+
+
 class Store(Protocol):
     """Registered under the entry point group `robotlab.stores`, by its URL's scheme."""
+
+    #: None if only one process at a time can run this database's tasks.
+    peers: Peers | None
 
     def __init__(self, url: str, base: Path) -> None:
         """A relative path in `url` is taken from `base`."""
@@ -89,7 +128,7 @@ class Store(Protocol):
     async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
         """Connect, and bring the schema up to date if nobody else is using it.
 
-        `exclusive` takes the right to run tasks until `close`, or raises `StoreBusy`.
+        `exclusive` takes the right to lead until `close`, or raises `StoreBusy`.
         A command may hold that right for a moment, so it is waited for briefly, if `wait`.
         Without `create`, a database that does not exist raises `StoreMissing`.
         """
@@ -104,6 +143,9 @@ class Store(Protocol):
 
     async def back_up(self, target: Path) -> None:
         """Write a consistent copy to a new or empty file. It need not be open, or up to date."""
+
+    async def copy_to(self, target: "Store") -> int:
+        """Copy every row into an unused database, all or none. Both are open. Gives the count."""
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` atomically, as if alone, and return once it is on disk.

@@ -33,9 +33,10 @@ _DOWN = Health("dead")
 
 
 class Supervised(Connector):
-    def __init__(self, connector: Connector, ledger: Ledger) -> None:
+    def __init__(self, connector: Connector, ledger: Ledger, *, listens: bool) -> None:
         self.name = connector.name  # type: ignore[misc]
         self.has_history = type(connector).history is not Connector.history
+        self.only_when_leading = connector.exclusive or not listens or not ledger.sharing
         #: Attempts to send or update that failed.
         self.failures = 0
         self.restarts = 0
@@ -44,17 +45,29 @@ class Supervised(Connector):
         self._health = _DOWN
         self._keeping: asyncio.Task[None] | None = None
 
+    @property
+    def state(self) -> str:
+        """For operators. It is `standby` in a process that leaves it to the leader."""
+        if self._keeping is None:
+            return "standby"
+        return "down" if self._health.state == "dead" else self._health.state
+
     async def start(self, host: Host) -> None:
-        """Returns at once. `first_try` then ends, with the `ConfigError` if there is one."""
+        """Nothing connects until `launch`."""
+        self._host = host
+
+    def launch(self, *, strict: bool) -> None:
+        """Returns at once. `first_try` then ends; if `strict`, with any `ConfigError`."""
         self.first_try: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._keeping = spawn(self._keep_running(host))
+        self._keeping = spawn(self._keep_running(self._host, strict))
 
     async def stop(self) -> None:
         if self._keeping:
             # Some client libraries swallow a cancellation.
             while self._keeping.cancel():
                 await asyncio.wait([self._keeping], timeout=1)
-        await self._take_down()
+            await self._take_down()
+            self._keeping = None
 
     def health(self) -> Health:
         return self._health
@@ -84,7 +97,7 @@ class Supervised(Connector):
             self.failures += 1
             raise
 
-    async def _keep_running(self, host: Host) -> None:
+    async def _keep_running(self, host: Host, strict: bool) -> None:
         clock, pause = self._ledger.clock, _FIRST_PAUSE
         while True:
             try:
@@ -95,7 +108,7 @@ class Supervised(Connector):
                 if clock.now() - began >= _STEADY_AFTER:
                     pause = _FIRST_PAUSE
             except Exception as error:
-                if isinstance(error, ConfigError) and not self.first_try.done():
+                if strict and isinstance(error, ConfigError) and not self.first_try.done():
                     self.first_try.set_exception(error)
                     return
                 if not isinstance(error, RobotLabError):

@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from robotlab.clock import Alarm
 from robotlab.people.questions import QuestionState
-from robotlab.runtime import copies, questions
+from robotlab.runtime import copies, questions, runs
 from robotlab.runtime.catch_up import GRACE, CatchUp
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.ledger import Ledger, log
-from robotlab.runtime.records import Broadcast, Timer
+from robotlab.runtime.records import Broadcast, Run, Timer
+from robotlab.runtime.sharing import TIMERS, Hints
 from robotlab.runtime.store import Between
 
 _PAUSE_AFTER_FAULT = 60.0
@@ -37,6 +38,7 @@ class Timers:
         #: Overdue questions whose threads could not be read, and when each stops waiting.
         self._grace_ends: dict[str, float] = {}
         ledger.listeners.append(self._on_commit)
+        ledger.hint_listeners.append(self._on_hints)
 
     def start(self) -> None:
         self._started_at = self._ledger.clock.now()
@@ -46,6 +48,7 @@ class Timers:
         self._started_at = None
         if self._alarm:
             self._alarm.cancel()
+        self._grace_ends.clear()
 
     def check_clock(self) -> None:
         """An alarm counts elapsed time, so it misses a suspend or a step of the wall clock."""
@@ -57,6 +60,10 @@ class Timers:
             self._set_alarm(timer.due)
         if commit.found_questions:  # one of them may be overdue, and waiting for this
             self._set_alarm(commit.now)
+
+    def _on_hints(self, hints: Hints) -> None:
+        if TIMERS in hints:
+            self._set_alarm(self._ledger.clock.now())
 
     def _set_alarm(self, when: float) -> None:
         if when < self._alarm_at and self._started_at is not None:
@@ -89,6 +96,8 @@ class Timers:
         look_again = None
         try:
             if timer.kind == "question" and (look_again := await self._read_threads_first(timer)):
+                return
+            if self._started_at is None:  # Another process may be the one to read its threads.
                 return
             if timer.kind == "broadcast":
                 await self._broadcast(timer)
@@ -148,6 +157,8 @@ def _apply(commit: Commit, key: Key) -> float | None:
             commit.end_wait(timer.subject, timer.path, None)
         elif timer.kind == "presence":
             questions.reroute_for(commit, timer.subject)
+        elif (run := commit.tx.get(Run, timer.subject)) and run.status == "held":
+            runs.hold(commit, run, timer.path)
         timer = commit.tx.get(Timer, *key)
     return timer.due if timer else None
 

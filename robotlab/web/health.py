@@ -26,9 +26,8 @@ class HealthCheck:
         if not self._platform.is_taking_work:
             return web.json_response({"status": "not ready"}, status=503)
         store = "ok" if await self.store_works() else "failing"
-        states = {name: one.health().state for name, one in self._platform.supervised.items()}
-        connectors = {name: "down" if state == "dead" else state for name, state in states.items()}
-        status = "ok" if set(connectors.values()) <= {"ok"} else "degraded"
+        connectors = {name: one.state for name, one in self._platform.supervised.items()}
+        status = "ok" if set(connectors.values()) <= {"ok", "standby"} else "degraded"
         status = status if store == "ok" else "failing"
         # A proxy must not stop passing alerts on just because one chat service is away.
         passes = status == "ok" or (status == "degraded" and "strict" not in request.query)

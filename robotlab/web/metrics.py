@@ -62,7 +62,7 @@ class Metrics(Hook):
     def collect(self) -> Iterator[Metric]:
         yield from self._gauges
         connectors = self._platform.supervised
-        up = {name: float(one.health().state == "ok") for name, one in connectors.items()}
+        up = {name: float(one.state in ("ok", "standby")) for name, one in connectors.items()}
         yield _gauges("connector_up", "1 if it is connected.", "connector", up)
         failures = CounterMetricFamily(
             "robotlab_delivery_failures", "Attempts to send that failed.", labels=["connector"]

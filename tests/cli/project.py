@@ -7,7 +7,7 @@ import os
 import re
 import signal
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
@@ -55,8 +55,9 @@ class Process:
         self._ended = False
 
     async def wait_for(self, pattern):
-        async with asyncio.timeout(_PATIENCE), self._changed:
-            await self._changed.wait_for(lambda: self._ended or re.search(pattern, self.output))
+        with suppress(TimeoutError):  # The assertion shows more.
+            async with asyncio.timeout(_PATIENCE), self._changed:
+                await self._changed.wait_for(lambda: self._ended or re.search(pattern, self.output))
         match = re.search(pattern, self.output)
         assert match, self.output
         return match

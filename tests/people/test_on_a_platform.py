@@ -3,7 +3,10 @@ import pytest
 from robotlab import Bot, Bus, Context, Cyborg, Network, Platform, Robot, Scripted, UsageError
 from robotlab.people import asking
 from robotlab.runtime.config import load_config
+from tests.databases import on_both_databases
 from tests.people.wires import settle, started
+
+pytestmark = on_both_databases
 
 
 @pytest.fixture

@@ -6,6 +6,9 @@ import pytest
 
 from robotlab import Approval, Bot, Network, Refused, RunConfig
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 
 def bot_with(function):

@@ -2,6 +2,9 @@ import pytest
 
 from robotlab import Bot
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 bot = Bot("test")
 

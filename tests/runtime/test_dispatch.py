@@ -1,13 +1,15 @@
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 from pydantic import SecretStr
 
 from robotlab import Bot, limits
 from robotlab.connector import ActionEvent, CommandEvent, Place, Sender
+from robotlab.runtime.store import KEYS
 from robotlab.testing import Lab
+from tests.databases import on_both_databases, only_sqlite
+
+pytestmark = on_both_databases
 
 bot = Bot("test")
 
@@ -50,9 +52,8 @@ def command(text, **details):
     return CommandEvent(**fields | details, text=text)
 
 
-def dump(lab):
-    with closing(sqlite3.connect(lab.folder / "robotlab.db")) as database:
-        return "\n".join(database.iterdump())
+async def dump(lab):
+    return await lab.platform.ledger.store.read(lambda tx: repr([tx.find(kind) for kind in KEYS]))
 
 
 async def test_a_redelivery_changes_nothing_even_after_a_restart(lab):
@@ -110,17 +111,18 @@ async def test_a_mention_starts_a_command_in_its_own_thread(lab):
 
 
 async def test_talk_in_a_channel_is_not_stored(lab):
-    before = dump(lab)
+    before = await dump(lab)
     await lab.room("general").say("ana", "echo is a nice command")
-    assert dump(lab) == before
+    assert await dump(lab) == before
 
 
 async def test_an_event_that_makes_a_handler_raise_is_set_aside_and_the_next_is_served(lab):
     assert "Something went wrong" in (await lab.command("ana", "/broken")).reply
-    assert "'set aside'" in dump(lab)
+    assert "'set aside'" in await dump(lab)
     assert (await lab.command("ana", "/echo next")).last == "next"
 
 
+@only_sqlite
 async def test_a_secret_argument_is_never_shown_and_is_erased_when_the_run_ends(lab):
     thread = await lab.command("ana", "/login hunter2")
     await lab.restart()
@@ -153,5 +155,5 @@ async def test_a_credential_that_an_error_repeats_is_neither_posted_nor_stored(m
     async with Lab(leaky) as lab:
         assert "token=****" in await lab.command("ana", "/fails")
         await lab.command("ana", "/crashes")
-        assert dump(lab).count("token=****") > 1
-        assert "hunter2" not in dump(lab)
+        assert (await dump(lab)).count("token=****") > 1
+        assert "hunter2" not in await dump(lab)

@@ -5,6 +5,9 @@ import pytest
 from robotlab import Bot
 from robotlab.connector import TryLater
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 bot = Bot("test")
 

@@ -11,6 +11,9 @@ from robotlab.runtime.records import Document, InboxItem, Run, Thread
 from robotlab.runtime.store import KEYS
 from robotlab.testing import FakeClock, Lab
 from robotlab_sql.codec import CODECS
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 DAY = 86_400
 
@@ -43,6 +46,7 @@ async def prune(lab, days=30, report=lambda *progress: None):
 
 async def counts(lab):
     found = await lab.platform.ledger.read(lambda c: {k.__name__: c.tx.count(k) for k in KEYS})
+    found["Document"] -= bool(lab.platform.ledger.sharing)  # which says who leads
     return {kind: count for kind, count in found.items() if count}
 
 
@@ -110,6 +114,7 @@ async def test_only_documents_about_old_conversations_go(lab):
     await lab.advance("31d")
     await prune(lab)
     left = await lab.platform.ledger.read(lambda commit: commit.tx.find(Document))
+    left = [one for one in left if one.key != "leader"]
     assert [(one.owner, one.key) for one in left] == [*staying, ("history", '["sre", "t2"]')]
 
 

@@ -1,5 +1,8 @@
 from robotlab import Bot
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 
 async def test_a_function_is_called_after_each_pause_and_after_a_fault_until_it_stops(clock):

@@ -7,6 +7,9 @@ import pytest
 from robotlab import Approval, Bot, Cyborg, Memory, Network, Refused, StoreError
 from robotlab.runtime.records import Run
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 
 def bot_of(network):

@@ -8,6 +8,9 @@ import pytest
 
 from robotlab import Bot, Cancelled, Interrupted
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 
 def bot_with(function, **options):

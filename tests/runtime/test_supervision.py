@@ -8,7 +8,10 @@ from robotlab import Bot, ConfigError, Context
 from robotlab.connector import Health, TryLater
 from robotlab.runtime import supervision
 from robotlab.testing import Lab
+from tests.databases import on_both_databases
 from tests.runtime.flaky import PEOPLE, Flaky, advance, until
+
+pytestmark = on_both_databases
 
 
 @pytest.fixture

@@ -6,6 +6,9 @@ from pydantic import SecretStr
 
 from robotlab import Approval, Bot, Context, Network, Robot, tool
 from robotlab.testing import Lab, ScriptedModel
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 
 async def story(lab):

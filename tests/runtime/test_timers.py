@@ -5,6 +5,9 @@ from robotlab.connector import TryLater
 from robotlab.runtime.config import parse_config
 from robotlab.testing import Lab
 from robotlab.testing.chat import MemoryChat
+from tests.databases import on_both_databases
+
+pytestmark = on_both_databases
 
 bot = Bot("test")
 

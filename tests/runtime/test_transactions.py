@@ -6,7 +6,10 @@ import pytest
 from robotlab import Bot, Context, UsageError
 from robotlab.testing import Lab
 from robotlab.web.server import Server
+from tests.databases import on_both_databases
 from tests.manual import Page
+
+pytestmark = on_both_databases
 
 ROOMS = {"rooms": {"ops": "local:ops"}}
 

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from robotlab import Bot
@@ -37,3 +39,13 @@ async def test_it_comes_up_after_an_outage_at_the_start_and_after_dying(slack, c
         await until(lambda: watched.health().state == "ok")
         await slack.command(ANA, "/ping")
         await slack.wait_for("pong")
+
+
+async def test_slack_leaves_the_level_of_the_platforms_log_alone(slack, clock, caplog):
+    caplog.set_level(logging.INFO, "robotlab")
+    bot, connector = Bot("ops"), SlackConnector(**slack.settings)
+    bot.command("ping")(lambda ctx: "pong")
+    async with Lab(bot, people={"ana": {"slack": ANA}}, connectors=[connector], clock=clock):
+        await slack.command(ANA, "/ping")
+        await slack.wait_for("pong")
+    assert logging.getLogger("robotlab").level == logging.INFO

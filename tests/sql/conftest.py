@@ -1,6 +1,7 @@
 import pytest
 
-from robotlab_sql import SqliteStore
+from robotlab.runtime import plugins
+from robotlab.runtime.config import parse_config
 
 
 @pytest.fixture
@@ -9,7 +10,7 @@ async def new_store(tmp_path):
     stores = []
 
     def make(name="lab.db"):
-        stores.append(SqliteStore(f"sqlite:///{name}", tmp_path))
+        stores.append(plugins.open_store(parse_config({"database": f"sqlite:///{name}"}, tmp_path)))
         return stores[-1]
 
     yield make

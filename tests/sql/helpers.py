@@ -37,4 +37,4 @@ async def in_one_group(store, *calls):
 
 def connection_of(store):
     """The driver's connection, to watch or to hinder while the store is idle."""
-    return store._writer._connection
+    return store._writer._session.connection

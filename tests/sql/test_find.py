@@ -6,7 +6,10 @@ from robotlab.people.questions import QuestionState
 from robotlab.runtime import records
 from robotlab.runtime.records import AuditEvent
 from robotlab.runtime.store import KEYS, Between
+from tests.databases import on_both_databases, only_sqlite
 from tests.sql.helpers import connection_of, put, row_of
+
+pytestmark = on_both_databases
 
 EVENTS = [
     AuditEvent(action="x", id="d", at=2, run="r1"),
@@ -130,6 +133,7 @@ async def steps_taken(store, kind, query):
     return len(steps)
 
 
+@only_sqlite
 async def test_the_platforms_queries_do_not_scan(store):
     def crowd(tx):
         for kind, number in itertools.product(KEYS, range(ROWS)):

@@ -1,4 +1,6 @@
 import dataclasses
+import math
+import random
 import types
 import typing
 
@@ -10,7 +12,10 @@ from robotlab.errors import NotStorable
 from robotlab.runtime.records import Claim, Document, Run, Timer
 from robotlab.runtime.store import KEYS
 from robotlab_sql.tables import TABLES
+from tests.databases import on_both_databases
 from tests.sql.helpers import note, notes, put, row_of
+
+pytestmark = on_both_databases
 
 AWKWARD = (
     "nul\0 lone\udc80 pair\ud83d\ude00 mark\ufdd00041 é😀 '; DROP TABLE runs; -- :id %s \\u0000"
@@ -80,3 +85,24 @@ async def test_a_value_that_cannot_be_stored_is_named(store, row, message):
     with pytest.raises(NotStorable, match=message):
         await put(store, note("first"), row)
     assert await notes(store) == {}
+
+
+async def test_an_endless_time_is_stored(store):
+    timers = [Timer(kind="wait", subject=str(n), due=n * math.inf) for n in (-1, 1)]
+    await put(store, *timers)
+    assert await store.read(lambda tx: tx.find(Timer, order_by=("due",))) == timers
+
+
+async def test_text_is_ordered_by_code_point(store):
+    keys = sorted(["a", "B", "_b", "~", "é", "a b", "ab", "\U0001f600", "\uffee"])
+    await put(store, *map(note, reversed(keys)))
+    found = await store.read(lambda tx: tx.find(Document, order_by=("key",)))
+    assert [row.key for row in found] == keys
+
+
+async def test_the_longest_key_is_stored_and_a_longer_one_refused(store):
+    key = random.Random(1).randbytes(1200).hex()  # which does not compress
+    await put(store, note(key))
+    with pytest.raises(NotStorable, match="at most 2,400 bytes"):
+        await put(store, note(key[1:] + "é"))
+    assert await notes(store) == {key: None}

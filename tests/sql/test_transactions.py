@@ -5,7 +5,10 @@ import pytest
 
 from robotlab.errors import Held, Refused, StoreError
 from robotlab.runtime.records import Document
+from tests.databases import on_both_databases, only_sqlite
 from tests.sql.helpers import connection_of, in_one_group, note, notes, put
+
+pytestmark = on_both_databases
 
 
 def get(tx, key):
@@ -65,6 +68,7 @@ async def test_callers_in_one_group_share_no_rows(store):
     assert await notes(store) == {"list": [1, 2]}
 
 
+@only_sqlite
 async def test_calls_run_in_order_and_share_one_commit(store):
     statements = []
     connection_of(store).set_trace_callback(statements.append)
@@ -99,6 +103,7 @@ async def test_a_failing_call_leaves_no_trace_and_spares_its_neighbours(store, e
     assert await notes(store) == {"kept": [], "count": 2}
 
 
+@only_sqlite
 async def test_a_full_disk_fails_only_what_does_not_fit(store):
     connection_of(store).execute("PRAGMA max_page_count = 100")
     big = note("big", "x" * 1_000_000)
@@ -114,6 +119,7 @@ async def test_a_full_disk_fails_only_what_does_not_fit(store):
     assert list(await notes(store)) == ["count", "big"]
 
 
+@only_sqlite
 async def test_work_that_swallows_a_database_error_stores_nothing(store):
     connection_of(store).execute("PRAGMA max_page_count = 100")
 
@@ -128,6 +134,7 @@ async def test_work_that_swallows_a_database_error_stores_nothing(store):
     assert await notes(store) == {}
 
 
+@only_sqlite
 async def test_it_recovers_after_the_system_refuses_a_commit(store):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
@@ -143,6 +150,7 @@ async def test_it_recovers_after_the_system_refuses_a_commit(store):
     assert await notes(store) == {"b": None}
 
 
+@only_sqlite
 async def test_reads_go_on_while_another_process_keeps_a_write_open(store, new_store):
     other = new_store()
     await other.open(exclusive=False)

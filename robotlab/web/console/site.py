@@ -50,7 +50,8 @@ class Site:
         self._ledger, self._bots_menu = ledger, bots_menu
         self._cookie = SessionCookie(ledger.roster.config.public_url)
         self._next_commit = asyncio.Event()
-        ledger.listeners.append(self._on_commit)
+        ledger.listeners.append(self._on_change)
+        ledger.hint_listeners.append(self._on_change)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -147,7 +148,7 @@ class Site:
             await self._ledger.read(partial(self._person, request))
         return False
 
-    def _on_commit(self, commit: Commit) -> None:
+    def _on_change(self, change: object) -> None:
         self._next_commit.set()
         self._next_commit = asyncio.Event()
 

@@ -1,0 +1,158 @@
+"""This process among the others: Procrastinate's jobs and heartbeats, and notifications.
+
+Procrastinate's job manager is used, and not its worker loop, since a job here begins and ends in
+the same commit as its run's state, and a worker keeps its jobs through a restart of the database.
+"""
+
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, cast
+
+from robotlab.errors import StoreError
+from robotlab.runtime.records import QUEUED
+from robotlab.runtime.store import JOBS, Transaction
+from robotlab_sql.postgres.lead_lock import LeadLock
+from robotlab_sql.postgres.server import Server
+from robotlab_sql.transaction import SqlTransaction
+
+if TYPE_CHECKING:
+    from procrastinate.manager import JobManager
+
+_QUEUE = "robotlab"
+_FORGET_WORKERS_AFTER = 86_400
+# A job is named by its run. One that we go on with ourselves is stored as already fetched.
+_ASSIGN = f"""
+WITH given AS (SELECT * FROM json_to_recordset(%(rows)s) AS (run text, worker bigint)),
+replaced AS (
+    DELETE FROM procrastinate_jobs
+    WHERE status = 'doing' AND lock = ANY (ARRAY (SELECT run FROM given))
+       OR status = 'todo' AND queueing_lock = ANY (ARRAY (SELECT run FROM given))
+    RETURNING id
+)
+INSERT INTO procrastinate_jobs (queue_name, task_name, lock, queueing_lock, status, worker_id)
+SELECT '{_QUEUE}', 'advance', run, run,
+       CASE worker WHEN {QUEUED} THEN 'todo' ELSE 'doing' END::procrastinate_job_status,
+       nullif(worker, {QUEUED})
+FROM given WHERE worker IS NOT NULL AND (SELECT count(*) FROM replaced) >= 0 -- deletes first
+"""
+_FETCHED = """
+SELECT lock FROM procrastinate_jobs WHERE status = 'doing' AND worker_id = %(worker)s
+AND worker_id IS DISTINCT FROM (SELECT worker FROM runs WHERE runs.id = lock COLLATE "C")
+"""
+# A notification holds at most 8,000 bytes.
+_NOTIFY = f"""
+SELECT pg_notify('{_QUEUE}', sender || ' ' || string_agg(hint, ' '))
+FROM ROWS FROM (json_to_recordset(%(rows)s) AS (sender text, hint text)) WITH ORDINALITY
+GROUP BY sender, ordinality / 100
+"""
+_LOOK_AROUND = """
+SELECT count(*) FILTER (WHERE id = %s),
+       count(*) FILTER (WHERE id <> %s AND last_heartbeat > now() - make_interval(secs => %s)),
+       extract(epoch FROM now() - pg_postmaster_start_time())
+FROM procrastinate_workers
+"""
+
+
+class PostgresPeers:
+    def __init__(self, server: Server, lock: LeadLock) -> None:
+        self._server, self._lock = server, lock
+        self._manager: JobManager | None = None
+        #: Since when the database has answered without a break, on the monotonic clock.
+        self._steady_since = float("-inf")
+        self.worker = QUEUED
+        self.others = 0
+
+    def set_patience(self, seconds: float) -> None:
+        self._server.patience = seconds
+
+    def assign(self, tx: Transaction, run: str, worker: int | None) -> None:
+        cast(SqlTransaction, tx).defer(_ASSIGN, run, {"run": run, "worker": worker})
+
+    def fetched(self, tx: Transaction) -> list[str]:
+        return [run for (run,) in cast(SqlTransaction, tx).query(_FETCHED, {"worker": self.worker})]
+
+    def tell(self, tx: Transaction, hints: Iterable[str]) -> None:
+        for hint in hints:
+            cast(SqlTransaction, tx).defer(_NOTIFY, hint, {"sender": self.worker, "hint": hint})
+
+    async def listen(self) -> AsyncIterator[list[str] | None]:
+        with self._server.explaining():
+            async with await self._server.connect_async() as connection:
+                await connection.execute(f'LISTEN {_QUEUE}; LISTEN "procrastinate_any_queue_v1"')
+                yield None
+                async for notification in connection.notifies():
+                    sender, *hints = notification.payload.split(" ")
+                    if notification.channel != _QUEUE:
+                        yield [JOBS]
+                    elif sender != str(self.worker):
+                        yield hints
+
+    async def beat(self, *, wants_to_lead: bool) -> bool:
+        try:
+            known, self.others, uptime = await self._lock.ask(
+                _LOOK_AROUND, self.worker, self.worker, self._server.patience
+            )
+            async with self._jobs() as jobs:
+                if not known:
+                    await jobs.prune_stalled_workers(_FORGET_WORKERS_AFTER)
+                    self.worker = await jobs.register_worker()
+                await jobs.update_heartbeat(self.worker)
+            if not (wants_to_lead and await self._lock.hold(renewed=True)):
+                return False
+            # After an outage every heartbeat is old, so the living get time to show themselves.
+            if min(uptime, time.monotonic() - self._steady_since) > self._server.patience:
+                await self._requeue_stalled()
+            return True
+        except StoreError:
+            self._steady_since = time.monotonic()
+            await self._disconnect()
+            raise
+
+    async def fetch(self) -> bool:
+        async with self._jobs() as jobs:
+            return await jobs.fetch_job([_QUEUE], self.worker) is not None
+
+    async def resign(self) -> None:
+        await self._lock.release()
+
+    async def leave(self) -> None:
+        with suppress(StoreError):  # Then its heartbeat tells.
+            if self._manager:
+                async with self._jobs() as jobs:
+                    await jobs.unregister_worker(self.worker)
+        await self._disconnect()
+
+    async def _requeue_stalled(self) -> None:
+        """Only the leader does this, or two could each requeue one job, the second wrongly."""
+        from procrastinate.exceptions import ConnectorException
+
+        async with self._jobs() as jobs:
+            for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=self._server.patience):
+                with suppress(ConnectorException):  # Its worker has come back and ended it.
+                    await jobs.retry_job(job)
+
+    @asynccontextmanager
+    async def _jobs(self) -> AsyncIterator["JobManager"]:
+        from procrastinate import PsycopgConnector
+        from procrastinate.exceptions import ProcrastinateException
+        from procrastinate.manager import JobManager
+
+        try:
+            with self._server.explaining():
+                if self._manager is None:
+                    connector = PsycopgConnector(
+                        conninfo=self._server.conninfo, min_size=1, max_size=1, timeout=5
+                    )
+                    await connector.open_async()
+                    self._manager = JobManager(connector)
+                yield self._manager
+        except ProcrastinateException as error:
+            raise self._server.explain(error.__cause__ or error) from error
+
+    async def _disconnect(self) -> None:
+        """A pool would come back only after a backoff of its own, and miss heartbeats."""
+        manager, self._manager = self._manager, None
+        await self._lock.release()
+        if manager:
+            await manager.connector.close_async()

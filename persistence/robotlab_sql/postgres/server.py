@@ -1,0 +1,77 @@
+"""Where the database is, how to connect to it, and what its errors mean."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy.exc import DBAPIError
+
+from robotlab.errors import ConfigError, NotStorable, RobotLabError, StoreError
+
+# Advisory locks. The first number spells "RLab", to stay clear of other programs' locks.
+WRITE_LOCK = "1380737378, 1"
+LEAD_LOCK = "1380737378, 2"
+
+# Without these, a server that has vanished from the network is waited for for hours.
+_DEFAULTS = {
+    "application_name": "robotlab",
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "15000",
+}
+_REMEDIES: list[tuple[type[Exception], str]] = [
+    (errors.DiskFull, "Free some space on its disk."),
+    (errors.InsufficientPrivilege, "Make this user the database's owner."),
+    (errors.ReadOnlySqlTransaction, "Point `database` at the primary, and not at a replica."),
+    (errors.LockNotAvailable, "Another session is holding a lock. Look in pg_stat_activity."),
+    (
+        psycopg.OperationalError,
+        "Check that the server is running, that the database exists (createdb makes one), "
+        "and the address and password in `database`.",
+    ),
+]
+
+
+class Server:
+    def __init__(self, url: str) -> None:
+        try:
+            given: dict[str, Any] = conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
+            # The rest of a password with a bare "@" in it would be taken for the host, and shown.
+            if "@" in given.get("host", "") + given.get("dbname", "") or "\0" in url:
+                raise ValueError
+        except (psycopg.Error, ValueError):  # whose text may repeat the password
+            raise ConfigError(
+                'database: expected "postgresql://USER:PASSWORD@HOST:5432/NAME", with any of '
+                "% @ / ? # and spaces in the password percent-encoded, as in %40 for @."
+            ) from None
+        self.conninfo = make_conninfo(**_DEFAULTS | given | {"client_encoding": "UTF8"})
+        self.name = f"{given.get('dbname', 'of this user')} on {given.get('host', 'this machine')}"
+        #: Seconds for which a silent process keeps its locks.
+        self.patience = 10.0
+
+    def connect(self) -> psycopg.Connection[Any]:
+        return psycopg.connect(self.conninfo, autocommit=True)
+
+    async def connect_async(self) -> psycopg.AsyncConnection[Any]:
+        return await psycopg.AsyncConnection.connect(self.conninfo, autocommit=True)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (psycopg.Error, DBAPIError) as error:
+            raise self.explain(error) from error
+
+    def explain(self, error: BaseException) -> RobotLabError:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        text = (str(cause).strip() or type(cause).__name__).splitlines()[0].rstrip(".")
+        # A `StoreError` is tried again until it passes, which these never would.
+        if isinstance(cause, psycopg.DataError | errors.ProgramLimitExceeded):
+            return NotStorable(f"The database {self.name} can't hold a value: {text}.")
+        remedy = next((remedy for kind, remedy in _REMEDIES if isinstance(cause, kind)), "")
+        return StoreError(f"The database {self.name} can't be used: {text}. {remedy}".strip())

@@ -1,0 +1,120 @@
+"""Opening a PostgreSQL database: its version, its schema and its lock."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, NullPool, create_engine, inspect
+
+import robotlab_migrations
+from robotlab.errors import StoreError
+from robotlab.runtime.store import Peers, Schema, StoreBusy, StoreMissing
+from robotlab_sql.postgres.lead_lock import LeadLock
+from robotlab_sql.postgres.peers import PostgresPeers
+from robotlab_sql.postgres.server import WRITE_LOCK, Server
+from robotlab_sql.postgres.session import PostgresSession
+from robotlab_sql.schema import is_current
+from robotlab_sql.sqlite import SqliteStore
+from robotlab_sql.store import SqlStore
+from robotlab_sql.writer import Writer
+
+#: The first that can end an idle session, which is how a paused leader loses its lock.
+_OLDEST_VERSION = 14
+
+
+class PostgresStore(SqlStore):
+    """A `Store` that the processes of several machines share."""
+
+    def __init__(self, url: str, base: Path) -> None:
+        self._server = Server(url)
+        self._lock = LeadLock(self._server)
+        self.name = self._server.name
+        self.peers: Peers | None = PostgresPeers(self._server, self._lock)
+
+    async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
+        if self._writer:
+            raise StoreError(f"The database {self.name} is open already.")
+        schema = await self.inspect()
+        if schema == "missing" and not create:
+            raise self._missing()
+        if schema != "current":
+            await asyncio.to_thread(self._migrate)
+        if exclusive and not await self._lock.hold(renewed=False):
+            await self._lock.release()
+            raise StoreBusy(
+                f"The database {self.name} is in use by a server, and this needs it alone. "
+                "Stop the servers, or use another `database`."
+            )
+        self._writer = Writer(PostgresSession(self._server))
+
+    async def close(self) -> None:
+        writer, self._writer = self._writer, None
+        try:
+            if writer:
+                await asyncio.shield(asyncio.to_thread(writer.stop))
+        finally:
+            await self._lock.release()
+
+    async def shred(self) -> None:
+        """PostgreSQL keeps old values until it vacuums, and its log until that is recycled."""
+
+    async def inspect(self) -> Schema:
+        def look() -> Schema:
+            with self._aside(writes=False) as connection:
+                self._check_server(connection)
+                if is_current(connection, self.name):
+                    return "current"
+                return "outdated" if inspect(connection).get_table_names() else "missing"
+
+        return await asyncio.to_thread(look)
+
+    async def back_up(self, target: Path) -> None:
+        """As a SQLite file, which `robotlab db copy` brings back."""
+        if (schema := await self.inspect()) == "missing":
+            raise self._missing()
+        if schema == "outdated":
+            raise StoreError("its tables are an older version's, so use that version, or pg_dump")
+        backup = SqliteStore(f"sqlite:///{target.name}", target.parent)
+        await backup.open(exclusive=False)
+        try:
+            await self.copy_to(backup)
+        finally:
+            await backup.close()
+
+    def _migrate(self) -> None:
+        with self._aside(writes=True) as connection:
+            if not is_current(connection, self.name):  # Another process may have come first.
+                robotlab_migrations.upgrade(connection)
+
+    @contextmanager
+    def _aside(self, *, writes: bool) -> Iterator[Connection]:
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._server.connect,
+            poolclass=NullPool,
+            isolation_level="READ COMMITTED" if writes else "REPEATABLE READ",
+        )
+        with self._server.explaining(), engine.begin() as connection:
+            if writes:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
+            yield connection
+
+    def _check_server(self, connection: Connection) -> None:
+        version = (connection.dialect.server_version_info or (0,))[0]
+        if int(version) < _OLDEST_VERSION:
+            raise StoreError(
+                f"The database {self.name} is on PostgreSQL {version}, and RobotLab needs "
+                f"{_OLDEST_VERSION} or later. Upgrade the server."
+            )
+        if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise StoreError(
+                f"The database {self.name} has the encoding {encoding}, which can't hold all "
+                "that people type. Make one with: createdb --encoding UTF8 --template template0"
+            )
+
+    def _missing(self) -> StoreMissing:
+        return StoreMissing(
+            f"The database {self.name} has no tables yet. `robotlab serve` makes them. "
+            "If you expected some, check `database`."
+        )

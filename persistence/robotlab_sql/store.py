@@ -1,0 +1,67 @@
+"""What the stores have in common."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+from sqlalchemy import Connection, select
+
+from robotlab.errors import StoreError
+from robotlab.runtime.records import Run
+from robotlab.runtime.store import Store, Transaction
+from robotlab_sql.tables import TABLES
+from robotlab_sql.writer import Writer
+
+T = TypeVar("T")
+_ROWS_AT_ONCE = 1_000
+
+
+class SqlStore(ABC):
+    #: How errors call the database. It holds no password.
+    name: str
+    _writer: Writer | None = None
+
+    async def transact(self, work: Callable[[Transaction], T]) -> T:
+        return await self._open_writer().call(work, writes=True)
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._open_writer().call(work, writes=False)
+
+    async def copy_to(self, target: Store) -> int:
+        if not isinstance(target, SqlStore):
+            raise StoreError("Rows can be copied only between SQLite and PostgreSQL.")
+
+        def copy() -> int:
+            with self._aside(writes=False) as source, target._aside(writes=True) as sink:
+                if any(sink.scalar(select(t.c.seq).limit(1)) for t in TABLES.values()):
+                    raise StoreError(
+                        f"The database {target.name} has been used already, so nothing was "
+                        "copied. Copy into a new one, before any server starts on it."
+                    )
+                return sum(_copy_table(kind, source, sink) for kind in TABLES)
+
+        return await asyncio.to_thread(copy)
+
+    @abstractmethod
+    def _aside(self, *, writes: bool) -> AbstractContextManager[Connection]:
+        """One transaction on a connection of its own. Its errors are raised as `StoreError`."""
+
+    def _open_writer(self) -> Writer:
+        if not self._writer:
+            raise StoreError(f"The database {self.name} is not open.")
+        return self._writer
+
+
+def _copy_table(kind: type, source: Connection, sink: Connection) -> int:
+    """Both databases hold the same values. The rows are numbered anew, in the same order."""
+    table, copied = TABLES[kind], 0
+    # Jobs are not copied. A run that needs one gets it when a server starts.
+    left_out = ("seq", "worker") if kind is Run else ("seq",)
+    query = select(*(c for c in table.columns if c.name not in left_out)).order_by(table.c.seq)
+    rows = source.execute(query, execution_options={"yield_per": _ROWS_AT_ONCE})
+    for page in rows.mappings().partitions(_ROWS_AT_ONCE):
+        sink.execute(table.insert().inline(), [dict(row) for row in page])
+        copied += len(page)
+    return copied

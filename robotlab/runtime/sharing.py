@@ -1,0 +1,82 @@
+"""What each commit adds on a database that several processes share: jobs, and hints."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from robotlab.runtime.records import QUEUED, Document, Run
+from robotlab.runtime.store import Peers, Transaction
+
+if TYPE_CHECKING:
+    from robotlab.runtime.commit import Commit
+
+TIMERS, HELD, BROADCASTS = "timers", "held", "broadcasts"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What other processes have changed. Like a commit's own hints, they only save waiting."""
+
+    #: None at the slow poll, when anything may have changed.
+    words: frozenset[str] | None = None
+
+    def __contains__(self, word: str) -> bool:
+        return self.words is None or word in self.words
+
+    def named(self, kind: str) -> list[str]:
+        return [word[len(kind) + 1 :] for word in self.words or () if word.startswith(f"{kind}:")]
+
+    def among(self, kind: str, ids: Iterable[str]) -> list[str]:
+        return [one for one in ids if f"{kind}:{one}" in self]
+
+
+class Sharing:
+    def __init__(self, peers: Peers) -> None:
+        self.peers = peers
+        #: False on the command line, and in a process that is starting or stopping.
+        self.takes_runs = False
+
+    def place(self, tx: Transaction, run: Run) -> None:
+        """A run that is about to be stored has a job if, and only if, it is running."""
+        if run.status != "running":
+            if run.worker is not None:
+                self.assign(tx, run, None)
+        elif run.worker is None:
+            # New runs are spread by the queue. One that goes on does so here, without that delay.
+            here = self.takes_runs and (run.attempt > 0 or not self.peers.others)
+            self.assign(tx, run, self.peers.worker if here else QUEUED)
+
+    def assign(self, tx: Transaction, run: Run, worker: int | None) -> None:
+        """The caller stores the run."""
+        run.worker = worker
+        self.peers.assign(tx, run.id, worker)
+
+    def tell_others(self, commit: "Commit") -> None:
+        self.peers.tell(commit.tx, set(_hints(commit)))
+
+    def take_the_lead(self, tx: Transaction) -> None:
+        tx.put(Document(owner="platform", key="leader", value=self.peers.worker))
+
+    def leads(self, tx: Transaction) -> bool:
+        """A leader that was paused finds here, before it finds its lock gone, that it is not."""
+        leader = tx.get(Document, "platform", "leader")
+        return leader is not None and leader.value == self.peers.worker
+
+
+def _hints(commit: "Commit") -> Iterator[str]:
+    for run in commit.runs:
+        yield f"run:{run.id}"
+        if run.status == "held":
+            yield HELD
+    for entry in commit.entries:
+        yield f"run:{entry.run}"
+    for question in commit.questions:
+        yield f"question:{question.id}"
+        if question.run:
+            yield f"run:{question.run}"
+    for delivery in commit.deliveries:
+        yield f"thread:{delivery.thread}"
+    if commit.timers:
+        yield TIMERS
+    if commit.published:
+        yield BROADCASTS

@@ -1,0 +1,130 @@
+"""Real `serve` and `worker` processes on PostgreSQL."""
+
+import asyncio
+import signal
+
+import pytest
+
+from tests import postgres
+from tests.cli.project import ANA, BEN
+
+
+def share(project, slack, url, takeover="1h"):
+    project.configure(f'{slack.toml}\n[server]\ntakeover = "{takeover}"')
+    project.config.write_text(f'database = "{url}"\n{project.config.read_text()}')
+
+
+async def start_worker(project):
+    worker = await project.start("worker")
+    await worker.wait_for("Ready as a worker")
+    return worker
+
+
+async def test_processes_start_at_once_and_a_worker_takes_a_dead_servers_place(
+    project, slack, postgres_url
+):
+    share(project, slack, postgres_url, takeover="3s")
+    server, worker = await asyncio.gather(project.serve(slack), start_worker(project))
+    assert postgres.execute(postgres_url, "SELECT count(*) FROM robotlab_version") == [(1,)]
+    assert await server.health() == 200
+    await slack.command(ANA, "/ship it")
+    card = await slack.wait_for("Ship it?", button="Approve")
+    await server.kill()
+
+    await worker.wait_for("This process leads")
+    ending = await project.call("answer", the_question(postgres_url), "yes", "--as", "ben")
+    assert ending.status == 0
+    await slack.wait_for("it was approved.", thread=card)
+    assert project.effects == ["prepared it", "shipped it"]
+    assert await worker.end(signal.SIGTERM) == 0
+    assert "Traceback" not in worker.output and postgres.PASSWORD not in worker.output
+
+
+def the_question(url):
+    [(question,)] = postgres.execute(url, "SELECT id FROM questions")
+    return question
+
+
+async def test_a_paused_process_is_replaced_and_cannot_overwrite_its_successor(
+    project, slack, postgres_url
+):
+    share(project, slack, postgres_url, takeover="3s")
+    server = await project.serve(slack)
+    await slack.command(ANA, "/migrate")
+    await project.until_effect("migration began")
+    worker = await start_worker(project)
+    server.signal(signal.SIGSTOP)
+
+    await worker.wait_for("ended as failed")
+    await slack.wait_for("its outcome is unknown")
+    (project.folder / "go").touch()
+    server.signal(signal.SIGCONT)
+    await server.wait_for("was taken up elsewhere")
+    await server.wait_for("no longer leads")
+    assert [run["status"] for run in (await project.call("runs", "--json")).json] == ["failed"]
+    assert project.effects == ["backed up", "migration began"]
+
+
+async def test_a_crash_of_the_database_interrupts_no_task_and_loses_no_question(project, slack):
+    database = await asyncio.to_thread(postgres.Postgres)
+    share(project, slack, database.url(), takeover="3s")
+    server = await project.serve(slack)
+    await slack.command(ANA, "/ship it")
+    card = await slack.wait_for("Ship it?", button="Approve")
+    await slack.command(ANA, "/migrate")
+    await project.until_effect("migration began")
+    await start_worker(project)
+
+    await asyncio.to_thread(database.stop)
+    await server.wait_for(r"(?s)(can't be used.*){12}")  # Every heartbeat is now too old.
+    assert await server.health() == 503
+    await asyncio.to_thread(database.start)
+    await slack.click(BEN, card, "Approve")
+    await slack.wait_for("it was approved.", thread=card)
+    (project.folder / "go").touch()
+    await slack.wait_for("Migrated.")
+    assert "Traceback" not in server.output
+    await project.close()
+    database.remove()
+
+
+async def test_an_installation_moves_to_postgres_with_its_open_questions(
+    project, slack, postgres_url
+):
+    server = await project.serve(slack)
+    await slack.command(ANA, "/ship it")
+    card = await slack.wait_for("Ship it?", button="Approve")
+    assert "in use" in (await project.call("db", "copy", "--to", postgres_url)).err
+    await server.end(signal.SIGTERM)
+
+    assert "Open questions: 1." in (await project.call("db", "copy", "--to", postgres_url)).out
+    assert "used already" in (await project.call("db", "copy", "--to", postgres_url)).err
+    audit = (await project.call("audit")).out
+    share(project, slack, postgres_url)
+    assert (await project.call("audit")).out == audit != ""
+    await project.serve(slack)
+    await slack.click(BEN, card, "Approve")
+    await slack.wait_for("it was approved.", thread=card)
+    assert project.effects == ["prepared it", "shipped it"]
+    assert "needs it alone" in (await project.run("chat")).err
+
+    backup = project.folder / "backup.db"
+    assert (await project.call("db", "backup", str(backup))).status == 0
+    assert [path.name for path in project.folder.glob("backup*")] == ["backup.db"]
+    runs = (await project.call("runs", "--json")).json
+    share(project, slack, postgres.shared().new_database())
+    assert (await project.call("db", "copy", "--from", str(backup))).status == 0
+    assert (await project.call("runs", "--json")).json == runs
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        (["worker"], "only on PostgreSQL"),
+        (["db", "copy"], "Name the other database"),
+        (["db", "copy", "--to", "postgresql://a:p@ss@127.0.0.1/b"], "percent-encoded"),
+    ],
+)
+async def test_a_mistake_is_named(project, arguments, told):
+    ending = await project.call(*arguments)
+    assert ending.status == 2 and told in ending.err and "p@ss" not in ending.err

@@ -1,0 +1,47 @@
+"""Runs a test once on each database: `pytestmark = on_both_databases`.
+
+On PostgreSQL, each SQLite file that the test would open in its own process is a database there.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from robotlab.runtime import plugins
+from robotlab_sql.tables import metadata
+from tests import postgres
+
+on_both_databases = pytest.mark.usefixtures("database")
+#: For a test among those that reaches into SQLite's own connection or file.
+only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
+_TABLES = [*metadata.tables, "procrastinate_jobs", "procrastinate_workers"]
+_EMPTY = "; ".join(f"DELETE FROM {table}" for table in _TABLES)
+#: Emptying a database that has its tables is much quicker than making another.
+_spare = []
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, monkeypatch):
+    if request.param == "sqlite":
+        yield request.param
+        return
+    server, open_store, urls = postgres.shared(), plugins.open_store, {}
+
+    def on_postgres(config):
+        if (file := (config.base, config.database)) not in urls:
+            urls[file] = _spare.pop() if _spare else server.new_database()
+        return open_store(replace(config, database=urls[file]))
+
+    monkeypatch.setattr(plugins, "open_store", on_postgres)
+    yield request.param
+    for url in urls.values():
+        if postgres.execute(url, "SELECT to_regclass('runs')") != [(None,)]:
+            postgres.execute(url, _EMPTY)
+        _spare.append(url)
+
+
+@pytest.fixture
+def postgres_url():
+    """An empty database."""
+    return postgres.shared().new_database()

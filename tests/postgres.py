@@ -1,0 +1,90 @@
+"""A throw-away PostgreSQL server, on loopback and in a temporary folder."""
+
+import atexit
+import functools
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+PASSWORD = "tests-only"
+
+
+@functools.cache
+def programs():
+    """The folder with initdb. Debian keeps it off the path."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (found := shutil.which("initdb") or next(reversed(debian), None)):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("PostgreSQL is missing. Install Debian's postgresql, as .ci/run does.")
+    return Path(found).resolve().parent
+
+
+class Postgres:
+    """It runs until `remove`, or until Python ends. Only a `durable` one syncs to disk."""
+
+    def __init__(self, *, durable=False):
+        programs()
+        self._folder = Path(tempfile.mkdtemp(prefix="robotlab-postgres-"))
+        self._numbers = itertools.count(1)
+        self._as = {}
+        if os.getuid() == 0:  # which PostgreSQL refuses to run as
+            nobody = pwd.getpwnam("nobody")
+            self._as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        (self._folder / "password").write_text(PASSWORD)
+        atexit.register(self.remove)
+        options = "-U lab --pwfile password -A password -E UTF8 --locale C --no-sync"
+        self._run("initdb", *options.split())
+        with (self._folder / "data" / "postgresql.conf").open("a") as config:
+            config.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n")
+            config.write(f"unix_socket_directories = ''\nfsync = {durable}\n")
+        self.start()
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--log", "log")
+
+    def stop(self, mode="immediate"):
+        """By default as a crash would."""
+        self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def remove(self):
+        atexit.unregister(self.remove)
+        if (self._folder / "data" / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def url(self, name="postgres"):
+        return f"postgresql://lab:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self, options="LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"):
+        """An empty one's URL. As on most servers, it does not sort text by code point."""
+        name = f"lab{next(self._numbers)}"
+        execute(self.url(), f"CREATE DATABASE {name} TEMPLATE template0 {options}")
+        return self.url(name)
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, "-D", "data", *arguments]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._as)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@functools.cache
+def shared():
+    """The server for tests that do not stop it."""
+    return Postgres()
+
+
+def execute(url, sql, *parameters):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(sql, parameters or None)
+        return cursor.fetchall() if cursor.description else None

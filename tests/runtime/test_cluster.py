@@ -1,0 +1,262 @@
+"""Several platforms on one PostgreSQL database. The slow poll is off unless a test is about it."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from robotlab import Approval, Bot, Cyborg, Network, Refused
+from robotlab.runtime import cluster
+from robotlab.runtime.records import Run
+from robotlab.testing import Lab
+from robotlab_sql.postgres.peers import PostgresPeers
+from tests import postgres
+
+
+@pytest.fixture
+async def join(postgres_url, clock, monkeypatch):
+    """Starts one more platform. The first leads, and so has the chat."""
+    monkeypatch.setattr(cluster, "SLOW_POLL", 3600)
+    labs = []
+    async with AsyncExitStack() as stack:
+
+        async def start(*bots):
+            config = {"database": postgres_url, "server": {"takeover": "1h"}}
+            labs.append(await stack.enter_async_context(Lab(*bots, config=config, clock=clock)))
+            for lab in (lab for lab in labs if lab._platform):
+                await lab.platform._cluster._beat()
+            return labs[-1]
+
+        yield start
+
+
+async def until(holds):
+    async with asyncio.timeout(30):
+        while not await asyncio.ensure_future(_maybe(holds())):
+            await asyncio.sleep(0.01)
+
+
+async def _maybe(result):
+    return await result if asyncio.iscoroutine(result) else result
+
+
+async def start_on(lab, command, message=""):
+    """A run that this platform takes itself, as it does when it knows of no other."""
+    lab.platform._cluster._peers.others = 0
+    return (await lab.platform.start(command, message, by="ana")).id
+
+
+async def status(lab, run):
+    return await lab.platform.ledger.read(lambda commit: commit.require(Run, run).status)
+
+
+def shipping(place, log):
+    bot = Bot("ship")
+
+    @bot.command(idempotent=True)
+    async def ship(ctx):
+        await ctx.once("build", log.append, f"built on {place}")
+        if await ctx.approve("Ship?", to="ben", timeout="1h"):
+            await ctx.once("ship", log.append, f"shipped on {place}")
+        return "Over."
+
+    return bot
+
+
+async def test_the_process_that_takes_an_answer_goes_on_and_the_leader_sends(join, postgres_url):
+    log = []
+    first, second = await join(shipping(1, log)), await join(shipping(2, log))
+    run = await start_on(first, "ship")
+    [question] = await second.platform.questions(run=run)
+    await second.platform.answer(question.id, "yes", by="ben")
+    assert str(await first.platform.wait(run, 30)) == "Over."
+    assert log == ["built on 1", "shipped on 2"]
+    await until(lambda: "Approved by ben" in first.direct("ben"))
+    assert second.chat.messages == []
+    assert postgres.execute(postgres_url, "SELECT * FROM procrastinate_jobs") == []
+
+
+async def test_of_two_answers_through_two_processes_one_wins(join):
+    log = []
+    labs = [await join(shipping(place, log)) for place in (1, 2)]
+    runs = [(await labs[n % 2].platform.start("ship", by="ana")).id for n in range(20)]
+    for run in runs:
+        [question] = await labs[0].platform.questions(run=run)
+        answers = (lab.platform.answer(question.id, "yes", by="ben") for lab in labs)
+        outcomes = await asyncio.gather(*answers, return_exceptions=True)
+        assert {type(outcome) for outcome in outcomes} == {type(None), Refused}
+    await asyncio.gather(*(labs[1].platform.wait(run, 30) for run in runs))
+    assert sorted(line.split()[0] for line in log) == ["built"] * 20 + ["shipped"] * 20
+
+
+async def test_a_process_that_takes_no_work_leaves_new_runs_to_the_queue(join):
+    log = []
+    first, _ = await join(shipping(1, log)), await join(shipping(2, log))
+    first.platform._runner.stop_taking_runs()
+    await first.command("ana", "/ship")
+    await until(lambda: "Ship?" in first.room("general"))
+    assert log == ["built on 2"]
+
+
+async def test_the_leader_fires_a_deadline_that_another_process_set(join):
+    first, second = await join(shipping(1, [])), await join(shipping(2, []))
+    run = await start_on(second, "ship")
+    await until(lambda: first.platform._duties._timers._alarm)
+    await until(lambda: "Ship?" in first.direct("ben"))
+    await first.advance("1h")
+    await first.advance("1s")
+    assert str(await second.platform.wait(run, 30)) == "Over."
+
+
+def busy_beside_a_question(log, go):
+    async def after(ctx):
+        log.append("after")
+
+    async def slow(ctx):
+        try:
+            await go.wait()
+        finally:
+            log.append("slow ended")
+
+    network = Network("both").task("slow", slow).task("gate", Approval("Go?", to="ben"))
+    return Bot("both").add_network(
+        network.task("after", after, depends_on=["gate"]), command="both"
+    )
+
+
+async def test_an_answer_reaches_a_run_that_is_busy_in_another_process(join):
+    logs, go = ([], []), asyncio.Event()
+    first, second = [await join(busy_beside_a_question(log, go)) for log in logs]
+    run = await start_on(first, command="both")
+    [question] = await second.platform.questions(run=run)
+    await second.platform.answer(question.id, "yes", by="ben")
+    await until(lambda: logs[0] == ["after"])
+    go.set()
+    assert (await second.platform.wait(run, 30)).continues
+    assert logs == (["after", "slow ended"], [])
+
+
+async def test_a_cancellation_reaches_a_run_that_is_busy_in_another_process(join):
+    logs, go = ([], []), asyncio.Event()
+    first, second = [await join(busy_beside_a_question(log, go)) for log in logs]
+    run = await start_on(first, command="both")
+    await second.platform.questions(run=run)
+    await second.platform.cancel(run)
+    await until(lambda: first.platform._runner._turns[run].cancellation.requested)
+    go.set()
+    await second.platform.wait(run, 30)
+    assert (await status(second, run), logs) == ("cancelled", (["slow ended"], []))
+
+
+async def test_the_slow_poll_makes_up_for_lost_notifications(join, monkeypatch):
+    monkeypatch.setattr(cluster, "SLOW_POLL", 0.1)
+    monkeypatch.setattr(PostgresPeers, "tell", lambda *_: None)
+    logs, go = ([], []), asyncio.Event()
+    first, second = [await join(busy_beside_a_question(log, go)) for log in logs]
+    run = await start_on(second, command="both")
+    await until(lambda: first.direct("ben").questions)
+    await first.direct("ben").click("ben", "Approve", settle=False)
+    await until(lambda: logs[1] == ["after"])
+    go.set()
+    assert (await first.platform.wait(run, 30)).continues
+
+
+async def test_a_broadcast_crosses_processes_and_its_handler_runs_once(join):
+    heard, networks = [], []
+
+    def listening():
+        async def wait(ctx):
+            return (await ctx.memory.get(Network.BROADCAST_KEY, wait=True))["payload"]["text"]
+
+        networks.append(Network("news").task("wait", wait).on_broadcast(heard.append))
+        return Bot("news").add_network(networks[-1], command="news")
+
+    first, second = await join(listening()), await join(listening())
+    run = await start_on(first, command="news")
+    await first.settle()
+    await second.platform.broadcast("Freeze.", to="ben")
+    assert str(await first.platform.wait(run, 30)) == "Freeze."
+    await until(lambda: heard and all(Network.BROADCAST_KEY in n.memory for n in networks))
+    await until(lambda: "Freeze." in first.direct("ben"))
+    assert len(heard) == 1
+
+
+async def test_presence_and_a_question_outside_any_run_cross_processes(join):
+    first, second = await join(), await join()
+
+    def on(lab, work):
+        return lab.platform.ledger.start_job(work)
+
+    asking = on(second, Cyborg("ben").ask("Which colour?"))
+    await until(lambda: first.direct("ben").questions)
+    await first.direct("ben").say("ben", "blue")
+    assert await asking == "blue"
+    await on(first, Cyborg("ben").offline())
+    assert await on(second, Cyborg("ben").ask("And now?", default="nobody there")) == "nobody there"
+
+
+def release(*later_tasks):
+    network = Network("release").task("gate", Approval("Go?", to="ben"))
+    for name in later_tasks:
+        network.task(name, lambda ctx: "Published.", depends_on=["gate"])
+    return Bot("release").add_network(network, command="release")
+
+
+@pytest.mark.parametrize("old_bots", [[], [release()]], ids=["no command", "no such task"])
+async def test_a_process_that_lacks_a_runs_code_hands_it_back(join, old_bots):
+    new = await join(release("publish"))
+    thread = await new.command("ana", "/release 2.1")
+    old = await join(*old_bots)
+    [question] = await old.platform.questions()
+    await old.platform.answer(question.id, "yes", by="ben")
+    assert str(await old.platform.wait(question.run, 30)) == "Published."
+    await new.advance("1m")
+    assert "on hold" not in thread
+
+
+async def test_a_run_whose_code_no_process_has_is_held_and_the_room_told_once(join):
+    first = await join(release("publish"))
+    thread = await first.command("ana", "/release 2.1")
+    await first.restart(release())
+    second = await join(release())
+    [question] = await first.platform.questions()
+    await first.platform.answer(question.id, "yes", by="ben")
+    await until(lambda: all(lab.platform._runner._declined for lab in (first, second)))
+    assert "on hold" not in thread
+    await first.advance("15s")
+    await until(lambda: "on hold" in thread)
+    await first.advance("1m")
+    assert str(thread).count("on hold: its task 'publish' is no longer in the code") == 1
+
+    await join(release("publish"))
+    await until(lambda: thread.last == "Published.")
+
+
+async def test_a_process_that_stops_hands_over_its_runs_and_the_lead(join):
+    began, never = [], asyncio.Event()
+
+    def slow_on_the_first(place):
+        async def work(ctx):
+            began.append(place)
+            return await never.wait() if place == 1 else "Done."
+
+        return Bot("slow").add_network(
+            Network("slow").task("work", work, idempotent=True), command="slow"
+        )
+
+    first, second = await join(slow_on_the_first(1)), await join(slow_on_the_first(2))
+    assert second.platform.supervised["local"].state == "standby"
+    run = await start_on(first, command="slow")
+    await until(lambda: began)
+    await first.stop()
+    assert str(await second.platform.wait(run, 30)) == "Done."
+    await until(lambda: second.platform.supervised["local"].state == "ok")
+
+
+async def test_a_leader_that_has_been_replaced_sends_nothing_more(join):
+    first, second = await join(), await join()
+    ledger = second.platform.ledger
+    await ledger.commit(lambda commit: ledger.sharing.take_the_lead(commit.tx))
+    await first.platform.broadcast("Freeze.", to="ben")
+    await first.settle()
+    assert first.chat.messages == []
