@@ -12,6 +12,7 @@ from robotlab.errors import UsageError
 from robotlab.memory import Memory
 from robotlab.people import asking
 from robotlab.people.asking import Audience, Escalation
+from robotlab.people.awaiting import must_be_awaited
 from robotlab.people.broadcasts import broadcast_ask
 from robotlab.people.questions import Decision, Form, Outcome, Priority
 from robotlab.results import FlowResult, RobotResult
@@ -81,6 +82,7 @@ class Context:
         result = await current_scope().step(f"run {member.name}", work, idempotent=True)
         return (member.revive if isinstance(result, RobotResult) else member.revive_all)(result)
 
+    @must_be_awaited
     async def ask(
         self,
         text: str,
@@ -118,10 +120,12 @@ class Context:
         """`ask` for a whole number."""
         return await self._ask("integer", text, **options)
 
+    @must_be_awaited
     async def ask_confirm(self, text: str, **options: Any) -> Any:
         """`ask` for True or False."""
         return await self._ask("confirm", text, **options)
 
+    @must_be_awaited
     async def approve(
         self,
         text: str,
@@ -152,6 +156,7 @@ class Context:
             name=name,
         )
 
+    @must_be_awaited
     async def page(
         self,
         text: str,

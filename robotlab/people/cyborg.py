@@ -13,6 +13,7 @@ from robotlab.errors import Unanswered, UsageError
 from robotlab.member import Member
 from robotlab.memory import Memory
 from robotlab.people import asking
+from robotlab.people.awaiting import must_be_awaited
 from robotlab.people.channel import Channel, ChannelMessage, Terminal
 from robotlab.people.conversation import Conversation
 from robotlab.people.interviewer import Interviewer
@@ -77,6 +78,7 @@ class Cyborg(Member):
         why = outcome.reason or ("time ran out" if outcome.status == "expired" else "cancelled")
         raise Unanswered(f"{self.name} did not answer: {why}", outcome.status)
 
+    @must_be_awaited
     async def ask(
         self,
         text: str,
@@ -98,6 +100,7 @@ class Cyborg(Member):
         """`ask` for a whole number."""
         return (await self._ask("integer", text, **options)).value
 
+    @must_be_awaited
     async def ask_confirm(self, text: str, **options: Any) -> Any:
         """`ask` for True or False."""
         return (await self._ask("confirm", text, **options)).value

@@ -59,8 +59,9 @@ class Arguments:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         parameters = list(inspect.signature(function, eval_str=True).parameters.values())
-        if not parameters:
-            raise TypeError(f"The command {function.__name__} must take `ctx` first.")
+        if not parameters or parameters[0].annotation in (str, SecretStr, *_TYPES):
+            name = function.__name__
+            raise TypeError(f"The command {name} must take `ctx` first, as in {name}(ctx, ...).")
         self._arguments = {p.name: _argument(function.__name__, p) for p in parameters[1:]}
         self.defaults = {p.name: p.default for p in parameters[1:] if p.default is not p.empty}
         self._positional = [one for one in self._arguments.values() if not one.by_name_only]

@@ -85,3 +85,10 @@ def test_a_signature_that_nobody_could_fill_in_is_refused():
     for function in (spread, odd, lambda: None):
         with pytest.raises(TypeError, match="command"):
             Arguments(function)
+
+
+def test_a_command_that_forgets_its_context_is_refused():
+    def ship(service: str): ...
+
+    with pytest.raises(TypeError, match=r"as in ship\(ctx, \.\.\.\)"):
+        Arguments(ship)
