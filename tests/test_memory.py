@@ -116,7 +116,9 @@ def test_a_pattern_matches_whole_keys_until_unsubscribed():
     memory, keys = Memory(), []
     subscription = memory.subscribe_pattern("host[?]:*", lambda change: keys.append(change.key))
     memory.merge(dict.fromkeys(["host[1]:cpu", "host1:cpu", "my host[2]:cpu"]))
+    assert memory.subscribed("host[3]:cpu")
     assert memory.unsubscribe(subscription)
+    assert not memory.subscribed("host[3]:cpu")
     memory["host[3]:cpu"] = 1
     assert keys == ["host[1]:cpu"]
 

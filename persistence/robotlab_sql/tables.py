@@ -127,7 +127,6 @@ _define(
     people="json",
     deferred="json",
     votes="json",
-    reminders="integer",
     reason="text",
     deadline="float?",
     next_step_at="float?",

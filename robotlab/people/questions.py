@@ -79,7 +79,6 @@ class QuestionState(Ask):
     people: dict[str, Standing] = field(default_factory=dict)
     deferred: dict[str, float] = field(default_factory=dict)
     votes: list[Vote] = field(default_factory=list)
-    reminders: int = 0
     reason: str = ""
     deadline: float | None = None
     next_step_at: float | None = None

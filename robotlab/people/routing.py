@@ -136,7 +136,6 @@ def remind(question: QuestionState, now: float, directory: Directory, effects: E
     ]
     question.next_reminder_at = now + (question.remind_every or 0)
     if missing:
-        question.reminders += 1
         effects.notifications.append(Notification(missing, "reminded"))
         effects.log.append(("reminded", None, join_names(missing)))
 

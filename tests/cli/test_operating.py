@@ -195,7 +195,8 @@ async def test_users_text_is_inert_in_listings(project, platform):
         assert "[bold]x[/]" in table.out
         assert not set("\x1b\x9b\u202e") & set(table.out + data.out)
         assert "\nq0000" not in table.out
-    assert (await project.call("questions", "--json")).json[0]["text"] == f"Ship {text}?"
+    asked = text.replace("\u202e", "\\u202e")  # An approval spells out what turns text around.
+    assert (await project.call("questions", "--json")).json[0]["text"] == f"Ship {asked}?"
 
 
 async def test_the_manifest_has_the_bots_commands_and_needs_no_tokens(project):

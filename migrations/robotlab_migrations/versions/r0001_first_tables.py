@@ -88,7 +88,6 @@ def upgrade() -> None:
         sa.Column("people", _TEXT, nullable=False),
         sa.Column("deferred", _TEXT, nullable=False),
         sa.Column("votes", _TEXT, nullable=False),
-        sa.Column("reminders", sa.BigInteger, nullable=False),
         sa.Column("reason", _TEXT, nullable=False),
         sa.Column("deadline", sa.Double),
         sa.Column("next_step_at", sa.Double),
