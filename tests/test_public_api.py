@@ -47,6 +47,16 @@ def test_a_public_module_exports_what_is_promised_and_no_more(name):
     assert [name for name in module.__all__ if not hasattr(module, name)] == []
 
 
+def test_no_other_package_seems_to_make_a_promise():
+    promising = {
+        ".".join(file.parent.relative_to(ROOT if top == "robotlab" else ROOT / top).parts)
+        for top in ("robotlab", "bots", "connectors", "persistence", "migrations")
+        for file in (ROOT / top).rglob("__init__.py")
+        if "__all__" in file.read_text("utf-8")
+    }
+    assert promising - PUBLIC.keys() == set()
+
+
 def test_the_promise_covers_the_engine_and_every_bot_and_connector():
     packages = [*ROOT.glob("bots/robotlab_*"), *ROOT.glob("connectors/robotlab_*")]
     assert {"robotlab", *(package.name for package in packages)} <= PUBLIC.keys()

@@ -27,6 +27,21 @@ def check_audiences() -> None:
             )
 
 
+@bot.on_check
+async def check_programs() -> list[str]:
+    """Or a missing one would show only after people had approved."""
+    settings: Settings = bot.settings
+    problems = []
+    for name, service in settings.services.items():
+        for key, command in (("resolve", service.resolve), ("ship", service.ship)):
+            problems += [
+                f"deploy.services.{name}.{key}: {program} is missing or is not executable. "
+                f"A path starts from {service.folder}, and a bare name is sought in PATH."
+                for program in programs.missing(command, service, name, settings.environments)
+            ]
+    return problems
+
+
 def check_request(user: str | None, service: str, env: str = "", ref: str = "") -> None:
     settings: Settings = bot.settings
     if user is not None and not bot.includes(settings.allow, user):

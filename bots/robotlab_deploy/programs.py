@@ -1,9 +1,12 @@
 """Running a service's programs: without a shell, within a time limit, keeping the output's end."""
 
 import asyncio
+import errno
 import os
 import re
+import shutil
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE, STDOUT
@@ -47,6 +50,14 @@ async def ship(settings: Service, *, service: str, env: str, commit: str) -> str
             f"Shipping {service} to {env} failed: the command {ending.problem}.{ending.shown}"
         )
     return ending.shown
+
+
+def missing(command: list[str], settings: Service, service: str, envs: Iterable[str]) -> list[str]:
+    """The programs that this command names, over these environments, and that cannot be run."""
+    if "{commit}" in command[0]:
+        return []
+    named = dict.fromkeys(command[0].format(service=service, env=env) for env in envs)
+    return [one for one in named if not shutil.which(settings.folder / one if "/" in one else one)]
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,8 @@ async def _run(command: list[str], settings: Service, errors: int) -> _Ending:
             start_new_session=True,
         )
     except OSError as error:
-        return _Ending(f"did not start ({error.filename or command[0]}: {error.strerror})")
+        hint = ". A script must begin with #!" if error.errno == errno.ENOEXEC else ""
+        return _Ending(f"did not start ({error.filename or command[0]}: {error.strerror}{hint})")
     in_time = False
     try:
         if not (in_time := await _within(settings.timeout, listener.exited)):

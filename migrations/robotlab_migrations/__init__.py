@@ -5,8 +5,6 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-__all__ = ["REVISIONS", "VERSION_TABLE", "upgrade"]
-
 #: Every revision in versions/, oldest first. With this, a database that is up to date is
 #: recognised without importing Alembic.
 REVISIONS = ("0001",)

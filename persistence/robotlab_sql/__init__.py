@@ -1,5 +1,3 @@
 """The platform's rows in an SQL database."""
 
-from robotlab_sql.sqlite import SqliteStore
-
-__all__ = ["SqliteStore"]
+from robotlab_sql.sqlite import SqliteStore as SqliteStore

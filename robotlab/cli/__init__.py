@@ -12,12 +12,19 @@ from robotlab.errors import ConfigError, RobotLabError, UsageError
 def main() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in usage or configuration."""
     try:
-        _dispatch(sys.argv[1:])
+        _dispatch(_with_config_last(sys.argv[1:]))
     except RobotLabError as error:
         from robotlab.cli.output import remark
 
         remark(f"Error: {error}")
         sys.exit(2 if isinstance(error, ConfigError | UsageError) else 1)
+
+
+def _with_config_last(arguments: list[str]) -> list[str]:
+    """--config belongs to each command, but people also type it before the command's name."""
+    option, equals, _ = arguments[0].partition("=") if arguments else ("", "", "")
+    length = 0 if option != "--config" else 1 if equals else 2
+    return arguments[length:] + arguments[:length]
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -33,6 +33,23 @@ RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, or the sta
 Limit = Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="The most to list.")]
 
 
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"RobotLab {version('robotlab-chatops')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(
     reset: Annotated[bool, typer.Option("--reset", help="Forget earlier demos first.")] = False,

@@ -6,9 +6,12 @@ import re
 import sys
 import threading
 import time
+import traceback
 from datetime import UTC, datetime
+from types import TracebackType
 from typing import Any
 
+from robotlab import calling
 from robotlab.people.lines import printable
 from robotlab.robots.masking import scrub
 from robotlab.runtime.credentials import SHORTEST, credentials_in
@@ -59,11 +62,23 @@ def _make_safe(record: logging.LogRecord, configured: set[str]) -> logging.LogRe
     if (clean := scrub(message, secrets)) != message:
         record.msg, record.args = clean, ()
     if record.exc_info:
-        trace = logging.Formatter().formatException(record.exc_info)
+        kind, error, frames = record.exc_info
+        trace = "".join(traceback.format_exception(kind, error, _from_users_code(frames))).rstrip()
         record.exc_text = scrub(trace, secrets)
         if record.exc_text != trace:
             record.exc_info = None
     return record
+
+
+def _from_users_code(frames: TracebackType | None) -> TracebackType | None:
+    """Without the dozen frames by which the engine came to call a bot's function."""
+    current, is_called = frames, False
+    while current:
+        module = current.tb_frame.f_globals.get("__name__", "")
+        if not module.startswith("robotlab."):
+            return current if is_called else frames
+        current, is_called = current.tb_next, module == calling.__name__
+    return frames
 
 
 def _run_of(record: logging.LogRecord) -> str | None:

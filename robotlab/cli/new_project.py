@@ -112,7 +112,7 @@ _NEXT = """\
   robotlab check{0}
   robotlab chat --as ana{0}
       type: /restart checkout    then: /as ben    then: approve
-  pytest"""
+  pytest    (after: pip install pytest)"""
 
 
 def init(config: Path) -> None:

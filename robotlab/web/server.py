@@ -87,7 +87,7 @@ async def _refuse_plainly(request: web.Request, handler: Handler) -> web.StreamR
     except StoreError as error:
         log.error("A request was refused. %s", error)
         problem = (
-            "The database cannot be used just now, as when its disk is full. "
+            "The database cannot be used just now, as when it is down or its disk is full. "
             "The server's log has the cause. Try again later."
         )
         return web.json_response({"error": problem}, status=503, headers={"Retry-After": "10"})

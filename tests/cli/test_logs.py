@@ -1,13 +1,14 @@
 import io
 import json
 import logging
+import re
 import sys
 import threading
 
 import pytest
 from pydantic import SecretStr
 
-from robotlab import Bot, Context
+from robotlab import Bot, Context, seconds
 from robotlab.cli import logs
 from robotlab.testing import Lab
 
@@ -62,3 +63,26 @@ def test_a_librarys_own_handler_a_bad_format_and_a_dying_thread_show_no_secret(s
     thread.start()
     thread.join()
     assert written.getvalue().count("***") >= 3 and "quoted" not in written.getvalue()
+
+
+async def test_a_traceback_begins_in_the_bots_own_code(start):
+    bot = Bot("ops")
+
+    @bot.command()
+    async def divide(ctx):
+        return 1 / 0
+
+    written = start()
+    async with Lab(bot) as lab:
+        await lab.command("ana", "/divide")
+    assert re.findall(r'File ".*", line \d+, in (\w+)', written.getvalue()) == ["divide"]
+    assert "ZeroDivisionError" in written.getvalue()
+
+
+def test_an_error_of_the_engines_own_keeps_every_frame(start):
+    written = start()
+    try:
+        seconds("soon")
+    except ValueError as error:
+        logs.log.error("Failed", exc_info=error.with_traceback(error.__traceback__.tb_next))
+    assert "in seconds" in written.getvalue()

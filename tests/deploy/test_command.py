@@ -6,6 +6,7 @@ import pytest
 from robotlab import ConfigError
 from robotlab.testing import Lab
 from robotlab_deploy import bot, programs
+from robotlab_deploy.command import check_programs
 from tests.deploy.service import NOTE_ARGUMENTS, Service, python
 
 GROUPS = {"engineers": ["ana", "ben", "chi"], "release": ["ana", "ben", "chi"]}
@@ -289,3 +290,22 @@ async def test_a_mistake_in_the_settings_stops_the_start(new_lab, table, key, va
     with pytest.raises(ConfigError, match=message):
         async with new_lab():
             pass
+
+
+async def test_a_check_finds_a_program_that_cannot_be_run(new_lab, checkout):
+    checkout.settings["ship"] = ["./ship-{env}.sh", "{commit}"]
+    for env, mode in [("staging", 0o755), ("prod", 0o644)]:
+        (checkout.folder / f"ship-{env}.sh").touch(mode)
+    async with new_lab():
+        [problem] = await check_programs()
+        assert problem.startswith("deploy.services.checkout.ship: ./ship-prod.sh is missing or")
+        (checkout.folder / "ship-prod.sh").chmod(0o755)
+        assert await check_programs() == []
+
+
+async def test_a_script_without_its_first_line_is_explained(new_lab, checkout):
+    checkout.settings["ship"] = ["./ship.sh"]
+    (checkout.folder / "ship.sh").touch(0o755)
+    (checkout.folder / "ship.sh").write_text("echo shipped\n")
+    async with new_lab() as lab:
+        assert "must begin with #!" in (await lab.command("ana", "/deploy checkout")).last

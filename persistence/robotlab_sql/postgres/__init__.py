@@ -10,6 +10,4 @@ if not (find_spec("psycopg") and find_spec("procrastinate")):
         'as in: pip install ".[postgres]"'
     )
 
-from robotlab_sql.postgres.store import PostgresStore
-
-__all__ = ["PostgresStore"]
+from robotlab_sql.postgres.store import PostgresStore as PostgresStore
