@@ -1,6 +1,7 @@
 """Commands, messages, clicks and forms, in both modes."""
 
 import asyncio
+import logging
 
 import pytest
 
@@ -31,6 +32,12 @@ async def test_a_slash_command_of_any_name_is_accepted_as_plain_text(slack, host
     assert (event.name, event.text) == ("whatever", "a<b & @ben https://x.test/?a=1&b=2")
     assert (event.sender, event.place) == (Sender(ANA), Place(OPS))
     assert not slack.ephemerals
+
+
+async def test_an_event_does_not_silence_the_platforms_log(slack, caplog):
+    caplog.set_level(logging.INFO, "robotlab")
+    assert await slack.command(ANA, "/deploy")
+    assert logging.getLogger("robotlab").level == logging.INFO
 
 
 async def test_the_same_command_run_twice_is_two_events(slack, host):
