@@ -2,7 +2,7 @@
 
 import asyncio
 
-from robotlab.connector import Host, Outgoing, Sent, Undeliverable
+from robotlab.connector import Card, Host, Outgoing, Sent, Undeliverable
 from robotlab_email import layout, tokens
 from robotlab_email.addresses import domain_of, normalize
 from robotlab_email.layout import Body
@@ -25,21 +25,24 @@ class Outbound:
         thread = await self._thread_of(message)
         if message.unfinished:
             return Sent(thread.place, message.id, self._host.clock.now())
-        question = message.card.question if message.card else None
-        at = await self.mail(thread, message.id, layout.body_of(message), question)
-        return Sent(thread.place, message.id, at)
+        card, body = message.card, layout.body_of(message)
+        stored = await self._threads.get(thread.token) if card and not _is_open(card) else None
+        if stored and card and stored.question == card.question and message.id in stored.tried:
+            # It has closed since a try that may have arrived. Under the same id, a mail program
+            # would hide this one, and the question would seem to be open for ever.
+            await self.mail(thread, f"{message.id}.end", body, card)
+            return Sent(thread.place, message.id, stored.tried[message.id])
+        return Sent(thread.place, message.id, await self.mail(thread, message.id, body, card))
 
     async def update(self, message: Outgoing) -> None:
         card = message.card
         if card is None:
             await self.send(message)
-        elif not card.hint and not card.buttons:
+        elif not _is_open(card):
             thread, outcome = await self._thread_of(message), layout.outcome_of(message.text, card)
-            await self.mail(thread, f"{message.id}.end", outcome, card.question)
+            await self.mail(thread, f"{message.id}.end", outcome, card)
 
-    async def mail(
-        self, thread: Thread, name: str, body: Body, question: str | None = None
-    ) -> float:
+    async def mail(self, thread: Thread, name: str, body: Body, card: Card | None = None) -> float:
         """Send a mail, unless it is known to have gone. Gives the time of the first try.
 
         An earlier try may have arrived, and an answer to that copy must count.
@@ -48,10 +51,11 @@ class Outbound:
         # This is saved first, so that no crash can leave a reply without its thread.
         async with self._threads.change(thread) as thread:
             if name not in thread.tried:
-                if thread.our_turn and not question:
+                if thread.our_turn and not card:
                     await self._count_round(thread)
                 thread.note_try(name, self._host.clock.now())
-                thread.question = question or thread.question
+                if card and _is_open(card):
+                    thread.question = card.question
         at = thread.tried[name]
         if name not in thread.sent:
             mail = layout.compose(self._settings, thread, name, body, thread.references)
@@ -90,3 +94,7 @@ class Outbound:
                 )
             await self._host.save(key, [*anywhere, now])
         thread.rounds, thread.our_turn = [*here, now], False
+
+
+def _is_open(card: Card) -> bool:
+    return bool(card.hint or card.buttons)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -84,6 +85,30 @@ async def test_after_a_lost_answer_the_same_mail_is_sent_and_either_copy_can_be_
     assert first["Message-ID"] == second["Message-ID"]
     assert (host.events[0].place, host.events[0].reply_to) == (sent.place, sent.ref)
     assert sent.at == began <= host.events[0].at
+
+
+@pytest.mark.parametrize("hang_ups", [0, 1], ids=["unrecorded", "unconfirmed"])
+async def test_a_question_that_closes_while_in_doubt_gets_its_outcome_under_a_new_id(
+    link, post, hang_ups
+):
+    message, post.hang_ups = question(), hang_ups
+    with suppress(ConnectionError):
+        await link.connector.send(message)
+    ended = closed(message, "Approved by ben.")
+    sent = await link.connector.send(ended)
+    await link.connector.update(ended, sent.ref)
+    prompt, outcome = post.sent
+    assert "Approved by ben." in outcome.text
+    assert outcome["Message-ID"] != prompt["Message-ID"]
+
+
+async def test_a_notice_in_doubt_is_sent_again_under_the_same_id(link, post):
+    notice, post.hang_ups = closed(question(), "From ben."), 1
+    with pytest.raises(ConnectionError):
+        await link.connector.send(notice)
+    await link.connector.send(notice)
+    first, second = post.sent
+    assert first["Message-ID"] == second["Message-ID"]
 
 
 async def test_nothing_is_sent_unless_its_thread_is_saved(link, post, host):
