@@ -3,13 +3,19 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test lint bench wheel
+.PHONY: run test lint bench wheel chaos
 
 run: .venv/.synced
 	@$(BIN)/robotlab demo
 
 test: .venv/.synced
 	$(BIN)/pytest -q -n 2
+
+# The long crash campaign. For example: make chaos KILLS=300 DATABASE=postgresql PROCESSES=3 SEED=2
+chaos: .venv/.synced
+	$(BIN)/python -m tests.chaos $(if $(KILLS),--kills $(KILLS)) $(if $(SEED),--seed $(SEED)) \
+		$(if $(DATABASE),--database $(DATABASE)) $(if $(PROCESSES),--processes $(PROCESSES)) \
+		$(if $(BREAK),--break $(BREAK))
 
 lint: .venv/.synced
 	$(BIN)/ruff check .

@@ -62,6 +62,10 @@ class Discord(World):
         #: Every HTTP call, as (name, body), and the malformed ones.
         self.calls = []
         self.violations = []
+        #: Told of each call, by its name. It may give a kind of fault, as `fail` takes.
+        self.on_call = lambda call: None
+        #: Told of each of the bot's messages as it is posted, and after each edit.
+        self.on_shown = lambda message: None
         self.add_channel(OPS, [self.add_user(person) for person in people])
 
     async def __aenter__(self):

@@ -111,6 +111,8 @@ class HttpApi:
         return handle
 
     def _next_fault(self, name):
+        if kind := self._discord.on_call(name):
+            return Fault(kind, skip=0, times=0, retry_after=0.3)
         for fault in self.faults[name]:
             if fault.skip:
                 fault.skip -= 1
@@ -233,6 +235,7 @@ class HttpApi:
         message = discord.new_message(channel, BOT_USER, "", parent)
         _fill(message, body)
         self._nonces[body.get("nonce")] = message
+        discord.on_shown(message)
         await discord.publish(message)
         return self._as_json(message) | {"nonce": body.get("nonce")}
 
@@ -245,6 +248,7 @@ class HttpApi:
             raise DiscordError(403, 160005)
         _fill(found, body)
         found.edited, found.updates = self._discord.new_id(), found.updates + 1
+        self._discord.on_shown(found)
         return self._as_json(found)
 
     async def delete_message(self, body, channel, message):

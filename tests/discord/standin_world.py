@@ -195,8 +195,11 @@ class World:
             entry["message_reference"] = {"message_id": parent.id, "channel_id": parent.channel}
             if not nested:
                 whole = self.message_json(parent, with_content=with_content, nested=True)
-                entry["referenced_message"] = whole if parent in self.messages else None
+                entry["referenced_message"] = whole if self._still_has(parent) else None
         return entry | message.extra
+
+    def _still_has(self, message):
+        return any(other.id == message.id for other in reversed(self.messages))
 
     def changed(self):
         self._change.set()

@@ -122,6 +122,10 @@ class Post:
         self.hang_ups = 0
         #: Replace each Message-ID, as Amazon SES does.
         self.replaces_ids = False
+        #: Told of each mail that is handed over. It may give a refusal, or "drop" to hang up.
+        self.on_call = lambda command: None
+        #: Told of each `Letter` that is taken.
+        self.on_shown = lambda letter: None
         self._changed = asyncio.Condition()
 
     async def __aenter__(self):
@@ -214,14 +218,18 @@ class Post:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        raw = envelope.original_content
+        raw, fault = envelope.original_content, self.on_call("DATA")
+        if fault not in (None, "drop"):
+            return fault
         if self.replaces_ids:
             theirs = f"Message-ID: <{len(self.sent)}@relay.example>".encode()
             raw = re.sub(rb"(?m)^Message-ID: \S+", theirs, raw, count=1)
         async with self._changed:
-            self.sent += [Letter(envelope.mail_from, one, raw) for one in envelope.rcpt_tos]
+            for recipient in envelope.rcpt_tos:
+                self.sent.append(Letter(envelope.mail_from, recipient, raw))
+                self.on_shown(self.sent[-1])
             self._changed.notify_all()
-        if self.hang_ups:
-            self.hang_ups -= 1
+        if self.hang_ups or fault:
+            self.hang_ups = max(0, self.hang_ups - 1)
             server.transport.abort()
         return "250 OK"

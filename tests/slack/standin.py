@@ -58,6 +58,10 @@ class Slack(Workspace):
         #: Every Web API call, as (method, arguments), and the malformed ones.
         self.calls = []
         self.violations = []
+        #: Told of each call, by its method. It may give a kind of fault, as `fail` takes.
+        self.on_call = lambda method: None
+        #: Told of each of the bot's messages as it is posted, and after each update.
+        self.on_shown = lambda message: None
         self.add_channel(OPS, [self.add_user(person) for person in people])
         self._triggers = {}
         self._response_urls = {}

@@ -78,6 +78,8 @@ class WebApi:
         return web.json_response(reply, headers={"x-oauth-scopes": ",".join(sorted(slack.scopes))})
 
     def _next_fault(self, method):
+        if kind := self._slack.on_call(method):
+            return Fault(kind, skip=0, times=0, retry_after=1)
         for fault in self.faults[method]:
             if fault.skip:
                 fault.skip -= 1
@@ -235,6 +237,7 @@ class WebApi:
         _apply_options(message, args)
         message.unfurls = not (args.get("unfurl_links") is args.get("unfurl_media") is False)
         self._slack.messages.append(message)
+        self._slack.on_shown(message)
         self._slack.echo(message, self._slack.as_json(message))
         return {"channel": channel.id, "ts": message.ts, "message": self._slack.as_json(message)}
 
@@ -251,6 +254,7 @@ class WebApi:
         _apply_options(message, args)
         message.markup, message.blocks = text, blocks
         message.updates += 1
+        self._slack.on_shown(message)
         self._slack.echo(message, self._slack.change_event(message))
         return {"channel": message.channel, "ts": message.ts}
 

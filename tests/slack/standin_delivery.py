@@ -6,7 +6,7 @@ import hashlib
 import hmac
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlencode, urlsplit
 
 import aiohttp
@@ -25,6 +25,8 @@ class Ack:
     status: int | None = None
     #: The private reply that came with it.
     text: str = ""
+    #: The `kind` and the `payload` that were delivered, with which to deliver them again.
+    event: tuple = field(default=(), repr=False)
 
     def __bool__(self):
         return self.ok
@@ -43,6 +45,8 @@ class Delivery:
         self.connections = 0
         #: This many of the next socket addresses will not work.
         self.dead_addresses = 0
+        #: Which of several sockets an event goes down.
+        self.pick = lambda sockets: sockets[-1]
         self._tickets = set()
         self._awaited = {}
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))
@@ -84,12 +88,12 @@ class Delivery:
 
     async def deliver(self, kind, payload, retry=0):
         """`kind` is an envelope's type. An app that is down or late gives a false `Ack`."""
+        ack, send = Ack(False), self._by_socket if self._slack.mode == "socket" else self._by_http
         with contextlib.suppress(TimeoutError, aiohttp.ClientError, ConnectionError):
             async with asyncio.timeout(self._slack.ack_timeout):
-                if self._slack.mode == "socket":
-                    return await self._by_socket(kind, payload, retry)
-                return await self._by_http(kind, payload, retry)
-        return Ack(False)
+                ack = await send(kind, payload, retry)
+        ack.event = (kind, payload)
+        return ack
 
     async def _by_socket(self, kind, payload, retry):
         if not self.sockets:
@@ -100,7 +104,7 @@ class Delivery:
             envelope |= {"retry_attempt": retry, "retry_reason": "timeout" if retry else ""}
         waiter = self._awaited[envelope["envelope_id"]] = asyncio.Future()
         try:
-            await self.sockets[-1][0].send_json(envelope)
+            await self.pick(self.sockets)[0].send_json(envelope)
             return await waiter
         finally:
             del self._awaited[envelope["envelope_id"]]

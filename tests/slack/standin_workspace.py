@@ -105,7 +105,7 @@ class Workspace:
 
     def as_json(self, message, *, with_payload=False):
         entry = {"type": "message", "user": message.user, "ts": message.ts, "text": message.markup}
-        if message.thread_ts or len(self.thread(message)) > 1:
+        if message.thread_ts or any(other.thread_ts == message.ts for other in self.messages):
             entry["thread_ts"] = message.root
         if message.user == BOT_USER:
             entry |= {"bot_id": BOT_ID, "blocks": message.blocks}

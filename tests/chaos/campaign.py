@@ -1,0 +1,212 @@
+"""One round of a campaign: a new installation, kept busy while its processes are killed."""
+
+import asyncio
+import itertools
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from tests.chaos import checker
+from tests.chaos.evidence import Job, Upset
+from tests.chaos.processes import Process
+from tests.chaos.report import Report
+from tests.chaos.stories import KINDS, Story
+from tests.chaos.world import World
+
+#: Seconds for which a silent process keeps its work, on PostgreSQL.
+TAKEOVER = 3
+#: A process is killed after the services have had up to this many more calls.
+_LONGEST_LIFE = 80
+_DURING_START, _CUT = 0.1, 0.1
+#: The share of kills that are preceded by each of these, on PostgreSQL.
+_PAUSE, _DATABASE_RESTART = 0.05, 0.02
+
+
+@dataclass
+class Plan:
+    kills: int
+    seed: object
+    processes: int = 1
+    jobs_at_once: int = 12
+    #: Seconds for which the services go on failing after the last kill, so that some of their
+    #: failures have to be got over without a restart.
+    linger: float = 5
+    #: Seconds in which all must be finished, once nothing fails any more.
+    patience: float = 120
+    #: A guard to break, from broken_guards.py.
+    broken: str | None = None
+
+
+class Round:
+    """`database` is None for SQLite. Otherwise it has a `url` and a `restart`."""
+
+    def __init__(self, plan, forks, folder, database=None):
+        self._plan, self._folder, self._database = plan, folder, database
+        self._random = Random(f"{plan.seed} kills")
+        self.world = World(folder, Random(f"{plan.seed} services"))
+        self._counts = self.world.counts
+        # Every third has no HTTP port.
+        commands = itertools.islice(itertools.cycle(["serve", "serve", "worker"]), plan.processes)
+        self._processes = [
+            Process(forks, command, folder, folder / f"{number}-{command}.log")
+            for number, command in enumerate(commands, 1)
+        ]
+        self._numbers = itertools.count(1)
+        self._background = set()
+        self._is_ending = False
+
+    async def run(self):
+        async with self.world as world:
+            self._configure()
+            try:
+                async with asyncio.TaskGroup() as self._group:
+                    await self._play()
+                    report = Report(world.jobs.values(), world.upsets, world.counts)
+                    for task in self._background:
+                        task.cancel()
+            finally:
+                for process in self._processes:
+                    process.end()
+        report.save_transcripts(self._folder)
+        return report
+
+    def _configure(self):
+        settings, more_bots = "", []
+        if self._database:
+            settings = f'database = "{self._database.url}"\n[server]\ntakeover = {TAKEOVER}'
+        if self._plan.broken:
+            (self._folder / "broken.txt").write_text(self._plan.broken)
+            more_bots = [Path(__file__).with_name("broken_guards.py")]
+        self.world.configure(settings, more_bots)
+
+    async def _play(self):
+        plan, world = self._plan, self.world
+        for process in self._processes:
+            process.start()
+        # Mail from before the very first start is not for the bot.
+        await self._until_all_are_ready()
+        await world.discord.until(lambda: world.discord.commands, timeout=60)
+        world.is_failing = True
+        for _ in range(plan.jobs_at_once):
+            self._spawn(self._give_jobs())
+        while self._counts["kills"] < plan.kills:
+            await self._kill_one()
+        await asyncio.sleep(plan.linger)
+        world.is_failing, self._is_ending = False, True
+        await self._until_all_are_ready()
+        await self._until_finished()
+
+    def _spawn(self, work):
+        task = self._group.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+    async def _until_all_are_ready(self):
+        for process in self._processes:
+            await process.until_ready()
+
+    async def _give_jobs(self):
+        """One after another, so that a slow machine is kept busy and is not swamped."""
+        world = self.world
+        while not self._is_ending:
+            number = next(self._numbers)
+            job = Job(f"job{number}", KINDS[number % len(KINDS)])
+            world.add(job)
+            random = Random(f"{self._plan.seed} {job.name}")
+            await Story(world, job, random, self._spawn, self._urls).begin()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(60):
+                    if job.is_acknowledged:
+                        await world.until(job, lambda job=job: checker.is_over(job))
+
+    def _urls(self):
+        return [process.url for process in self._processes if process.url]
+
+    async def _kill_one(self):
+        random, victim = self._random, self._random.choice(self._processes)
+        await victim.until_ready()
+        if random.random() < _CUT:
+            self.world.cut_a_connection()
+        if self._database and random.random() < _PAUSE:
+            await self._pause()
+        if self._database and random.random() < _DATABASE_RESTART:
+            await self._restart_the_database()
+        await self._at_a_call(lambda: self._kill(victim))
+        victim.end()
+        victim.start()
+        if random.random() < _DURING_START and self._counts["kills"] < self._plan.kills:
+            await asyncio.sleep(random.uniform(0, victim.start_took))
+            self._kill(victim)
+            victim.end()
+            victim.start()
+
+    async def _at_a_call(self, act):
+        """Act before the reply to some call, or a moment after it.
+
+        Counting calls and not seconds keeps a process's life about as full on any machine.
+        """
+        left = self._random.randint(1, _LONGEST_LIFE)
+        delay = self._random.choice(
+            [0, self._random.uniform(0, 0.02), self._random.uniform(0, 0.1)]
+        )
+        reached = asyncio.Event()
+
+        def count():
+            nonlocal left
+            if (left := left - 1) == 0:
+                reached.set()
+                if not delay:
+                    act()
+
+        self.world.on_call = count
+        with suppress(TimeoutError):
+            await asyncio.wait_for(reached.wait(), 3)
+        self.world.on_call = lambda: None
+        if delay or not reached.is_set():
+            await asyncio.sleep(delay)
+            act()
+
+    def _kill(self, victim):
+        when = "idle"
+        if not victim.is_ready:
+            when = "starting"
+        elif victim.is_working:
+            when = "working"
+        victim.signal(signal.SIGKILL)
+        self.world.upsets.append(Upset("kill", time.time(), time.time()))
+        self._counts.update(["kills", f"kills while {when}"])
+
+    async def _pause(self):
+        """For longer than the others wait before they take its work."""
+        await self._until_all_are_ready()
+        sleeper = self._random.choice(self._processes)
+        await self._at_a_call(lambda: sleeper.signal(signal.SIGSTOP))
+        began = time.time()
+        await asyncio.sleep(TAKEOVER * self._random.uniform(1.5, 3))
+        sleeper.signal(signal.SIGCONT)
+        self.world.upsets.append(Upset("pause", began, time.time()))
+        self._counts["pauses"] += 1
+
+    async def _restart_the_database(self):
+        await self._until_all_are_ready()
+        began = time.time()
+        await asyncio.to_thread(self._database.restart)
+        self.world.upsets.append(Upset("database restart", began, time.time()))
+        self._counts["database restarts"] += 1
+
+    async def _until_finished(self):
+        """Until nothing is owed and the bot has fallen silent, or a broken guard has shown."""
+        give_up_at, calls = time.monotonic() + self._plan.patience, None
+        while time.monotonic() < give_up_at:
+            self.world.read_effects()
+            jobs, upsets = self.world.jobs.values(), self.world.upsets
+            owed = {fault.is_owed for job in jobs for fault in checker.faults_in(job, upsets)}
+            if True not in owed and calls == self._counts["calls"]:
+                return
+            if False in owed and self._plan.broken:
+                return
+            calls = self._counts["calls"]
+            await asyncio.sleep(0.5)

@@ -1,0 +1,226 @@
+"""The six promises, judged by the evidence alone. It never opens the database or the log."""
+
+import itertools
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from tests.chaos.evidence import APPROVERS, QUORUM, ROTA
+
+LOST = "no acknowledged command or answer is lost"
+TWO_OUTCOMES = "no question has two outcomes"
+NO_QUORUM = "no gate opens without its quorum"
+EFFECT_TWICE = "no effect happens twice"
+DOUBLED = "no prompt is doubled"
+DEADLINE = "every deadline fires"
+
+_OUTCOME = re.compile(
+    r"(?:Approved by|Rejected by|Answered by|Expired|Undeliverable)\b.*|Cancelled(?!: its sender).*"
+)
+_RESULT = re.compile(r"Result of job\d+: (.*)")
+_TALLY = re.compile(r"(\d+) of \d+ acknowledged")
+_INTERRUPTED = "so its outcome is unknown. Check what it did."
+#: Seconds within which the bot would have stored the result of a send, had nothing happened.
+_TIME_TO_RECORD = 5
+
+
+@dataclass(frozen=True)
+class Fault:
+    promise: str
+    what: str
+    #: It is something that has not happened yet, and so is a fault only at the end.
+    is_owed: bool = False
+
+
+def faults_in(job, upsets):
+    """Of a command that was never acknowledged, either all must come or nothing."""
+    if not (job.is_acknowledged or job.posts or job.effects):
+        return []
+    own = {"broadcast": _check_broadcast, "page": _check_page}.get(job.kind, _check_gate)
+    return [*own(job), *_check_outcomes(job), *_check_repeats(job, upsets)]
+
+
+def is_over(job):
+    return not any(fault.is_owed for fault in faults_in(job, []))
+
+
+def outcomes_of(job):
+    return {found for text in _texts(job) for found in _OUTCOME.findall(text)}
+
+
+def was_interrupted(job):
+    return job.shows(_INTERRUPTED)
+
+
+def repeats_in(job):
+    """Pairs of messages that say the same in the same place, the earlier one first."""
+    alike = defaultdict(list)
+    for post in job.posts:
+        alike[post.service, post.to, _gist(post)].append(post)
+    for (_, to, gist), posts in alike.items():
+        # The room hears of each step of a page that comes late, in the same words.
+        allowed = len(ROTA) - 1 if to == "room" and gist.startswith("Escalated") else 1
+        if gist:
+            yield from itertools.pairwise(posts[allowed - 1 :])
+
+
+def _check_gate(job):
+    outcomes, shipped = outcomes_of(job), job.times_of("shipped")
+    if len(shipped) > 1:
+        yield Fault(EFFECT_TWICE, f"It was shipped {len(shipped)} times.")
+    if shipped and len(had := _who_said(job, "approve", given_by=shipped[0])) < QUORUM:
+        yield Fault(NO_QUORUM, f"It was shipped when only {sorted(had)} had approved.")
+    for outcome in outcomes:
+        yield from _check_decision(job, outcome)
+    is_approved = any(outcome.startswith("Approved") for outcome in outcomes)
+    if shipped and outcomes and not is_approved:
+        yield Fault(NO_QUORUM, f"It was shipped, and the question says {outcomes}.")
+
+    results = {found for text in _texts(job) for found in _RESULT.findall(text)}
+    if len(results | {outcome.split()[0].lower() for outcome in outcomes}) > 1 and results:
+        yield Fault(TWO_OUTCOMES, f"The question says {outcomes}, and the run {results}.")
+    if "approved" in results and not shipped:
+        yield Fault(LOST, "The run says that it has shipped, and it has not.")
+    if not outcomes:
+        promise = DEADLINE if job.posts and job.timeout < 60 else LOST
+        yield Fault(promise, "The question has no outcome.", is_owed=True)
+    elif not results and not (is_approved and was_interrupted(job)):
+        yield Fault(DEADLINE if shipped else LOST, "The run has not ended.", is_owed=True)
+
+
+def _check_decision(job, outcome):
+    named = {name for name in re.findall(r"\w+", outcome)[1:] if len(name) == 3} - {"and"}
+    # The question was asked between these two sightings, so its deadline is between these times.
+    earliest = min(job.times_of("prepared"), default=0) + job.timeout
+    latest = min(post.at for post in job.posts if "[q" in post.texts[0]) + job.timeout
+    if outcome.startswith("Approved"):
+        # A mail's time is rounded down to the second.
+        if len(named) < QUORUM or not named <= _who_said(job, "approve", given_by=latest + 1):
+            yield Fault(NO_QUORUM, f"{outcome} That is not what was said in time.")
+        elif vetoes := _who_said(job, "reject", acknowledged_by=_first_said(job, named, "approve")):
+            yield Fault(LOST, f"{outcome} {sorted(vetoes)} had rejected it before.")
+    elif outcome.startswith("Rejected"):
+        if not named or not named <= _who_said(job, "reject", given_by=latest + 1):
+            yield Fault(TWO_OUTCOMES, f"{outcome} That is not what was said in time.")
+        else:
+            before = _who_said(job, "approve", acknowledged_by=_first_said(job, named, "reject"))
+            if len(before) >= QUORUM:
+                yield Fault(LOST, f"{outcome} {sorted(before)} had approved it before.")
+    elif outcome.startswith("Expired") and job.timeout < 60:
+        in_time = _must_count(job, "approve", earliest)
+        if missed := (in_time - named) | _must_count(job, "reject", earliest):
+            yield Fault(LOST, f"{outcome} {sorted(missed)} had answered in time.")
+    else:
+        yield Fault(LOST, f"{outcome} Nothing should have led to that.")
+
+
+def _check_broadcast(job):
+    answered = {answer.by for answer in job.answers}
+    tally = max((int(count) for text in _texts(job) for count in _TALLY.findall(text)), default=0)
+    if tally > len(answered):
+        yield Fault(NO_QUORUM, f"{tally} are counted, and only {sorted(answered)} answered.")
+    if missed := set(job.audience) - {post.to for post in job.posts}:
+        yield Fault(LOST, f"{sorted(missed)} did not get it.", is_owed=True)
+    elif tally < len(job.audience):
+        yield Fault(LOST, f"{sorted(answered)} answered, and {tally} count.", is_owed=True)
+
+
+def _check_page(job):
+    if missed := set(job.audience) - {post.to for post in job.posts}:
+        yield Fault(DEADLINE if job.posts else LOST, f"{missed} was not paged.", is_owed=True)
+    elif not job.shows(f"Acknowledged by {job.audience[0]}"):
+        yield Fault(LOST, "The incident is not acknowledged.", is_owed=True)
+    elif not job.shows("is resolved: its sender"):
+        yield Fault(LOST, "The incident is not resolved.", is_owed=True)
+    incidents = {number for text in _texts(job) for number in re.findall(r"Incident (\d+)", text)}
+    if len(incidents) > 1:
+        yield Fault(EFFECT_TWICE, f"One alert opened the incidents {sorted(incidents)}.")
+
+
+def _check_outcomes(job):
+    if len(outcomes := outcomes_of(job)) > 1:
+        yield Fault(TWO_OUTCOMES, f"It has the outcomes {sorted(outcomes)}.")
+    elif not outcomes and job.kind != "broadcast":
+        return
+    if job.kind == "broadcast" and not job.shows("{0} of {0} ack".format(len(job.audience))):
+        return
+    for post in job.posts:
+        if post.is_open and not _is_followed_by_its_outcome(job, post):
+            where = f"{post.service} ({post.to})"
+            yield Fault(TWO_OUTCOMES, f"It has ended, and is still open on {where}.", is_owed=True)
+
+
+def _is_followed_by_its_outcome(job, letter):
+    """A mail cannot be edited. Mail programs hide one that has the id of an earlier one."""
+    return letter.mail_id and any(
+        post.mail_id not in (None, letter.mail_id) and _gist(post) == f"the end of {_label(letter)}"
+        for post in job.posts
+        if post.to == letter.to
+    )
+
+
+def _check_repeats(job, upsets):
+    for first, second in repeats_in(job):
+        if not _was_in_doubt(first, second, upsets):
+            where = f"{second.service} ({second.to})"
+            yield Fault(DOUBLED, f"This came twice on {where}: {second.texts[0]!r}")
+
+
+def _was_in_doubt(first, second, upsets):
+    """The documented windows."""
+    if first.mail_id != second.mail_id:
+        return False
+    # A chat's history is searched after a crash. That cannot stop a sender that is still alive.
+    kinds = ("pause", "database restart", *(("kill", "hang-up") if first.mail_id else ()))
+    return any(
+        upset.began <= min(second.at, first.at + _TIME_TO_RECORD)
+        and first.at <= upset.ended + (1 if upset.kind in ("kill", "hang-up") else _TIME_TO_RECORD)
+        for upset in upsets
+        if upset.kind in kinds
+    )
+
+
+def _gist(post):
+    """What it says, less what may differ between two sends. Empty for a reply to an answer."""
+    text = re.sub(r"^(@\w+\s+)+", "", post.texts[0])
+    if text.startswith("[q"):
+        return post.mail_id or ""
+    if text.startswith("sre: "):
+        return "the robot's reply"
+    if post.mail_id and _label(post) and not post.is_open and not text.startswith("Escalated"):
+        return f"the end of {_label(post)}"
+    return " ".join(re.split(r"\[q|\nReply ", text)[0].split())
+
+
+def _label(post):
+    return re.findall(r"\[q\w+\]", post.texts[0])[:1]
+
+
+def _texts(job):
+    return (text for post in job.posts for text in post.texts)
+
+
+def _who_said(job, says, *, given_by=None, acknowledged_by=None):
+    """Those among the approvers."""
+    return {
+        answer.by
+        for answer in job.answers
+        if answer.says == says and answer.by in APPROVERS
+        if given_by is None or answer.given_at <= given_by
+        if acknowledged_by is None or (answer.acknowledged_at or float("inf")) < acknowledged_by
+    }
+
+
+def _first_said(job, people, says):
+    """The time by which each of them had said it."""
+    return max(
+        min(answer.given_at for answer in job.answers if (answer.by, answer.says) == (name, says))
+        for name in people
+    )
+
+
+def _must_count(job, says, deadline):
+    written = {
+        a.by for a in job.answers if a.says == says and a.is_written and a.given_at < deadline
+    }
+    return written.intersection(APPROVERS) | _who_said(job, says, acknowledged_by=deadline)

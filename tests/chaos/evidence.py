@@ -1,0 +1,79 @@
+"""What can be seen from outside: by the people, on the services, and in the file of effects."""
+
+from dataclasses import dataclass, field
+
+#: Each person's services, best first.
+PEOPLE = {
+    "ana": ["slack", "discord", "email"],
+    "ben": ["slack"],
+    "chi": ["discord"],
+    "dan": ["email"],
+    "eve": ["discord", "slack"],
+    "sam": ["slack", "discord"],
+}
+#: Ana is in the approvers' group too, but she always asks. Sam is not in it.
+REQUESTER, APPROVERS, QUORUM = "ana", ["ben", "chi", "dan", "eve"], 2
+#: Who is paged, in turn, and the seconds between them.
+ROTA, PAGE_WAIT = ["ben", "chi", "dan"], 1
+
+
+@dataclass
+class Post:
+    """A message or a mail from the bot."""
+
+    service: str
+    #: A person's name, or "room".
+    to: str
+    at: float
+    #: What it said at first, and after each update.
+    texts: list[str]
+    #: Whether it can be answered, as it now reads.
+    is_open: bool = False
+    #: A mail's Message-ID.
+    mail_id: str | None = None
+
+
+@dataclass
+class Answer:
+    by: str
+    says: str
+    given_at: float
+    #: When the bot acknowledged it.
+    acknowledged_at: float | None = None
+    #: It is in a thread or a mailbox, so it must count even if the bot never heard it arrive.
+    is_written: bool = False
+
+
+@dataclass
+class Job:
+    """One command or alert, and all that came of it. Its name is in whatever is said about it."""
+
+    name: str
+    #: "approval", "tool gate", "broadcast" or "page".
+    kind: str
+    #: Whether the bot, or for a mail the mail server, said that it had the command.
+    is_acknowledged: bool = False
+    #: Seconds for which an approval or a tool gate stays open.
+    timeout: float = 3600
+    #: Those who must get a broadcast or a page.
+    audience: list[str] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    posts: list[Post] = field(default_factory=list)
+    #: Each is "prepared" or "shipped", with its time.
+    effects: list[tuple[str, float]] = field(default_factory=list)
+
+    def times_of(self, effect):
+        return [at for what, at in self.effects if what == effect]
+
+    def shows(self, text):
+        return any(text in shown for post in self.posts for shown in post.texts)
+
+
+@dataclass(frozen=True)
+class Upset:
+    """Something that can keep the bot from learning or storing the result of a send."""
+
+    #: "kill", "pause", "database restart" or "hang-up" (by the SMTP server).
+    kind: str
+    began: float
+    ended: float

@@ -1,0 +1,174 @@
+"""How commands, answers and alerts reach the bot: late, out of order, and at times twice."""
+
+import asyncio
+import copy
+import time
+from contextlib import suppress
+
+import aiohttp
+
+from tests.chaos.evidence import PEOPLE, Answer
+from tests.chaos.world import ADDRESSES, routing_key
+from tests.discord.standin import BOT_USER as DISCORD_BOT
+from tests.email.clients import CLIENTS
+
+#: The share of events that are delivered a second time, and the longest delay of any.
+REPEAT_RATE, LONGEST_DELAY = 0.25, 0.6
+#: Slack tries an event again three times. It takes five minutes over that.
+_SLACK_RETRIES = [0.1, 1, 3]
+_BUTTONS = {"approve": "Approve", "reject": "Reject", "ack": "Acknowledge"}
+
+
+class People:
+    """Those who deal with one job. `spawn` runs a coroutine in the background."""
+
+    def __init__(self, world, job, random, spawn):
+        self._world, self._job, self._random, self._spawn = world, job, random, spawn
+        self._slack, self._discord = world.slack, world.discord
+
+    async def command(self, name, line, service):
+        """A slash command, a mention or a mail's subject. Nobody repeats one that fails."""
+        user = ADDRESSES[service](name)
+        await self._until_online(service)
+        if service == "email":
+            await self._mail(self._world.mail.mailbox(user).write(line.removeprefix("/")), user)
+            acknowledged = True
+        elif service == "slack" and (line.startswith("@") or self._random.random() < 0.3):
+            typed = await self._slack.mention(user, line.removeprefix("/"), deliver=False)
+            acknowledged = await self._deliver_on_slack(typed)
+        elif service == "slack":
+            acknowledged = self._taken_on_slack(await self._slack.command(user, line))
+        elif line.startswith("@"):
+            typed = await self._discord.say(user, f"@{DISCORD_BOT} {line}", deliver=False)
+            await self._deliver_on_discord(typed)
+            acknowledged = False
+        else:
+            acknowledged = await self._taken_on_discord(
+                await self._discord.command(user, line, wait=False)
+            )
+        self._job.is_acknowledged = acknowledged
+
+    async def answer(self, name, says, *, after=0.0, fits=lambda post: True, may_type=True):
+        """Answer a copy of the question, once there is one that this person can see."""
+
+        def copies():
+            return [
+                post
+                for post in self._job.posts
+                if post.is_open and fits(post)
+                if post.to == name or (post.to == "room" and post.service in PEOPLE[name])
+            ]
+
+        post = self._random.choice(await self._world.until(self._job, copies))
+        # What is on their screen, which may be out of date by the time that they act.
+        screen = copy.copy(self._world.originals[id(post)])
+        await asyncio.sleep(after + self._random.uniform(0, 0.3))
+        user = ADDRESSES[post.service](name)
+        if post.service == "email":
+            self._note(name, says, is_written=True)
+            client = self._random.choice(list(CLIENTS))
+            await self._mail(
+                self._world.mail.mailbox(user).reply(screen, says, client=client), user
+            )
+        elif may_type and self._random.random() < 0.5:
+            await self._type(self._note(name, says, is_written=True), post.service, user, screen)
+        else:
+            while not await self._click(name, says, post.service, user, screen) and post.is_open:
+                await asyncio.sleep(0.2)
+        self._world.changed(self._job)
+
+    async def alert(self, action, room, urls):
+        """As a monitoring system does, send it until it is taken. `urls` gives the live servers."""
+        name = self._job.name
+        event = {"routing_key": routing_key(room), "event_action": action, "dedup_key": name}
+        event["payload"] = {"summary": f"Alert {name}", "source": "web", "severity": "critical"}
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
+            while True:
+                if live := urls():
+                    with suppress(aiohttp.ClientError, TimeoutError):
+                        url = f"{self._random.choice(live)}/v2/enqueue"
+                        async with http.post(url, json=event) as response:
+                            assert response.status in (202, 503), await response.text()
+                            if response.status == 202:
+                                self._world.counts["events"] += 1
+                                return
+                await asyncio.sleep(0.1)
+
+    def _note(self, name, says, **how):
+        self._job.answers.append(Answer(name, says, time.time(), **how))
+        return self._job.answers[-1]
+
+    async def _type(self, answer, service, user, screen):
+        """People type whether or not the bot is there."""
+        if service == "discord":
+            typed = await self._discord.reply(user, screen, answer.says, deliver=False)
+            await self._deliver_on_discord(typed)
+        elif await self._deliver_on_slack(
+            await self._slack.reply(user, screen, answer.says, deliver=False)
+        ):
+            answer.acknowledged_at = time.time()
+
+    async def _click(self, name, says, service, user, screen):
+        await self._until_online(service)
+        answer = self._note(name, says)
+        if service == "slack":
+            taken = self._taken_on_slack(await self._slack.click(user, screen, _BUTTONS[says]))
+        else:
+            click = await self._discord.click(user, screen, _BUTTONS[says], wait=False)
+            taken = await self._taken_on_discord(click)
+        answer.acknowledged_at = time.time() if taken else None
+        return taken
+
+    async def _until_online(self, service):
+        """A command or a click that finds no connection fails at once, and would test nothing."""
+        while not {
+            "slack": self._slack.delivery.sockets,
+            "discord": self._discord.gateway.live,
+            "email": True,
+        }[service]:
+            await asyncio.sleep(0.05)
+
+    async def _mail(self, sending, user):
+        mail = await sending
+        self._maybe_repeat(lambda: self._world.mail.mailbox(user).send(mail))
+
+    async def _deliver_on_slack(self, message):
+        self._maybe_repeat(lambda: self._slack.redeliver(message))
+        for retry, pause in enumerate([self._delay(), *_SLACK_RETRIES]):
+            await asyncio.sleep(pause)
+            if any(await self._slack.redeliver(message, retry)):
+                return True
+        return False
+
+    async def _deliver_on_discord(self, message):
+        self._maybe_repeat(lambda: self._discord.redeliver(message))
+        await asyncio.sleep(self._delay())
+        await self._discord.redeliver(message)
+
+    def _taken_on_slack(self, ack):
+        self._maybe_repeat(lambda: self._slack.delivery.deliver(*ack.event))
+        return bool(ack)
+
+    async def _taken_on_discord(self, interaction):
+        """While the bot is "thinking", it has promised nothing."""
+        if interaction is None:
+            return False
+        self._maybe_repeat(lambda: self._discord.redeliver(interaction))
+        while not interaction.response or interaction.thinking:
+            if time.monotonic() > interaction.began + self._discord.response_timeout:
+                return False
+            await asyncio.sleep(0.05)
+        return "could not store" not in interaction.text
+
+    def _delay(self):
+        return self._random.choice([0, self._random.uniform(0, LONGEST_DELAY)])
+
+    def _maybe_repeat(self, deliver):
+        async def repeat(delay):
+            await asyncio.sleep(delay)
+            await deliver()
+
+        self._world.counts["events"] += 1
+        if self._random.random() < REPEAT_RATE:
+            self._world.counts["events delivered twice"] += 1
+            self._spawn(repeat(self._delay() * 3))

@@ -1,0 +1,28 @@
+"""A short campaign. `make chaos` runs a long one."""
+
+import pytest
+
+from tests.chaos import checker
+from tests.chaos.campaign import Plan, Round
+from tests.chaos.processes import ForkServer
+from tests.chaos.stories import KINDS
+
+
+@pytest.fixture(scope="module")
+def forks():
+    with ForkServer() as forks:
+        yield forks
+
+
+async def test_the_promises_hold_through_kills_on_sqlite(forks, tmp_path):
+    plan = Plan(kills=8, seed=1, jobs_at_once=8, linger=0, patience=80)
+    report = await Round(plan, forks, tmp_path).run()
+    assert not report.faults, f"{report}\nSee {tmp_path}."
+    assert report.counts["kills"] == 8
+    assert all(report.counts[f"jobs: {kind}"] for kind in KINDS)
+
+
+async def test_the_checker_notices_a_quorum_that_is_one_short(forks, tmp_path):
+    plan = Plan(kills=1, seed=1, jobs_at_once=8, linger=0, broken="quorum")
+    report = await Round(plan, forks, tmp_path).run()
+    assert checker.NO_QUORUM in {fault.promise for _, fault in report.faults}
