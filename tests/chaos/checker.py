@@ -97,13 +97,13 @@ def _check_decision(job, outcome):
         # A mail's time is rounded down to the second.
         if len(named) < QUORUM or not named <= _who_said(job, "approve", given_by=latest + 1):
             yield Fault(NO_QUORUM, f"{outcome} That is not what was said in time.")
-        elif vetoes := _who_said(job, "reject", acknowledged_by=_first_said(job, named, "approve")):
+        elif vetoes := _overtaken(job, "reject", _first_said(job, named, "approve")):
             yield Fault(LOST, f"{outcome} {sorted(vetoes)} had rejected it before.")
     elif outcome.startswith("Rejected"):
         if not named or not named <= _who_said(job, "reject", given_by=latest + 1):
             yield Fault(TWO_OUTCOMES, f"{outcome} That is not what was said in time.")
         else:
-            before = _who_said(job, "approve", acknowledged_by=_first_said(job, named, "reject"))
+            before = _overtaken(job, "approve", _first_said(job, named, "reject"))
             if len(before) >= QUORUM:
                 yield Fault(LOST, f"{outcome} {sorted(before)} had approved it before.")
     elif outcome.startswith("Expired") and job.timeout < 60:
@@ -209,6 +209,15 @@ def _who_said(job, says, *, given_by=None, acknowledged_by=None):
         if given_by is None or answer.given_at <= given_by
         if acknowledged_by is None or (answer.acknowledged_at or float("inf")) < acknowledged_by
     }
+
+
+def _overtaken(job, says, decided_at):
+    """Those whose answer was acknowledged before the deciding one was given.
+
+    A typed answer may have had to wait for its question's send to be recorded. Its writer is told.
+    """
+    waited = {a.by for a in job.answers if a.is_written and job.shows("That question is closed")}
+    return _who_said(job, says, acknowledged_by=decided_at) - waited
 
 
 def _first_said(job, people, says):
