@@ -155,7 +155,7 @@ def _may_follow_a_send(
     known = commit.find_thread(item.source, message.place)
     in_doubt = commit.tx.find(Delivery, status="sending", connector=item.source)
     for copy in copies.of(commit, expiring) if expiring else ():
-        if copy.ref and commit.require(Thread, copy.thread).channel == message.place.channel:
+        if copy.ref and _may_be_for(message, copy, commit.require(Thread, copy.thread)):
             return False
     for post in commit.tx.find(Delivery, thread=known.id) if known and in_doubt else ():
         if post.ref and post.question and starts_with_label(message.text, post.question):
@@ -170,6 +170,14 @@ def _may_follow_a_send(
         elif thread.channel == message.place.channel or thread.address == message.sender.address:
             return True
     return False
+
+
+def _may_be_for(message: MessageEvent, copy: Delivery, thread: Thread) -> bool:
+    """From another thread, only a label reaches a question."""
+    return thread.channel == message.place.channel and (
+        message.place.thread in (None, thread.ref)
+        or starts_with_label(message.text, str(copy.question))
+    )
 
 
 def _set_aside(commit: Commit, item: InboxItem, failure: str) -> InboxItem:

@@ -16,6 +16,7 @@ from robotlab.runtime.journal import Change
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import UNSENT, Delivery, Thread
 from robotlab.runtime.sharing import Hints
+from robotlab.runtime.supervision import Supervised
 
 #: For each connector and priority, so that pages never queue behind routine traffic.
 _SENDS_AT_ONCE = 32
@@ -30,7 +31,7 @@ class _Attempt:
 
 
 class Outbox:
-    def __init__(self, ledger: Ledger, connectors: Mapping[str, Connector]) -> None:
+    def __init__(self, ledger: Ledger, connectors: Mapping[str, Supervised]) -> None:
         self._ledger = ledger
         self._connectors = connectors
         #: The threads being worked on, each with whether more has come for it meanwhile.
@@ -132,7 +133,7 @@ class Outbox:
                     shown = -1 if revision else revision
                     record = partial(delivery_results.record_sent, revision=shown, sent=sent)
                 else:
-                    unsure = False
+                    unsure = unsure and not connector.can_find
                     sent = await connector.send(message)
                     record = partial(delivery_results.record_sent, revision=revision, sent=sent)
         except Undeliverable as error:

@@ -175,3 +175,35 @@ async def test_a_broadcast_is_acknowledged_by_mail_and_only_the_missing_are_remi
     tally = await office.platform.tally(broadcast)
     assert tally == {"ana": "acknowledged", "ben": "sent", "chi": "failed"}
     assert (len(ana.letters("Reminder")), len(ben.letters("Reminder"))) == (0, 1)
+
+
+async def test_an_answer_to_a_mail_in_doubt_outlasts_a_refusal_of_the_next_try(office, post, ana):
+    await office.start()
+    post.hang_ups = 1
+    run = await office.platform.start("ship", "A")
+    question = await ana.wait_for("Ship A?")
+    await office.platform.idle()
+    post.refusals[ana.address] = "451 4.3.0 Try again later"
+    await office.advance("1s")
+    await ana.reply(question, "approve")
+    await office.settle()
+    post.refusals.clear()
+    await office.advance("10s")
+    assert await outcome(office, run) == "A: approved"
+
+
+async def test_an_answer_to_a_mail_in_doubt_outlasts_another_questions_expiry(office, post, ana):
+    await office.start()
+    await office.platform.start("ship", "A")
+    await ana.wait_for("Ship A?")
+    await office.platform.idle()
+    await office.advance("59m50s")
+    post.hang_ups = 1000
+    run = await office.platform.start("ship", "B")
+    await ana.reply(await ana.wait_for("Ship B?"), "approve")
+    await office.settle()
+    await office.advance("10s")
+    assert await office.open_questions() == ["Ship B?"]
+    post.hang_ups = 0
+    await office.advance("1m")
+    assert await outcome(office, run) == "B: approved"
