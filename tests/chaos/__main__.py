@@ -7,12 +7,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
 
 import tests.conftest  # noqa: F401 (it keeps any proxy out of the way)
 from tests.chaos.campaign import Plan, Round
 from tests.chaos.processes import ForkServer
+from tests.postgres import Postgres
 
 
 def read_options():
@@ -37,8 +37,8 @@ def read_options():
 def main():
     options, began = read_options(), time.monotonic()
     totals, faults = Counter(), 0
-    with ExitStack() as running:
-        forks = running.enter_context(ForkServer())
+    postgres = Postgres() if options.database == "postgresql" else None
+    with ForkServer() as forks:
         for number, done in enumerate(range(0, options.kills, options.round), 1):
             plan = Plan(
                 kills=min(options.round, options.kills - done),
@@ -48,7 +48,7 @@ def main():
                 broken=options.broken,
             )
             folder = Path(tempfile.mkdtemp(prefix="robotlab-chaos-"))
-            report = asyncio.run(Round(plan, forks, folder).run())
+            report = asyncio.run(Round(plan, forks, folder, postgres).run())
             totals.update(report.counts)
             faults += len(report.faults)
             print(f"Round {number}: {plan.kills} kills, {len(report.faults)} faults.", flush=True)

@@ -21,8 +21,6 @@ TAKEOVER = 3
 #: A process is killed after the services have had up to this many more calls.
 _LONGEST_LIFE = 80
 _DURING_START, _CUT = 0.1, 0.1
-#: The share of kills that are preceded by each of these, on PostgreSQL.
-_PAUSE, _DATABASE_RESTART = 0.05, 0.02
 
 
 @dataclass
@@ -36,15 +34,18 @@ class Plan:
     linger: float = 5
     #: Seconds in which all must be finished, once nothing fails any more.
     patience: float = 120
+    #: On PostgreSQL, the share of kills that come after a pause, and after a database restart.
+    pauses: float = 0.06
+    database_restarts: float = 0.03
     #: A guard to break, from broken_guards.py.
     broken: str | None = None
 
 
 class Round:
-    """`database` is None for SQLite. Otherwise it has a `url` and a `restart`."""
+    """With no `postgres` server, it is on SQLite."""
 
-    def __init__(self, plan, forks, folder, database=None):
-        self._plan, self._folder, self._database = plan, folder, database
+    def __init__(self, plan, forks, folder, postgres=None):
+        self._plan, self._folder, self._postgres = plan, folder, postgres
         self._random = Random(f"{plan.seed} kills")
         self.world = World(folder, Random(f"{plan.seed} services"))
         self._counts = self.world.counts
@@ -75,8 +76,9 @@ class Round:
 
     def _configure(self):
         settings, more_bots = "", []
-        if self._database:
-            settings = f'database = "{self._database.url}"\n[server]\ntakeover = {TAKEOVER}'
+        if self._postgres:
+            url = self._postgres.new_database()
+            settings = f'database = "{url}"\n[server]\ntakeover = {TAKEOVER}'
         if self._plan.broken:
             (self._folder / "broken.txt").write_text(self._plan.broken)
             more_bots = [Path(__file__).with_name("broken_guards.py")]
@@ -130,9 +132,9 @@ class Round:
         await victim.until_ready()
         if random.random() < _CUT:
             self.world.cut_a_connection()
-        if self._database and random.random() < _PAUSE:
+        if self._postgres and random.random() < self._plan.pauses:
             await self._pause()
-        if self._database and random.random() < _DATABASE_RESTART:
+        if self._postgres and random.random() < self._plan.database_restarts:
             await self._restart_the_database()
         await self._at_a_call(lambda: self._kill(victim))
         victim.end()
@@ -193,7 +195,8 @@ class Round:
     async def _restart_the_database(self):
         await self._until_all_are_ready()
         began = time.time()
-        await asyncio.to_thread(self._database.restart)
+        await asyncio.to_thread(self._postgres.stop, self._random.choice(["immediate", "fast"]))
+        await asyncio.to_thread(self._postgres.start)
         self.world.upsets.append(Upset("database restart", began, time.time()))
         self._counts["database restarts"] += 1
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.email.servers import certificates
 
 _ROOT = Path(__file__).parents[2]
-_READY = re.compile(r"robotlab: Ready(?: on (http://127\.0\.0\.1:\d+))?")
+_READY = re.compile(r"robotlab: Ready (?:on (http://127\.0\.0\.1:\d+)|as a worker)")
 _LONGEST_START = 120
 
 

@@ -289,7 +289,9 @@ class HttpApi:
 
     async def delete_response(self, body, token):
         found = self._responded(token)
-        require(found.original, "this would delete the question")
+        require(found.response in (4, 5), "this would delete the question")
+        if found.original is None:  # as when the reply to a first try was lost
+            raise DiscordError(404, 10008)
         self._discord.ephemerals.remove(found.original)
         found.original = None
 
