@@ -32,7 +32,9 @@ class Approval:
         remind: Duration | None = None,
         allow_requester: bool = False,
     ) -> None:
-        asking.plan_steps(to, escalate)  # a mistake shows now, not when the task is reached
+        steps, cyborgs = asking.plan_steps(to, escalate)  # so that a mistake shows now
+        #: Everyone that it names, for a platform to check when it loads.
+        self.audience = [name for step in steps for name in step["to"] if name not in cyborgs]
         self._text = Prompt(text)
         self._timeout = optional_seconds(timeout)
         self._terms: dict[str, Any] = {

@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -323,6 +323,14 @@ class Network:
             raise ValueError(f"{name!r} cannot name a task. Use other text.")
         if name in self._tasks or name in self._groups or name in self.robots:
             raise ValueError(f"{self.name} already has a {name!r}. Give each its own name.")
+
+
+def networks_within(network: Network) -> Iterator[Network]:
+    """Itself, and those that are its tasks, at any depth."""
+    yield network
+    for member in network.crew:
+        if isinstance(member, Network):
+            yield from networks_within(member)
 
 
 def broadcast_envelope(payload: Any, network: str, at: float) -> dict[str, Any]:

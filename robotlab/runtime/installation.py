@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from robotlab.clock import Clock
 from robotlab.connector import CommandInfo
 from robotlab.errors import ConfigError, UsageError
+from robotlab.network.approval import Approval
+from robotlab.network.network import networks_within
 from robotlab.runtime import plugins
 from robotlab.runtime.bot import Bot
 from robotlab.runtime.builtin_commands import UMBRELLA, UMBRELLA_INFO
@@ -62,6 +64,10 @@ class Installation:
         try:
             command.network.pipeline  # noqa: B018 (building the graph checks it)
             roster.resolve(command.allow)
+            for network in networks_within(command.network):
+                for task in network.tasks.values():
+                    if isinstance(task.member, Approval):
+                        roster.resolve(task.member.audience)
             if command.room:
                 roster.room(command.room)
         except ValueError as error:

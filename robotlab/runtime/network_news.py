@@ -1,8 +1,8 @@
 """Keeps each loaded network's memory up with its latest stored broadcast."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from robotlab.network.network import Network, broadcast_envelope
+from robotlab.network.network import Network, broadcast_envelope, networks_within
 from robotlab.runtime import broadcasts
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.ledger import Ledger
@@ -54,10 +54,4 @@ class NetworkNews:
             self._ledger.start_job(self.restore())
 
     def _networks(self) -> list[Network]:
-        def within(network: Network) -> Iterator[Network]:
-            yield network
-            for member in network.crew:
-                if isinstance(member, Network):
-                    yield from within(member)
-
-        return list(dict.fromkeys(n for network in self._outermost for n in within(network)))
+        return list(dict.fromkeys(n for outer in self._outermost for n in networks_within(outer)))
