@@ -15,6 +15,7 @@ from statistics import median
 
 from benchmarks import report, scale, timing
 from benchmarks.processes import measure, running
+from tests.postgres import Postgres
 
 CONTENDERS = ("robotlab", "langgraph", "dbos", "floor")
 PARTS = ("memory", "sqlite", "postgresql", "scale")
@@ -83,6 +84,12 @@ def main(options, folder):
         compare_in_memory(options)
     if "sqlite" in options.parts:
         compare_stored(options, "SQLite", new_file, report.SQLITE)
+    if "postgresql" in options.parts:
+        server = Postgres(durable=True)
+        try:
+            compare_stored(options, "PostgreSQL", server.new_database, report.POSTGRESQL)
+        finally:
+            server.remove()
     if "scale" in options.parts:
         measure_scale(options, new_file)
 

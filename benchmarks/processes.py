@@ -1,13 +1,16 @@
 """Runs one async function in a new process, so that no measurement inherits from another."""
 
 import asyncio
+import gc
 import importlib
 import json
 import os
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
+_YOUNG_OBJECTS = 25_000
 _TOLD = "result: "
 _NO_TELEMETRY = {
     "LANGSMITH_TRACING": "false",
@@ -44,9 +47,18 @@ def measure(function, *arguments):
         return result
 
 
+def _give_up(failure):
+    """Whoever waits for the thread that failed would wait for ever."""
+    threading.__excepthook__(failure)
+    os._exit(1)
+
+
 async def _main(module, function, arguments):
     tell(await getattr(importlib.import_module(module), function)(*arguments))
 
 
 if __name__ == "__main__":
+    threading.excepthook = _give_up
+    # RobotLab's platform sets this for itself, so every contender gets it.
+    gc.set_threshold(_YOUNG_OBJECTS)
     asyncio.run(_main(*json.loads(sys.argv[1])))

@@ -68,7 +68,7 @@ class Stored:
         await self._commit(
             (_RECORD, run, "prepare"),
             ("INSERT INTO waits VALUES (?, ?)", run, time.time() + WEEK),
-            ("INSERT INTO outbox VALUES (?, 'Ship?')", run),
+            ("INSERT INTO outbox VALUES (?, 'Approve')", run),
         )
         return run
 

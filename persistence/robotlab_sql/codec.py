@@ -5,6 +5,7 @@ Whatever a database would refuse is refused here, while it is still clear whose 
 
 import json
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -24,6 +25,8 @@ _ESCAPED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
 #: An entry of a PostgreSQL index holds about 2,700 bytes.
 _LONGEST_INDEXED = 2_400
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder().raw_decode
+_EMPTY = {list: "[]", dict: "{}", type(None): "null"}
 
 
 def _write_text(text: str) -> str:
@@ -59,49 +62,50 @@ def _write_float(number: float) -> float:
     return float(number)
 
 
+def _write_json(value: Any) -> str:
+    if not value and type(value) in _EMPTY:  # as most are
+        return _EMPTY[type(value)]
+    return _write_text(_to_json(value))
+
+
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     "text": _write_text,
-    "json": lambda value: _write_text(_to_json(value)),
+    "json": _write_json,
     "integer": _write_integer,
     "float": _write_float,
-    "boolean": bool,
-}
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "text": _read_text,
-    "json": lambda text: json.loads(_read_text(text)),
     "boolean": bool,
 }
 
 
 class Codec:
-    """For one kind of row. What it gives shares nothing mutable with what it was given."""
+    """For one kind of row. What it gives shares nothing mutable with what it was given.
+
+    Every row passes through here, so a value that is stored as it is costs no call.
+    """
 
     def __init__(self, kind: type) -> None:
         self._kind = kind
         self._key = KEYS[kind]
+        self._get_key = operator.attrgetter(*self._key)
         columns = [column for column in TABLES[kind].columns if column.name != "seq"]
         holds = {column.name: column.info["holds"] for column in columns}
         self.fields = list(holds)
         self._writers = {field: _WRITERS[holds[field]] for field in holds}
+        self._get_values = operator.attrgetter(*self.fields)
+        self._holding = {
+            what: [field for field in holds if holds[field] == what] for what in _WRITERS
+        }
         indexed = {column.name for index in TABLES[kind].indexes for column in index.columns}
-        self._row_writers = self._writers | {
-            field: _write_indexed_text for field in holds.keys() & indexed if holds[field] == "text"
-        }
-        self._readers = {
-            field: _READERS[holds[field]] for field in holds if holds[field] in _READERS
-        }
+        self.indexed = [field for field in holds if field in indexed]
         self._nullable = {column.name for column in columns if column.nullable}
 
     def key(self, row: Any) -> Key:
-        return tuple([getattr(row, field) for field in self._key])
+        return self._get_key(row) if len(self._key) > 1 else (self._get_key(row),)
 
     def encode_key(self, key: Key) -> Values:
         if len(key) != len(self._key):
             raise TypeError(f"The key of a {self._kind.__name__} is {', '.join(self._key)}.")
-        return {
-            field: self.encode_field(field, part)
-            for field, part in zip(self._key, key, strict=True)
-        }
+        return {field: self.encode_field(field, key[n]) for n, field in enumerate(self._key)}
 
     def encode_field(self, field: str, value: Any) -> Any:
         """A value to compare a column with."""
@@ -110,23 +114,50 @@ class Codec:
         return None if value is None else self._writers[field](value)
 
     def encode(self, row: Any) -> Values:
-        values = {}
-        nullable = self._nullable
+        values = self.named(self._get_values(row))
+        holding, nullable = self._holding, self._nullable
         try:
-            for field, write in self._row_writers.items():
-                value = getattr(row, field)
-                values[field] = None if value is None and field in nullable else write(value)
+            for field in holding["text"]:
+                text = values[field]
+                if text is None and field in nullable:
+                    continue
+                if type(text) is not str or len(text) > 500 or not text.isascii() or "\0" in text:
+                    write = _write_indexed_text if field in self.indexed else _write_text
+                    values[field] = write(text)
+            for field in holding["json"]:
+                values[field] = _write_json(values[field])
+            for field in holding["integer"]:
+                if values[field] is not None or field not in nullable:
+                    values[field] = _write_integer(values[field])
+            for field in holding["float"]:
+                if values[field] is not None or field not in nullable:
+                    values[field] = _write_float(values[field])
+            for field in holding["boolean"]:
+                values[field] = bool(values[field])
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise NotStorable(f"{self._kind.__name__}.{field} can't be stored: {error}.") from None
         return values
 
-    def decode(self, stored: Iterable[Any]) -> Any:
-        """A new row, from column values in the order of `fields`."""
-        values = dict(zip(self.fields, stored, strict=True))
-        for field, read in self._readers.items():
-            if (value := values[field]) is not None:
-                values[field] = read(value)
-        return self._kind(**values)
+    def named(self, stored: Iterable[Any]) -> Values:
+        """Column values that are in the order of `fields`."""
+        return dict(zip(self.fields, stored, strict=False))
+
+    def decode(self, stored: Values) -> Any:
+        """A new row."""
+        values, holding = stored.copy(), self._holding
+        for field in holding["text"]:
+            if (text := values[field]) and _MARK in text:
+                values[field] = _read_text(text)
+        for field in holding["json"]:
+            text = values[field]
+            values[field] = (
+                [] if text == "[]" else {} if text == "{}" else _from_json(_read_text(text))[0]
+            )
+        for field in holding["boolean"]:
+            values[field] = bool(values[field])
+        row: Any = object.__new__(self._kind)
+        row.__dict__ = values
+        return row
 
 
 CODECS = {kind: Codec(kind) for kind in TABLES}

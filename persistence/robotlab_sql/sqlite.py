@@ -245,9 +245,12 @@ class _Session:
         self, connection: sqlite3.Connection, explain: Callable[[Exception], StoreError]
     ) -> None:
         self.connection, self._explain = connection, explain
+        self._version: Sequence[Any] = ()
 
-    def begin(self, *, writes: bool) -> None:
+    def begin(self, *, writes: bool) -> bool:
         self.execute(_begin(writes), {})
+        before, self._version = self._version, self.execute("PRAGMA data_version", {})
+        return before == self._version
 
     def execute(self, sql: str, parameters: Values) -> Sequence[Any]:
         try:

@@ -3,7 +3,7 @@
 Going through `Connection.execute` each time would cost several times what the query does.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -42,6 +42,18 @@ class _Shape(NamedTuple):
     limited: bool
 
 
+class Query(NamedTuple):
+    sql: str
+    parameters: Values
+    #: Those of its conditions that are one value, as it is stored.
+    equal: Values
+
+    def may_match(self, rows: Collection[Values]) -> bool:
+        for field, value in self.equal.items():
+            rows = rows and [row for row in rows if row[field] == value]
+        return bool(rows)
+
+
 class Statements:
     """For one dialect, which must take its parameters by name."""
 
@@ -50,7 +62,7 @@ class Statements:
         self._dialect = dialect
         self._insert = insert
         self.get = lru_cache(self._get)
-        self.put = lru_cache(self._put)
+        self.put = lru_cache(maxsize=None)(self._put)
         self.delete = lru_cache(self._delete)
         self._find = lru_cache(maxsize=512)(lambda shape: self._text(_search(shape)))
         self._count = lru_cache(lambda shape: self._text(_counting(shape)))
@@ -63,14 +75,15 @@ class Statements:
         after: Sequence[Any] | None,
         newest_first: bool,
         limit: int | None,
-    ) -> tuple[str, Values]:
-        """The statement for `Transaction.find`, and its parameters."""
-        shape, parameters = self._shape(kind, conditions, order_by, after, newest_first, limit)
-        return self._find(shape), parameters
+    ) -> Query:
+        shape, parameters, equal = self._shape(
+            kind, conditions, order_by, after, newest_first, limit
+        )
+        return Query(self._find(shape), parameters, equal)
 
-    def count(self, kind: type, conditions: dict[str, Any]) -> tuple[str, Values]:
-        shape, parameters = self._shape(kind, conditions, (), None, False, None)
-        return self._count(shape), parameters
+    def count(self, kind: type, conditions: dict[str, Any]) -> Query:
+        shape, parameters, equal = self._shape(kind, conditions, (), None, False, None)
+        return Query(self._count(shape), parameters, equal)
 
     @staticmethod
     def _shape(
@@ -80,13 +93,18 @@ class Statements:
         after: Sequence[Any] | None,
         newest_first: bool,
         limit: int | None,
-    ) -> tuple[_Shape, Values]:
+    ) -> tuple[_Shape, Values, Values]:
         encode = CODECS[kind].encode_field
         if after is not None and len(after) != len(order_by):
             raise TypeError("`after` needs one value for each field of `order_by`.")
         parameters: Values = {"limit": limit}
+        equal: Values = {}
         tests: list[tuple[str, Literal["range"] | int, bool]] = []
         for field, condition in conditions.items():
+            if condition is not None and not isinstance(condition, (Between, tuple)):
+                equal[field] = parameters[f"{field}_0"] = encode(field, condition)
+                tests.append((field, 1, False))
+                continue
             if isinstance(condition, Between):
                 values = [condition.low, condition.high]
                 if after and field == order_by[0] and None not in (after[0], *values):
@@ -105,15 +123,17 @@ class Statements:
                 parameters[f"after_{field}"] = encode(field, value)
         nulls = tuple(value is None for value in after) if after else ()
         shape = _Shape(kind, tuple(tests), tuple(order_by), nulls, newest_first, limit is not None)
-        return shape, parameters
+        return shape, parameters, equal
 
     def _get(self, kind: type) -> str:
         return self._text(_select(kind).where(_has_key(kind)))
 
-    def _put(self, kind: type) -> str:
+    def _put(self, kind: type, unchanged: tuple[str, ...]) -> str:
+        """SQLite rewrites the indexes of every column that is set, even to the same value."""
         fields = CODECS[kind].fields
         insert = self._insert(TABLES[kind]).values({field: bindparam(field) for field in fields})
-        changes = {field: insert.excluded[field] for field in fields if field not in KEYS[kind]}
+        changing = [field for field in fields if field not in (*KEYS[kind], *unchanged)]
+        changes = {field: insert.excluded[field] for field in changing or fields[-1:]}
         return self._text(
             insert.inline().on_conflict_do_update(index_elements=KEYS[kind], set_=changes)
         )

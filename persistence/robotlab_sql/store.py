@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
@@ -23,11 +23,11 @@ class SqlStore(ABC):
     name: str
     _writer: Writer | None = None
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._open_writer().call(work, writes=True)
+    def transact(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
+        return self._open_writer().call(work, writes=True)
 
-    async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._open_writer().call(work, writes=False)
+    def read(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
+        return self._open_writer().call(work, writes=False)
 
     async def copy_to(self, target: Store) -> int:
         if not isinstance(target, SqlStore):

@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    column,
 )
 
 from robotlab.people.questions import QuestionState
@@ -37,7 +38,10 @@ _TYPES: dict[str, Any] = {
 
 
 def _define(kind: type, name: str, /, *indexes: tuple[str, ...], **columns: str) -> None:
-    """An index lists its columns. A column says what it holds, with "?" if that may be NULL."""
+    """A column says what it holds, with "?" if that may be NULL.
+
+    An index lists its columns. With a "!" after the first, it leaves out rows where that is NULL.
+    """
     TABLES[kind] = Table(
         name,
         metadata,
@@ -45,7 +49,15 @@ def _define(kind: type, name: str, /, *indexes: tuple[str, ...], **columns: str)
         Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         *(_column(field, holds) for field, holds in columns.items()),
         Index(f"{name}_key", *KEYS[kind], unique=True),
-        *(Index(f"{name}_by_{'_'.join(fields)}", *fields, "seq") for fields in indexes),
+        *(_index(name, fields) for fields in indexes),
+    )
+
+
+def _index(table: str, fields: tuple[str, ...]) -> Index:
+    names = [field.removesuffix("!") for field in fields]
+    where = column(names[0]).is_not(None) if fields[0].endswith("!") else None
+    return Index(
+        f"{table}_by_{'_'.join(names)}", *names, "seq", sqlite_where=where, postgresql_where=where
     )
 
 
@@ -62,7 +74,7 @@ _define(
     ("created_at",),
     ("status", "created_at"),
     ("requester", "created_at"),
-    ("key",),
+    ("key!",),
     id="text",
     command="text",
     title="text",
@@ -87,7 +99,7 @@ _define(
 _define(
     records.Entry,
     "journal",
-    ("topic", "status"),
+    ("topic!", "status"),
     run="text",
     path="text",
     status="text",

@@ -2,55 +2,91 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from robotlab_sql.codec import CODECS, Key, Values
 from robotlab_sql.session import Session
+from robotlab_sql.statements import Query
 
 R = TypeVar("R")
 
 #: A row's new values, or None to delete it.
 Change = tuple[Key, Values | None]
+#: Rows that need not be read from the database, with None for those that it does not have.
+Known = dict[tuple[type, Key], Values | None]
+
+# Of more waiting rows than this, it is quicker to write them than to look through them.
+_MOST_LOOKED_THROUGH = 200
+_MOST_KNOWN_FROM_A_FIND = 10
 
 
 class Batch:
-    """An open database transaction. Writes wait here, to go in one statement per table."""
+    """An open database transaction. Writes wait here, to go in few statements."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, known: Known) -> None:
+        """It adds to `known` what it reads and what it is given."""
         self.statements = session.statements
         self._session = session
+        self._known = known
         self._puts: dict[type, dict[Key, Values]] = defaultdict(dict)
         self._deletes: dict[type, set[Key]] = defaultdict(set)
+        #: What the database holds of the rows in `_puts`, where that is known.
+        self._replaced: dict[type, dict[Key, Values | None]] = defaultdict(dict)
         #: Statements to run last, each with its rows by key.
         self.deferred: dict[str, dict[str, Values]] = defaultdict(dict)
         self._failure: Exception | None = None
 
     def add(self, kind: type, changes: list[Change]) -> None:
-        puts = self._puts[kind]
+        puts, replaced = self._puts[kind], self._replaced[kind]
         for key, values in changes:
             if values is None:
                 puts.pop(key, None)
                 self._deletes[kind].add(key)
             else:
+                if key not in puts:
+                    replaced[key] = self._known.get((kind, key))
                 puts[key] = values
+            self._known[kind, key] = values
 
     def get(self, kind: type, key: Key) -> Any:
         codec = CODECS[kind]
-        if values := self._puts[kind].get(key):
-            return codec.decode(values.values())
-        if key in self._deletes[kind]:
-            return None
-        found = self.execute(self.statements.get(kind), codec.encode_key(key))
-        return codec.decode(found[0]) if found else None
+        try:
+            values = self._known[kind, key]
+        except KeyError:
+            found = self.execute(self.statements.get(kind), codec.encode_key(key))
+            values = self._known[kind, key] = codec.named(found[0]) if found else None
+        return None if values is None else codec.decode(values)
+
+    def find(self, kind: type, query: Query) -> dict[Key, Any]:
+        """Waiting writes go first only if they bear on the result."""
+        codec, puts, deletes = CODECS[kind], self._puts[kind], self._deletes[kind]
+        if len(puts) > _MOST_LOOKED_THROUGH or query.may_match(puts.values()):
+            self.flush(kind)
+            return self.find(kind, query)
+        found = {}
+        for stored in self.execute(query.sql, query.parameters):
+            row = codec.decode(values := codec.named(stored))
+            key = codec.key(row)
+            if key in puts or key in deletes:
+                self.flush(kind)
+                return self.find(kind, query)
+            found[key] = row
+            if len(found) <= _MOST_KNOWN_FROM_A_FIND:
+                self._known[kind, key] = values
+        return found
 
     def flush(self, kind: type) -> None:
+        codec, replaced = CODECS[kind], self._replaced.pop(kind, {})
         # Deletes go first: a row that is in both was put after it was deleted.
         if keys := self._deletes.pop(kind, None):
-            self.execute(
-                self.statements.delete(kind), [CODECS[kind].encode_key(key) for key in keys]
-            )
-        if puts := self._puts.pop(kind, None):
-            self.execute(self.statements.put(kind), list(puts.values()))
+            self.execute(self.statements.delete(kind), [codec.encode_key(key) for key in keys])
+        rows = defaultdict(list)
+        for key, values in self._puts.pop(kind, {}).items():
+            old = replaced[key]
+            same = tuple([f for f in codec.indexed if values[f] == old[f]]) if old else ()
+            rows[self.statements.put(kind, same)].append(values)
+        for sql, alike in rows.items():
+            self.execute(sql, alike)
 
     def commit(self) -> None:
         for kind in list(self._puts):
@@ -91,7 +127,8 @@ class SqlTransaction:
     def get(self, kind: type[R], *key: str) -> R | None:
         if (kind, key) not in self._rows:
             self._rows[kind, key] = self._batch.get(kind, key)
-        return cast("R | None", self._rows[kind, key])
+        row: R | None = self._rows[kind, key]
+        return row
 
     def find(
         self,
@@ -103,16 +140,16 @@ class SqlTransaction:
         limit: int | None = None,
         **conditions: Any,
     ) -> list[R]:
-        batch, codec = self._batch, CODECS[kind]
-        query = batch.statements.find(kind, conditions, order_by, after, newest_first, limit)
-        self._flush(kind)
-        rows = map(codec.decode, batch.execute(*query))
-        return [self._rows.setdefault((kind, codec.key(row)), row) for row in rows]
+        query = self._batch.statements.find(kind, conditions, order_by, after, newest_first, limit)
+        self._hand_over(kind)
+        found = self._batch.find(kind, query)
+        return [self._rows.setdefault((kind, key), row) for key, row in found.items()]
 
     def count(self, kind: type, **conditions: Any) -> int:
         query = self._batch.statements.count(kind, conditions)
-        self._flush(kind)
-        return int(self._batch.execute(*query)[0][0])
+        self._hand_over(kind)
+        self._batch.flush(kind)
+        return int(self._batch.execute(query.sql, query.parameters)[0][0])
 
     def put(self, row: Any) -> None:
         codec = CODECS[type(row)]
@@ -136,11 +173,10 @@ class SqlTransaction:
         for kind, changes in self._changes.items():
             self._batch.add(kind, changes)
 
-    def _flush(self, kind: type) -> None:
+    def _hand_over(self, kind: type) -> None:
         if changes := self._changes.pop(kind, None):
             self.wrote_early = True
             self._batch.add(kind, changes)
-        self._batch.flush(kind)
 
     def _change(self, kind: type, key: Key, row: Any, values: Values | None) -> None:
         if not self._writes:

@@ -2,27 +2,31 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from robotlab.runtime.store import Transaction
 from robotlab_sql.session import Session
-from robotlab_sql.transaction import Batch, SqlTransaction
+from robotlab_sql.transaction import Batch, Known, SqlTransaction
 
 T = TypeVar("T")
 
 # Bounds how long the first caller waits, and another process that wants to write.
 _LARGEST_GROUP = 500
+# A run's commits follow each other closely and get the same rows. Forgetting those this often
+# bounds the memory that they take.
+_SECONDS_TO_KNOW_ROWS = 0.25
 
 
 @dataclass(slots=True)
 class _Call:
     work: Callable[[Transaction], Any]
     writes: bool
-    done: asyncio.Future[None]
+    done: asyncio.Future[Any]
     result: Any = None
     error: BaseException | None = None
 
@@ -30,20 +34,19 @@ class _Call:
 class Writer:
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._known: Known = {}
+        self._forget_at = 0.0
         self._loop = asyncio.get_running_loop()
         self._queue: SimpleQueue[_Call | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="robotlab-store", daemon=True)
         self._thread.start()
 
-    async def call(self, work: Callable[[Transaction], T], *, writes: bool) -> T:
+    def call(self, work: Callable[[Transaction], T], *, writes: bool) -> asyncio.Future[T]:
         if asyncio.get_running_loop() is not self._loop:
             raise RuntimeError("A store must be used on the event loop that opened it.")
         call = _Call(work, writes, self._loop.create_future())
         self._queue.put(call)
-        await call.done
-        if call.error is not None:
-            raise call.error
-        return cast("T", call.result)
+        return call.done
 
     def stop(self) -> None:
         """Finish what is queued and close the connection. This blocks."""
@@ -68,14 +71,17 @@ class Writer:
         """Give every call its result or its error."""
         began = False
         try:
-            self._session.begin(writes=any(call.writes for call in group))
+            undisturbed = self._session.begin(writes=any(call.writes for call in group))
             began = True
-            batch = Batch(self._session)
+            if not undisturbed or time.monotonic() > self._forget_at:
+                self._known, self._forget_at = {}, time.monotonic() + _SECONDS_TO_KNOW_ROWS
+            batch = Batch(self._session, self._known)
             for call in group:
                 _apply(call, batch)
             batch.commit()
         except BaseException as error:
             self._session.roll_back()
+            self._known = {}
             for call in group:
                 # Alone, only the call at fault fails. But writers that could not even begin
                 # would each wait for the same lock again.
@@ -99,5 +105,11 @@ def _apply(call: _Call, batch: Batch) -> None:
 
 def _wake(group: list[_Call]) -> None:
     for call in group:
-        if not call.done.cancelled():
-            call.done.set_result(None)
+        if call.done.cancelled():
+            continue
+        if call.error is None:
+            call.done.set_result(call.result)
+        elif isinstance(call.error, StopIteration):  # which a future refuses to carry
+            call.done.set_exception(RuntimeError(f"the transaction raised {call.error!r}"))
+        else:
+            call.done.set_exception(call.error)

@@ -37,6 +37,8 @@ class Commit:
         self.timers: list[Timer] = []
         self.runs: list[Run] = []
         self.entries: list[Entry] = []
+        #: The journals of the runs that this woke, as they were before `entries`. It saves a read.
+        self.woken: dict[str, list[Entry]] = {}
         self.questions: list[QuestionState] = []
         self.published: list[Broadcast] = []
         self.ended_a_send = False
@@ -76,7 +78,8 @@ class Commit:
         question: str | None = None,
     ) -> None:
         event = AuditEvent(
-            id=new_id("a", 16),
+            # Ids that grow with time go to the end of their index, which is cheaper to write.
+            id=new_id(f"a{int(self.now):09x}", 12),
             at=self.now,
             action=action,
             by=by,
@@ -152,13 +155,15 @@ class Commit:
         if entry is None:
             return
         if entry.status == "waiting":
+            run = self.require(Run, run_id)
+            journal = self.tx.find(Entry, run=run_id) if run.status == "waiting" else []
             entry = replace(entry, status=status, value=value, topic=None, at=self.now)
             self.tx.put(entry)
             self.tx.delete(Timer, "wait", run_id, path)
-            run = self.require(Run, run_id)
             if run.status == "waiting":
                 run.status = "running"
                 self.save_run(run)
+                self.woken[run_id] = journal
         self.entries.append(entry)
 
     def end_waits_on(self, topic: str, value: Any) -> None:

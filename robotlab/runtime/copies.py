@@ -33,7 +33,8 @@ def post_first(commit: Commit, question: QuestionState, notifications: list[Noti
 
 def notify(commit: Commit, question: QuestionState, notifications: list[Notification]) -> None:
     """Bring people in later: with a copy if they have none, and else with a nudge beside it."""
-    if not notifications and question.is_broadcast:  # whose audience never grows
+    # A broadcast's audience never grows, and a closed question is nobody's to find.
+    if not notifications and (question.is_broadcast or question.status != "open"):
         return
     known = {row.person for row in commit.tx.find(Recipient, question=question.id)}
     for person in question.people.keys() - known:

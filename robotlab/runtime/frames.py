@@ -188,6 +188,9 @@ class Frame:
             self.release()
         for wait in self._waits:
             wait.cancel()
+        if self._journal.abandoned:  # A branch would wait for ever for its next commit.
+            for branch in self._branches:
+                branch.cancel()
 
     def release(self) -> None:
         if self._held_back:

@@ -15,6 +15,7 @@ from robotlab.runtime.runs import secrets_topic
 from robotlab.scope import SECRETS
 
 Change = Callable[[Commit], Any]
+Stored = tuple[Run, list[Entry]]
 
 
 class Superseded(BaseException):
@@ -36,6 +37,7 @@ class Journal:
         #: The run is about to be held, so what is cut off now is not given up.
         self.holding = False
         self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
         self._children: dict[str, dict[str, None]] = {}
         self._watchers: dict[str, set[asyncio.Future[None]]] = {}
         self._changes: list[Change] = []
@@ -48,19 +50,19 @@ class Journal:
         self._attempt = 0
         self._attempt_stored = False
 
-    async def read(self) -> tuple[Run, list[Entry]]:
+    async def read(self) -> Stored:
         return await self.ledger.insist(
             lambda c: (c.require(Run, self.run_id), c.tx.find(Entry, run=self.run_id)),
             read_only=True,
         )
 
-    async def load(self) -> Run:
-        run, entries = await self.read()
+    async def load(self, at_hand: Stored | None = None) -> Run:
+        run, entries = at_hand or await self.read()
         self._attempt = run.attempt + 1
-        for entry in entries:
-            # A wait that ended while this was loading is here already.
-            if entry.path not in self.entries:
-                self.remember(entry)
+        # Waits that have ended since it was read are here already.
+        newer, self.entries, self._children = self.entries, {}, {}
+        for entry in (*entries, *newer.values()):
+            self.remember(entry)
         return run
 
     def entry(self, path: str, status: Any, value: Any = None, topic: str | None = None) -> Entry:
@@ -134,7 +136,10 @@ class Journal:
 
     def save_soon(self) -> None:
         """Safe from any thread."""
-        self._loop.call_soon_threadsafe(self._start_saving)
+        if threading.get_ident() != self._loop_thread:
+            self._loop.call_soon_threadsafe(self._start_saving)
+        else:
+            self._loop.call_soon(self._start_saving)
 
     async def save(self) -> None:
         """Return once every change added so far is on disk."""

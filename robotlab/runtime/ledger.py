@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 from robotlab.clock import Clock
@@ -33,7 +34,7 @@ class Ledger:
         self.hint_listeners: list[Callable[[Hints], None]] = []
         #: The scope that jobs run in.
         self.scope = Scope()
-        self.jobs: set[asyncio.Task[Any]] = set()
+        self.jobs: set[asyncio.Future[Any]] = set()
 
     async def commit(self, change: Callable[[Commit], T], *, via: str | None = None) -> T:
         """Make a change, which may run more than once and so must touch nothing but the commit."""
@@ -45,16 +46,12 @@ class Ledger:
                 self.sharing.tell_others(commit)
             return result, commit
 
-        async def commit_and_tell() -> T:
-            result, commit = await self.store.transact(work)
-            for listener in self.listeners:
-                listener(commit)
-            if commit.erased_a_secret:
-                self.start_job(self.store.shred())
-            return result
-
-        # Shielded, so that listeners hear of the commit even if the caller has given up.
-        return await asyncio.shield(self._track(asyncio.create_task(commit_and_tell())))
+        # Two futures, so that listeners hear of the commit even if the caller has given up.
+        stored = asyncio.ensure_future(self.store.transact(work))
+        told: asyncio.Future[T] = stored.get_loop().create_future()
+        self.jobs.add(stored)
+        stored.add_done_callback(partial(self._tell, told))
+        return await told
 
     async def read(self, look: Callable[[Commit], T]) -> T:
         return await self.store.read(
@@ -80,16 +77,30 @@ class Ledger:
         return not self.sharing or self.sharing.leads(commit.tx)
 
     def start_job(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        job = self._track(spawn(work, self.scope))
-        job.add_done_callback(_log_failure)
-        return job
-
-    def _track(self, job: asyncio.Task[T]) -> asyncio.Task[T]:
+        job = spawn(work, self.scope)
         self.jobs.add(job)
-        job.add_done_callback(self.jobs.discard)
+        job.add_done_callback(self._end_job)
         return job
 
+    def _end_job(self, job: asyncio.Task[Any]) -> None:
+        self.jobs.discard(job)
+        if not job.cancelled() and (error := job.exception()):
+            log.error("A background job failed", exc_info=error)
 
-def _log_failure(job: asyncio.Task[Any]) -> None:
-    if not job.cancelled() and (error := job.exception()):
-        log.error("A background job failed", exc_info=error)
+    def _tell(self, caller: asyncio.Future[T], stored: asyncio.Future[tuple[T, Commit]]) -> None:
+        self.jobs.discard(stored)
+        if stored.cancelled():
+            caller.cancel()
+            return
+        try:
+            result, commit = stored.result()
+            for listener in self.listeners:
+                listener(commit)
+            if commit.erased_a_secret:
+                self.start_job(self.store.shred())
+        except BaseException as error:
+            if not caller.done():
+                caller.set_exception(error)
+        else:
+            if not caller.done():
+                caller.set_result(result)

@@ -92,12 +92,12 @@ def list_questions(
     commit: Commit, run: str | None, person: str | None, limit: int | None
 ) -> list[QuestionInfo]:
     """The open ones, oldest first."""
-    run_id = run and commit.by_id(Run, run).id
-    if person:
-        found = questions.open_for(commit, commit.roster.person(person))
-        found = [question for question in found if run_id in (None, question.run)][:limit]
-    elif run_id:
-        found = [q for q in commit.tx.find(QuestionState, run=run_id) if q.status == "open"][:limit]
+    name = person and commit.roster.person(person)
+    if run:
+        asked = commit.tx.find(QuestionState, run=commit.by_id(Run, run).id)
+        found = [q for q in asked if q.status == "open" and (not name or name in q.people)][:limit]
+    elif name:
+        found = questions.open_for(commit, name, limit)
     else:
         found = commit.tx.find(QuestionState, status="open", limit=limit)
     return [QuestionInfo.of(question) for question in found]

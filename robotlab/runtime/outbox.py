@@ -28,6 +28,8 @@ class _Attempt:
     delivery: Delivery
     message: Outgoing
     may_have_arrived: bool
+    #: Nothing else was waiting in its thread.
+    is_last: bool
 
 
 class Outbox:
@@ -92,17 +94,23 @@ class Outbox:
 
     async def _drain(self, thread: str) -> None:
         result: Change | None = None
+        following: _Attempt | float | None = None
 
         def record_and_take_next(commit: Commit) -> _Attempt | float | None:
             if not self._ledger.leads(commit):
                 return None
             if result:
-                result(commit)
+                status = result(commit)
                 commit.ended_a_send = True
+                if status == "sent" and was_last:
+                    return None  # What comes later is announced by its own commit.
             return _take_next(commit, thread, self._connectors) if self._started else None
 
         try:
             while True:
+                was_last = (
+                    isinstance(following, _Attempt) and following.is_last and not self._busy[thread]
+                )
                 self._busy[thread] = False
                 following = await self._ledger.insist(record_and_take_next)
                 result = await self._try(following) if isinstance(following, _Attempt) else None
@@ -116,7 +124,7 @@ class Outbox:
             )
 
     async def _try(self, attempt: _Attempt) -> Change:
-        """Gives the change that records how it went."""
+        """Gives the change that records how it went, which gives the message's new status."""
         delivery, message = attempt.delivery, attempt.message
         connector, revision = self._connectors[delivery.connector], delivery.revision
         unsure = attempt.may_have_arrived
@@ -148,11 +156,12 @@ class Outbox:
                 may_have_arrived=unsure or not isinstance(error, TryLater),
             )
 
-        def change(commit: Commit) -> None:
+        def change(commit: Commit) -> str:
             current = commit.require(Delivery, delivery.id)
             record(commit, current)
             if attempt.may_have_arrived and current.question and current.ref:
                 commit.found_questions.append(current.question)
+            return current.status
 
         return change
 
@@ -168,7 +177,8 @@ def _take_next(
     commit: Commit, thread_id: str, connectors: Container[str]
 ) -> _Attempt | float | None:
     """The thread's next message, marked as on its way; or when to try again; or nothing."""
-    for delivery in commit.tx.find(Delivery, thread=thread_id, status=UNSENT, limit=100):
+    unsent = commit.tx.find(Delivery, thread=thread_id, status=UNSENT, limit=100)
+    for delivery in unsent:
         if delivery.connector not in connectors:
             return None
         if delivery.retry_at is not None and delivery.retry_at > commit.now:
@@ -183,7 +193,8 @@ def _take_next(
         if delivery.ref is None:
             delivery.status = "sending"
             commit.tx.put(delivery)
-        return _Attempt(delivery, _outgoing(commit, delivery, question), may_have_arrived)
+        message = _outgoing(commit, delivery, question)
+        return _Attempt(delivery, message, may_have_arrived, is_last=len(unsent) == 1)
     return None
 
 

@@ -17,6 +17,7 @@ from robotlab.results import FlowResult
 from robotlab.runtime import broadcasts, listings, plugins, questions, runs, starting, strangers
 from robotlab.runtime.bot import Bot
 from robotlab.runtime.cluster import Cluster
+from robotlab.runtime.collector import collecting_less_often
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import Config, load_config
 from robotlab.runtime.config_server import ServerSettings
@@ -107,6 +108,7 @@ class Platform:
     async def __aenter__(self) -> Self:
         ledger = self._ledger
         async with AsyncExitStack() as to_close:
+            to_close.enter_context(collecting_less_often())
             await ledger.store.open(exclusive=not self._cluster)
             to_close.push_async_callback(ledger.store.close)
             to_close.callback(scope_var.set, scope_var.get())

@@ -110,8 +110,8 @@ def delivery_failed(
                 _audit(commit, question, effects)
 
 
-def open_for(commit: Commit, person: str) -> list[QuestionState]:
-    recipients = commit.tx.find(Recipient, person=person, open=True)
+def open_for(commit: Commit, person: str, limit: int | None = None) -> list[QuestionState]:
+    recipients = commit.tx.find(Recipient, person=person, open=True, limit=limit)
     return [commit.require(QuestionState, recipient.question) for recipient in recipients]
 
 

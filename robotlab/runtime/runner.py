@@ -12,7 +12,7 @@ from robotlab.runtime import runs
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Parked
-from robotlab.runtime.journal import Journal, Superseded
+from robotlab.runtime.journal import Journal, Stored, Superseded
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import OPEN_RUN_STATUSES, QUEUED, Entry, Run, Timer
 from robotlab.runtime.run_scope import ActiveRun, RunScope
@@ -94,31 +94,30 @@ class Runner:
         await self._until(typed_id, ready)
 
     async def _until(self, typed_id: str, holds: Callable[[Commit, Run], bool]) -> Run:
-        run_id = await self._ledger.read(lambda commit: commit.by_id(Run, typed_id).id)
-
-        def look(commit: Commit) -> Run | None:
-            run = commit.require(Run, run_id)
-            return run if holds(commit, run) else None
+        def look(commit: Commit) -> tuple[Run, bool]:
+            run = commit.by_id(Run, typed_id)
+            return run, holds(commit, run)
 
         changed = asyncio.Event()
-        watchers = self._watchers.setdefault(run_id, set())
+        watchers = self._watchers.setdefault(typed_id, set())
         watchers.add(changed)
         try:
-            while (run := await self._ledger.read(look)) is None:
+            while True:
+                run, reached = await self._ledger.read(look)
+                if reached:
+                    return run
+                if run.id != typed_id:  # Changes are told by the whole id.
+                    return await self._until(run.id, holds)
                 await changed.wait()
                 changed.clear()
                 if self._closed:
-                    raise RobotLabError(f"The platform has stopped. Run {run_id} is still stored.")
-            return run
+                    raise RobotLabError(f"The platform has stopped. Run {run.id} is still stored.")
         finally:
             watchers.discard(changed)
             if not watchers:
-                del self._watchers[run_id]
+                del self._watchers[typed_id]
 
     def _on_commit(self, commit: Commit) -> None:
-        for entry in commit.entries:
-            if turn := self._turns.get(entry.run):
-                turn.journal.remember(entry)
         for run_id in {*(run.id for run in commit.runs), *(q.run for q in commit.questions)}:
             for changed in self._watchers.get(run_id or "", ()):
                 changed.set()
@@ -126,7 +125,11 @@ class Runner:
             if run.cancel_requested and (turn := self._turns.get(run.id)):
                 turn.cancellation.request()
             if run.status == "running" and self._ledger.owns(run):
-                self._advance(run.id)
+                entries = commit.woken.get(run.id) if run.attempt else []
+                self._advance(run.id, None if entries is None else (run, entries))
+        for entry in commit.entries:
+            if turn := self._turns.get(entry.run):
+                turn.journal.remember(entry)
 
     def _on_hints(self, hints: Hints) -> None:
         for run_id in hints.among("run", self._watchers):
@@ -175,21 +178,21 @@ class Runner:
         if self._ledger.sharing:
             self._ledger.sharing.takes_runs = accepting
 
-    def _advance(self, run_id: str) -> None:
+    def _advance(self, run_id: str, at_hand: Stored | None = None) -> None:
         if turn := self._turns.get(run_id):
             turn.again = True
         elif self._accepting:
             turn = self._turns[run_id] = _Turn(Journal(self._ledger, run_id))
-            self._ledger.start_job(self._take_turn(turn))
+            self._ledger.start_job(self._take_turn(turn, at_hand))
         elif self._ledger.sharing and not self._closed:
             self._ledger.start_job(
                 self._ledger.insist(lambda c: self._queue(c, [c.require(Run, run_id)]))
             )
 
-    async def _take_turn(self, turn: _Turn) -> None:
+    async def _take_turn(self, turn: _Turn, at_hand: Stored | None) -> None:
         journal = turn.journal
         try:
-            run = await journal.load()
+            run = await journal.load(at_hand)
             if run.status == "running" and self._ledger.owns(run):
                 await self._work_on(run, turn)
                 await journal.save()

@@ -1,6 +1,6 @@
 """What the platform needs from a database. A store keeps rows and decides nothing."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
@@ -147,7 +147,7 @@ class Store(Protocol):
     async def copy_to(self, target: "Store") -> int:
         """Copy every row into an unused database, all or none. Both are open. Gives the count."""
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
+    def transact(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
         """Run `work` atomically, as if alone, and return once it is on disk.
 
         It runs in another thread, perhaps more than once, so it must change nothing else.
@@ -155,7 +155,7 @@ class Store(Protocol):
         Raises what `work` raised, or `StoreError`; then nothing was stored.
         """
 
-    async def read(self, work: Callable[[Transaction], T]) -> T:
+    def read(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
         """Like `transact`, for work that only reads."""
 
     async def shred(self) -> None:

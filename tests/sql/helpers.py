@@ -13,6 +13,15 @@ async def put(store, *rows):
     await store.transact(lambda tx: [tx.put(row) for row in rows])
 
 
+async def transact(store, work):
+    """Unlike the store's own method, this queues nothing until it is awaited."""
+    return await store.transact(work)
+
+
+async def read(store, work):
+    return await store.read(work)
+
+
 async def notes(store):
     return {row.key: row.value for row in await store.read(lambda tx: tx.find(Document))}
 

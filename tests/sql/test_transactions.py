@@ -1,12 +1,13 @@
 import asyncio
+import random
 import resource
 
 import pytest
 
 from robotlab.errors import Held, Refused, StoreError
-from robotlab.runtime.records import Document
+from robotlab.runtime.records import Claim, Document
 from tests.databases import on_both_databases, only_sqlite
-from tests.sql.helpers import connection_of, in_one_group, note, notes, put
+from tests.sql.helpers import connection_of, in_one_group, note, notes, put, read, transact
 
 pytestmark = on_both_databases
 
@@ -48,8 +49,8 @@ async def test_a_change_is_stored_only_by_a_put_that_follows_it(store):
 
     _, seen = await in_one_group(
         store,
-        store.transact(work),
-        store.read(lambda tx: [get(tx, "read").value, get(tx, "put").value]),
+        transact(store, work),
+        read(store, lambda tx: [get(tx, "read").value, get(tx, "put").value]),
     )
     assert seen == [[], []]
     assert await notes(store) == {"read": [], "put": []}
@@ -63,7 +64,7 @@ async def test_callers_in_one_group_share_no_rows(store):
         row.value.append(2)
         tx.put(row)
 
-    await in_one_group(store, put(store, given), store.transact(append))
+    await in_one_group(store, put(store, given), transact(store, append))
     assert given.value == [1]
     assert await notes(store) == {"list": [1, 2]}
 
@@ -72,16 +73,56 @@ async def test_callers_in_one_group_share_no_rows(store):
 async def test_calls_run_in_order_and_share_one_commit(store):
     statements = []
     connection_of(store).set_trace_callback(statements.append)
-    results = await in_one_group(store, *(store.transact(count) for _ in range(50)))
+    results = await in_one_group(store, *(transact(store, count) for _ in range(50)))
     assert results == list(range(1, 51))
     assert statements.count("BEGIN IMMEDIATE") == 1
     assert sum(statement.startswith("INSERT") for statement in statements) == 1
 
 
+async def test_a_row_just_read_is_read_again_after_another_process_wrote(store, new_store):
+    other = new_store()
+    await other.open(exclusive=False)
+    for value in range(20):
+        await put(other, note("a", value))
+        assert (await store.read(lambda tx: get(tx, "a"))).value == value
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_reads_agree_with_the_writes_before_them_whichever_were_sent_yet(store, seed):
+    rng, model = random.Random(seed), {}
+
+    def any_call():
+        key, run, limit = rng.choice("abcdef"), rng.choice("xyz"), rng.choice([1, None])
+        match rng.choice(["put", "put", "delete", "get", "find", "fail"]):
+            case "put":
+                model[key] = run
+                return lambda tx: tx.put(Claim(key=key, run=run)), None
+            case "delete":
+                model.pop(key, None)
+                return lambda tx: tx.delete(Claim, key), None
+            case "get":
+                return lambda tx: getattr(tx.get(Claim, key), "run", None), model.get(key)
+            case "find":
+                keys = [key for key in model if model[key] == run][:limit]
+                return lambda tx: [row.key for row in tx.find(Claim, run=run, limit=limit)], keys
+        error = Refused("no")
+
+        def fail(tx):
+            tx.put(Claim(key=key, run=run))
+            tx.find(Claim, run=run)
+            raise error
+
+        return fail, error
+
+    for _ in range(40):
+        works, wanted = zip(*(any_call() for _ in range(rng.randint(1, 6))), strict=True)
+        assert await in_one_group(store, *(transact(store, w) for w in works)) == list(wanted)
+
+
 async def test_a_neighbours_delete_is_seen(store):
     await put(store, note("a"))
-    delete = store.transact(lambda tx: tx.delete(Document, "test", "a"))
-    assert await in_one_group(store, delete, store.read(lambda tx: get(tx, "a"))) == [None, None]
+    delete = transact(store, lambda tx: tx.delete(Document, "test", "a"))
+    assert await in_one_group(store, delete, read(store, lambda tx: get(tx, "a"))) == [None, None]
 
 
 @pytest.mark.parametrize("error", [Refused("no"), Held("no")])
@@ -98,7 +139,7 @@ async def test_a_failing_call_leaves_no_trace_and_spares_its_neighbours(store, e
             tx.find(Document)
         raise error
 
-    calls = [store.transact(work) for work in (count, bad, count)]
+    calls = [transact(store, work) for work in (count, bad, count)]
     assert await in_one_group(store, *calls) == [1, error, 2]
     assert await notes(store) == {"kept": [], "count": 2}
 
@@ -108,7 +149,7 @@ async def test_a_full_disk_fails_only_what_does_not_fit(store):
     connection_of(store).execute("PRAGMA max_page_count = 100")
     big = note("big", "x" * 1_000_000)
     first, error, last = await in_one_group(
-        store, store.transact(count), put(store, big), store.transact(count)
+        store, transact(store, count), put(store, big), transact(store, count)
     )
     assert (first, last) == (1, 2)
     assert isinstance(error, StoreError)

@@ -13,6 +13,11 @@ def _seq() -> sa.Column[int]:
     return sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
 
 
+def _without_nulls(name: str, *columns: str) -> sa.Index:
+    where = sa.column(columns[0]).is_not(None)
+    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
 def upgrade() -> None:
     op.create_table(
         "runs",
@@ -38,7 +43,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("finished_at", sa.Double),
         sa.Index("runs_key", "id", unique=True),
-        sa.Index("runs_by_key", "key", "seq"),
+        _without_nulls("runs_by_key", "key", "seq"),
         sa.Index("runs_by_created_at", "created_at", "seq"),
         sa.Index("runs_by_status_created_at", "status", "created_at", "seq"),
         sa.Index("runs_by_requester_created_at", "requester", "created_at", "seq"),
@@ -59,7 +64,7 @@ def upgrade() -> None:
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("order", sa.BigInteger, nullable=False),
         sa.Index("journal_key", "run", "path", unique=True),
-        sa.Index("journal_by_topic_status", "topic", "status", "seq"),
+        _without_nulls("journal_by_topic_status", "topic", "status", "seq"),
     )
     op.create_table(
         "questions",

@@ -36,7 +36,7 @@ class PostgresSession:
         # Each commit stores its number under this name, so that its fate can be looked up.
         self._name, self._commits = secrets.token_hex(8), 0
 
-    def begin(self, *, writes: bool) -> None:
+    def begin(self, *, writes: bool) -> bool:
         self._writes = writes
         sql = _BEGIN_WRITING if writes else _BEGIN_READING
         try:
@@ -45,6 +45,7 @@ class PostgresSession:
             if self._cursor or self._refusal:
                 raise
             self._run(sql)  # The connection was lost while it lay idle.
+        return False
 
     def execute(self, sql: str, parameters: Values) -> Sequence[Any]:
         cursor = self._run(sql, parameters)

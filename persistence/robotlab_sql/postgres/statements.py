@@ -20,7 +20,8 @@ class PostgresStatements(Statements):
         dialect.bind_typing = BindTyping.NONE  # Its casts are not valid SQL within BETWEEN.
         super().__init__(dialect, postgresql.insert)
 
-    def _put(self, kind: type) -> str:
+    def _put(self, kind: type, unchanged: tuple[str, ...]) -> str:
+        """PostgreSQL sees for itself which columns are unchanged."""
         fields, key = CODECS[kind].fields, KEYS[kind]
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in fields if name not in key)
         columns, key_columns = (", ".join(f'"{name}"' for name in one) for one in (fields, key))
