@@ -44,6 +44,7 @@ def main():
                 kills=min(options.round, options.kills - done),
                 seed=f"{options.seed}.{number}",
                 processes=options.processes,
+                slack="socket" if number % 2 else "http",
                 patience=options.patience,
                 broken=options.broken,
             )

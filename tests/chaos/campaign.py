@@ -18,8 +18,9 @@ from tests.chaos.world import World
 
 #: Seconds for which a silent process keeps its work, on PostgreSQL.
 TAKEOVER = 3
-#: A process is killed after the services have had up to this many more calls.
-_LONGEST_LIFE = 80
+#: A process is killed after up to this many more calls to the services, or this many seconds.
+_LONGEST_LIFE, _LONGEST_SILENCE = 80, 3
+#: The share of kills that are followed by another during start-up, and that follow a cut.
 _DURING_START, _CUT = 0.1, 0.1
 
 
@@ -28,6 +29,8 @@ class Plan:
     kills: int
     seed: object
     processes: int = 1
+    #: How Slack reaches the bot: "socket" or "http".
+    slack: str = "socket"
     jobs_at_once: int = 12
     #: Seconds for which the services go on failing after the last kill, so that some of their
     #: failures have to be got over without a restart.
@@ -47,14 +50,14 @@ class Round:
     def __init__(self, plan, forks, folder, postgres=None):
         self._plan, self._folder, self._postgres = plan, folder, postgres
         self._random = Random(f"{plan.seed} kills")
-        self.world = World(folder, Random(f"{plan.seed} services"))
-        self._counts = self.world.counts
         # Every third has no HTTP port.
         commands = itertools.islice(itertools.cycle(["serve", "serve", "worker"]), plan.processes)
         self._processes = [
             Process(forks, command, folder, folder / f"{number}-{command}.log")
             for number, command in enumerate(commands, 1)
         ]
+        self.world = World(folder, Random(f"{plan.seed} services"), self._processes, plan.slack)
+        self._counts = self.world.counts
         self._numbers = itertools.count(1)
         self._background = set()
         self._is_ending = False
@@ -118,32 +121,30 @@ class Round:
             job = Job(f"job{number}", KINDS[number % len(KINDS)])
             world.add(job)
             random = Random(f"{self._plan.seed} {job.name}")
-            await Story(world, job, random, self._spawn, self._urls).begin()
+            await Story(world, job, random, self._spawn).begin()
             with suppress(TimeoutError):
                 async with asyncio.timeout(60):
                     if job.is_acknowledged:
                         await world.until(job, lambda job=job: checker.is_over(job))
 
-    def _urls(self):
-        return [process.url for process in self._processes if process.url]
-
     async def _kill_one(self):
-        random, victim = self._random, self._random.choice(self._processes)
-        await victim.until_ready()
+        plan, random = self._plan, self._random
+        await random.choice(self._processes).until_ready()
         if random.random() < _CUT:
             self.world.cut_a_connection()
-        if self._postgres and random.random() < self._plan.pauses:
+        if self._postgres and random.random() < plan.pauses:
             await self._pause()
-        if self._postgres and random.random() < self._plan.database_restarts:
+        if self._postgres and random.random() < plan.database_restarts:
             await self._restart_the_database()
-        await self._at_a_call(lambda: self._kill(victim))
-        victim.end()
+        victim = await self._at_a_call(lambda: self._kill(self._pick()))
         victim.start()
-        if random.random() < _DURING_START and self._counts["kills"] < self._plan.kills:
+        if random.random() < _DURING_START and self._counts["kills"] < plan.kills:
             await asyncio.sleep(random.uniform(0, victim.start_took))
-            self._kill(victim)
-            victim.end()
-            victim.start()
+            self._kill(victim).start()
+
+    def _pick(self):
+        ready = [process for process in self._processes if process.is_ready]
+        return self._random.choice([process for process in ready if process.is_working] or ready)
 
     async def _at_a_call(self, act):
         """Act before the reply to some call, or a moment after it.
@@ -151,42 +152,39 @@ class Round:
         Counting calls and not seconds keeps a process's life about as full on any machine.
         """
         left = self._random.randint(1, _LONGEST_LIFE)
-        delay = self._random.choice(
-            [0, self._random.uniform(0, 0.02), self._random.uniform(0, 0.1)]
-        )
-        reached = asyncio.Event()
+        delay = self._random.uniform(0, self._random.choice([0, 0.02, 0.1]))
+        reached, acted = asyncio.Event(), []
 
         def count():
             nonlocal left
             if (left := left - 1) == 0:
                 reached.set()
                 if not delay:
-                    act()
+                    acted.append(act())
 
         self.world.on_call = count
         with suppress(TimeoutError):
-            await asyncio.wait_for(reached.wait(), 3)
+            await asyncio.wait_for(reached.wait(), _LONGEST_SILENCE)
         self.world.on_call = lambda: None
-        if delay or not reached.is_set():
-            await asyncio.sleep(delay)
-            act()
+        await asyncio.sleep(delay)
+        return acted[0] if acted else act()
 
     def _kill(self, victim):
-        when = "idle"
-        if not victim.is_ready:
-            when = "starting"
-        elif victim.is_working:
-            when = "working"
+        when = "working" if victim.is_working else "waiting"
+        self._counts.update(["kills", f"kills while {when if victim.is_ready else 'starting'}"])
         victim.signal(signal.SIGKILL)
         self.world.upsets.append(Upset("kill", time.time(), time.time()))
-        self._counts.update(["kills", f"kills while {when}"])
+        return victim
 
     async def _pause(self):
         """For longer than the others wait before they take its work."""
+
+        def stop_one():
+            (sleeper := self._pick()).signal(signal.SIGSTOP)
+            return sleeper, time.time()
+
         await self._until_all_are_ready()
-        sleeper = self._random.choice(self._processes)
-        await self._at_a_call(lambda: sleeper.signal(signal.SIGSTOP))
-        began = time.time()
+        sleeper, began = await self._at_a_call(stop_one)
         await asyncio.sleep(TAKEOVER * self._random.uniform(1.5, 3))
         sleeper.signal(signal.SIGCONT)
         self.world.upsets.append(Upset("pause", began, time.time()))

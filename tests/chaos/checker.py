@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from math import inf
 
 from tests.chaos.evidence import APPROVERS, QUORUM, ROTA
 
@@ -207,7 +208,7 @@ def _who_said(job, says, *, given_by=None, acknowledged_by=None):
         for answer in job.answers
         if answer.says == says and answer.by in APPROVERS
         if given_by is None or answer.given_at <= given_by
-        if acknowledged_by is None or (answer.acknowledged_at or float("inf")) < acknowledged_by
+        if acknowledged_by is None or (answer.acknowledged_at or inf) < acknowledged_by
     }
 
 
@@ -216,7 +217,7 @@ def _overtaken(job, says, decided_at):
 
     A typed answer may have had to wait for its question's send to be recorded. Its writer is told.
     """
-    waited = {a.by for a in job.answers if a.is_written and job.shows("That question is closed")}
+    waited = {a.by for a in job.answers if a.written_at and job.shows("That question is closed")}
     return _who_said(job, says, acknowledged_by=decided_at) - waited
 
 
@@ -229,7 +230,5 @@ def _first_said(job, people, says):
 
 
 def _must_count(job, says, deadline):
-    written = {
-        a.by for a in job.answers if a.says == says and a.is_written and a.given_at < deadline
-    }
+    written = {a.by for a in job.answers if a.says == says and (a.written_at or inf) < deadline}
     return written.intersection(APPROVERS) | _who_said(job, says, acknowledged_by=deadline)

@@ -40,8 +40,8 @@ class Answer:
     given_at: float
     #: When the bot acknowledged it.
     acknowledged_at: float | None = None
-    #: It is in a thread or a mailbox, so it must count even if the bot never heard it arrive.
-    is_written: bool = False
+    #: When it was in a thread or a mailbox. From then on it must count, heard or not.
+    written_at: float | None = None
 
 
 @dataclass

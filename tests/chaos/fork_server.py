@@ -25,6 +25,7 @@ def import_everything():
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if module.name != "robotlab_migrations.env":  # which only Alembic can run
                 importlib.import_module(module.name)
+    importlib.import_module("procrastinate.schema")
     model._load()
     # Otherwise each child's first collection would copy all of this memory.
     gc.freeze()

@@ -48,7 +48,7 @@ class People:
             )
         self._job.is_acknowledged = acknowledged
 
-    async def answer(self, name, says, *, after=0.0, fits=lambda post: True, may_type=True):
+    async def answer(self, name, says, *, after=0.0, fits=lambda post: True):
         """Answer a copy of the question, once there is one that this person can see."""
 
         def copies():
@@ -65,28 +65,26 @@ class People:
         await asyncio.sleep(after + self._random.uniform(0, 0.3))
         user = ADDRESSES[post.service](name)
         if post.service == "email":
-            self._note(name, says, is_written=True)
-            client = self._random.choice(list(CLIENTS))
-            await self._mail(
-                self._world.mail.mailbox(user).reply(screen, says, client=client), user
-            )
-        elif may_type and self._random.random() < 0.5:
-            await self._type(self._note(name, says, is_written=True), post.service, user, screen)
+            answer, client = self._note(name, says), self._random.choice(list(CLIENTS))
+            mailbox = self._world.mail.mailbox(user)
+            await self._mail(mailbox.reply(screen, says, client=client), user)
+            answer.written_at = time.time()
+        elif self._random.random() < 0.5:
+            await self._type(self._note(name, says), post.service, user, screen)
         else:
             while not await self._click(name, says, post.service, user, screen) and post.is_open:
                 await asyncio.sleep(0.2)
         self._world.changed(self._job)
 
-    async def alert(self, action, room, urls):
-        """As a monitoring system does, send it until it is taken. `urls` gives the live servers."""
+    async def alert(self, action, room):
+        """As a monitoring system does, send it until it is taken."""
         name = self._job.name
         event = {"routing_key": routing_key(room), "event_action": action, "dedup_key": name}
         event["payload"] = {"summary": f"Alert {name}", "source": "web", "severity": "critical"}
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
             while True:
-                if live := urls():
+                if url := self._world.url_of("/v2/enqueue"):
                     with suppress(aiohttp.ClientError, TimeoutError):
-                        url = f"{self._random.choice(live)}/v2/enqueue"
                         async with http.post(url, json=event) as response:
                             assert response.status in (202, 503), await response.text()
                             if response.status == 202:
@@ -94,18 +92,18 @@ class People:
                                 return
                 await asyncio.sleep(0.1)
 
-    def _note(self, name, says, **how):
-        self._job.answers.append(Answer(name, says, time.time(), **how))
+    def _note(self, name, says):
+        self._job.answers.append(Answer(name, says, time.time()))
         return self._job.answers[-1]
 
     async def _type(self, answer, service, user, screen):
         """People type whether or not the bot is there."""
+        chat = self._discord if service == "discord" else self._slack
+        typed = await chat.reply(user, screen, answer.says, deliver=False)
+        answer.written_at = time.time()
         if service == "discord":
-            typed = await self._discord.reply(user, screen, answer.says, deliver=False)
             await self._deliver_on_discord(typed)
-        elif await self._deliver_on_slack(
-            await self._slack.reply(user, screen, answer.says, deliver=False)
-        ):
+        elif await self._deliver_on_slack(typed):
             answer.acknowledged_at = time.time()
 
     async def _click(self, name, says, service, user, screen):
@@ -121,11 +119,7 @@ class People:
 
     async def _until_online(self, service):
         """A command or a click that finds no connection fails at once, and would test nothing."""
-        while not {
-            "slack": self._slack.delivery.sockets,
-            "discord": self._discord.gateway.live,
-            "email": True,
-        }[service]:
+        while not self._world.can_reach_the_bot(service):
             await asyncio.sleep(0.05)
 
     async def _mail(self, sending, user):

@@ -49,13 +49,14 @@ class Process:
     def __init__(self, forks, command, folder, log):
         self._forks, self._command, self._folder, self._log = forks, command, folder, log
         self._pid = self._watching = None
-        self.is_ready = self.is_paused = False
+        self.is_ready = False
         #: Only while it is ready: once it is dead, the port may be someone else's.
         self.url = None
         #: Seconds that its latest whole start took.
         self.start_took = 0.5
 
     def start(self):
+        self.end()
         self._note("started")
         read_from = self._log.stat().st_size
         self._pid = self._forks.ask(
@@ -68,7 +69,6 @@ class Process:
 
     def signal(self, number):
         os.kill(self._pid, number)
-        self.is_paused = number == signal.SIGSTOP
         self._note(signal.Signals(number).name)
         if number == signal.SIGKILL:
             self.is_ready, self.url = False, None

@@ -12,11 +12,11 @@ _SHORT_TIMEOUT = (2, 6)
 
 
 class Story:
-    """`urls` gives the servers that are up. Each story returns once its command has been given."""
+    """Each story returns once its command has been given."""
 
-    def __init__(self, world, job, random, spawn, urls):
+    def __init__(self, world, job, random, spawn):
         self._world, self._job, self._random = world, job, random
-        self._spawn, self._urls = spawn, urls
+        self._spawn = spawn
         self._people = People(world, job, random, spawn)
 
     async def begin(self):
@@ -58,7 +58,7 @@ class Story:
         job, room = self._job, self._random.choice(list(ROOMS))
         # Those before the last sleep through it.
         job.audience = [self._random.choice(ROTA)]
-        await self._people.alert("trigger", room, self._urls)
+        await self._people.alert("trigger", room)
         job.is_acknowledged = True
         self._spawn(self._deal_with_the_page(room))
 
@@ -66,13 +66,13 @@ class Story:
         job, people, [name] = self._job, self._people, self._job.audience
         if self._random.random() < REPEAT_RATE:
             self._world.counts["events delivered twice"] += 1
-            await people.alert("trigger", room, self._urls)
+            await people.alert("trigger", room)
         await self._world.until(job, lambda: any(post.to == name for post in job.posts))
         await asyncio.gather(
             people.answer(name, "ack", fits=_is_the_page),
             self._world.until(job, lambda: job.shows("Acknowledged by")),
         )
-        await people.alert("resolve", room, self._urls)
+        await people.alert("resolve", room)
 
 
 def _is_the_page(post):

@@ -34,7 +34,7 @@ def last_letter(mail_id="end"):
 @pytest.fixture
 def approved():
     job = Job("job1", "approval", is_acknowledged=True)
-    job.answers = [Answer("ben", "approve", 2, 2.1), Answer("chi", "approve", 3, is_written=True)]
+    job.answers = [Answer("ben", "approve", 2, 2.1), Answer("chi", "approve", 3, written_at=3)]
     job.posts = [card(APPROVED), said("Result of job1: approved")]
     job.effects = [("prepared", 0), ("prepared", 0.5), ("shipped", 4)]
     assert not broken(job)
@@ -88,10 +88,10 @@ def test_answers_that_lead_to_nothing_are_lost(approved):
     ("answer", "expected"),
     [
         (Answer("chi", "approve", 3, acknowledged_at=3.1), {LOST}),
-        (Answer("dan", "approve", 4.9, is_written=True), {LOST}),
-        (Answer("dan", "reject", 3, is_written=True), {LOST}),
+        (Answer("dan", "approve", 4.9, written_at=4.9), {LOST}),
+        (Answer("dan", "reject", 3, written_at=3), {LOST}),
         (Answer("chi", "approve", 3), set()),
-        (Answer("dan", "approve", 5.1, is_written=True), set()),
+        (Answer("dan", "approve", 5.1, written_at=5.1), set()),
         (Answer("sam", "approve", 3, acknowledged_at=3.1), set()),
     ],
 )

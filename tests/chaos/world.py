@@ -39,9 +39,10 @@ def routing_key(room):
 
 
 class World:
-    def __init__(self, folder, random):
-        self._folder, self._random = folder, random
-        self.slack = slack_standin.Slack(_members("slack"))
+    def __init__(self, folder, random, processes, slack_mode):
+        self._folder, self._random, self._processes = folder, random, processes
+        self.slack = slack_standin.Slack(_members("slack"), mode=slack_mode)
+        self.slack.request_url = lambda: self.url_of("/slack/events")
         self.discord = discord_standin.Discord(_members("discord"))
         self.mail = mail_servers.Post()
         self._model = ScriptedModel(default=self._answer_as_the_model)
@@ -88,6 +89,16 @@ class World:
             lines += [f'key = "{routing_key(room)}"']
         (self._folder / "robotlab.toml").write_text("\n".join(lines))
         (self._folder / "model.url").write_text(self._model.url)
+
+    def url_of(self, path):
+        """On any server that is up, as a load balancer would pick it. None if there is none."""
+        urls = [process.url + path for process in self._processes if process.url]
+        return self._random.choice(urls) if urls else None
+
+    def can_reach_the_bot(self, service):
+        if service == "slack":
+            return self.url_of("") if self.slack.mode == "http" else self.slack.delivery.sockets
+        return service == "email" or self.discord.gateway.live
 
     def add(self, job):
         self.jobs[job.name], self._changes[job.name] = job, asyncio.Event()

@@ -46,6 +46,7 @@ class Slack(Workspace):
     def __init__(self, people=(), *, mode="socket", clock=None):
         super().__init__(clock)
         self.mode = mode
+        #: An address, or a function that gives one for each request.
         self.request_url = None
         self.ack_timeout = 3
         self.scopes = _SCOPES | {f"{k}:{right}" for k in _KINDS for right in ("history", "read")}

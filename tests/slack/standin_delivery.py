@@ -122,7 +122,7 @@ class Delivery:
 
     async def post(self, body, headers):
         url = self._slack.request_url
-        if url is None:
+        if (url := url() if callable(url) else url) is None:
             return Ack(False)
         assert urlsplit(url).hostname == "127.0.0.1", "The stand-in talks to loopback only."
         async with self._session.post(url, data=body, headers=headers) as response:
