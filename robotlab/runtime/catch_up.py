@@ -16,6 +16,7 @@ from robotlab.runtime.commit import Commit
 from robotlab.runtime.inbox import Inbox
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import Thread
+from robotlab.runtime.sharing import Hints
 from robotlab.runtime.store import Between
 
 #: How long a question's answers, or its expiry, wait for those of its threads that can't be read.
@@ -52,16 +53,20 @@ class CatchUp:
         self._fetching: dict[Key, tuple[float, asyncio.Task[Fetched]]] = {}
         self._started = False
         ledger.listeners.append(self._on_commit)
+        ledger.hint_listeners.append(self._on_hints)
 
     def start(self) -> None:
         self._started = True
         for connector in self._connectors:
-            self.sweep(connector)
+            self._begin_sweep(connector)
 
-    def sweep(self, connector: str) -> None:
-        """Go through every open question in the background, nearest deadline first."""
-        if self._started and connector in self._connectors:
-            self._sweep_from(connector, {"deadline": Between(0, float("inf"))}, None)
+    def after_a_gap(self, connector: str) -> None:
+        """This process may have missed events. If it does not lead, the one that does is told."""
+        if self._started:
+            self._begin_sweep(connector)
+        elif sharing := self._ledger.sharing:
+            telling = self._ledger.insist(lambda c: sharing.peers.tell(c.tx, [f"gap:{connector}"]))
+            self._ledger.start_job(telling)
 
     def stop(self) -> None:
         self._started = False
@@ -140,6 +145,10 @@ class CatchUp:
             log.warning("Could not read a thread on %s yet: %s", connector, describe(error))
             return float((isinstance(error, TryLater) and error.after) or _PAUSE_AFTER_ERROR)
 
+    def _on_hints(self, hints: Hints) -> None:
+        for connector in hints.named("gap"):
+            self._begin_sweep(connector)
+
     def _on_commit(self, commit: Commit) -> None:
         for question_id in commit.found_questions:
             self._follow_up(question_id)
@@ -156,6 +165,11 @@ class CatchUp:
                     self._later(question_id, pause, partial(self._follow_up, question_id))
 
         self._set_pending(question_id, job := self._ledger.start_job(read()))
+
+    def _begin_sweep(self, connector: str) -> None:
+        """Go through every open question in the background, nearest deadline first."""
+        if self._started and connector in self._connectors:
+            self._sweep_from(connector, {"deadline": Between(0, float("inf"))}, None)
 
     def _sweep_from(self, connector: str, which: dict[str, Any], after: Any) -> None:
         self._set_pending(connector, self._ledger.start_job(self._sweep(connector, which, after)))

@@ -32,7 +32,7 @@ class ConnectorHost:
         return await self._inbox.accept(self._name, event)
 
     def reconnected(self) -> None:
-        self._catch_up.sweep(self._name)
+        self._catch_up.after_a_gap(self._name)
 
     def person(self, address: str) -> str | None:
         name = self._ledger.roster.name_for(self._name, address)

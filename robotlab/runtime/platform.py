@@ -124,6 +124,8 @@ class Platform:
             await until_tried(everywhere)
             to_close.push_async_callback(self._stop_working)
             await (self._cluster.join() if self._cluster else self._duties.start(first=True))
+            for connector in () if self._duties.active else everywhere:
+                self._duties.catch_up.after_a_gap(connector.name)
             await self._runner.start()
             self._to_close = to_close.pop_all()
         self.is_taking_work = True

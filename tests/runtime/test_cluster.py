@@ -9,6 +9,7 @@ from robotlab import Approval, Bot, Cyborg, Network, Refused
 from robotlab.runtime import cluster
 from robotlab.runtime.records import Run
 from robotlab.testing import Lab
+from robotlab.testing.chat import MemoryChat
 from robotlab_sql.postgres.peers import PostgresPeers
 from tests import postgres
 
@@ -74,6 +75,19 @@ async def test_the_process_that_takes_an_answer_goes_on_and_the_leader_sends(joi
     await until(lambda: "Approved by ben" in first.direct("ben"))
     assert second.chat.messages == []
     assert postgres.execute(postgres_url, "SELECT * FROM procrastinate_jobs") == []
+
+
+async def test_the_leader_catches_up_when_another_process_can_hear_again(join, monkeypatch):
+    """As when a worker leads, and Slack has given up on the only server."""
+    monkeypatch.setattr(MemoryChat, "exclusive", False)
+    leader = await join(shipping(1, []))
+    await start_on(leader, "ship")
+    await until(lambda: "Ship?" in leader.direct("ben"))
+    await leader.settle()
+    leader.chat.host = None
+    await leader.direct("ben").say("ben", "approve")
+    await join(shipping(2, []))
+    await until(lambda: "Approved by ben" in leader.direct("ben"))
 
 
 async def test_of_two_answers_through_two_processes_one_wins(join):
