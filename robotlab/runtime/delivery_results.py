@@ -13,6 +13,9 @@ _ATTEMPTS_BEFORE_FALLBACK = 3
 
 def record_sent(commit: Commit, delivery: Delivery, revision: int, sent: Sent) -> None:
     thread = commit.require(Thread, delivery.thread)
+    if delivery.ref not in (None, sent.ref):
+        _keep_as_another_copy(commit, delivery, thread, sent)
+        return
     if thread.ref is None:
         thread.channel, thread.ref = sent.place.channel, sent.place.thread
         thread.direct = sent.place.direct
@@ -35,6 +38,29 @@ def record_updated(commit: Commit, delivery: Delivery, revision: int, ref: str) 
     delivery.status = "sent" if delivery.revision == revision else "pending"
     delivery.ref, delivery.attempts, delivery.retry_at, delivery.error = ref, 0, None, ""
     commit.tx.put(delivery)
+
+
+def record_overtaken(commit: Commit, delivery: Delivery, sent: Sent | None) -> None:
+    """This process lost the lead during its attempt, which may have undone the new leader's."""
+    if sent:
+        record_sent(commit, delivery, -1, sent)
+    if delivery.ref is not None:
+        commit.redraw(delivery)
+
+
+def _keep_as_another_copy(commit: Commit, delivery: Delivery, thread: Thread, sent: Sent) -> None:
+    """Two leaders have each sent it. Both copies must take answers, and show the outcome."""
+    if delivery.is_copy and (thread.direct or thread.ref == sent.place.thread):
+        commit.post(
+            commit.thread_at(delivery.connector, sent.place),
+            "",
+            question=delivery.question,
+            run=delivery.run,
+            people=delivery.people,
+            priority=delivery.priority,
+            ref=sent.ref,
+            sent_at=sent.at,
+        )
 
 
 def record_setback(

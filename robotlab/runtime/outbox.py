@@ -97,14 +97,13 @@ class Outbox:
         following: _Attempt | float | None = None
 
         def record_and_take_next(commit: Commit) -> _Attempt | float | None:
-            if not self._ledger.leads(commit):
-                return None
             if result:
                 status = result(commit)
                 commit.ended_a_send = True
                 if status == "sent" and was_last:
                     return None  # What comes later is announced by its own commit.
-            return _take_next(commit, thread, self._connectors) if self._started else None
+            goes_on = self._started and self._ledger.leads(commit)
+            return _take_next(commit, thread, self._connectors) if goes_on else None
 
         try:
             while True:
@@ -127,7 +126,7 @@ class Outbox:
         """Gives the change that records how it went, which gives the message's new status."""
         delivery, message = attempt.delivery, attempt.message
         connector, revision = self._connectors[delivery.connector], delivery.revision
-        unsure = attempt.may_have_arrived
+        unsure, sent = attempt.may_have_arrived, None
         try:
             async with (
                 self._slots[connector.name, delivery.priority],
@@ -158,7 +157,10 @@ class Outbox:
 
         def change(commit: Commit) -> str:
             current = commit.require(Delivery, delivery.id)
-            record(commit, current)
+            if self._ledger.leads(commit):
+                record(commit, current)
+            else:
+                delivery_results.record_overtaken(commit, current, sent)
             if attempt.may_have_arrived and current.question and current.ref:
                 commit.found_questions.append(current.question)
             return current.status

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from robotlab import Approval, Bot, Cyborg, Network, Refused
-from robotlab.runtime import cluster
+from robotlab.runtime import cluster, copies
 from robotlab.runtime.records import Run
 from robotlab.testing import Lab
 from robotlab.testing.chat import MemoryChat
@@ -88,6 +88,37 @@ async def test_the_leader_catches_up_when_another_process_can_hear_again(join, m
     await leader.direct("ben").say("ben", "approve")
     await join(shipping(2, []))
     await until(lambda: "Approved by ben" in leader.direct("ben"))
+
+
+@pytest.mark.parametrize("call", ["send", "update"])
+async def test_what_a_paused_leader_sends_late_is_put_right(join, call):
+    old, new = await join(shipping(1, [])), await join(shipping(2, []))
+    chat, paused, woken = old.chat, asyncio.Event(), asyncio.Event()
+    for name in ("send", "update", "find"):
+        setattr(new.chat, name, getattr(chat, name))
+
+    async def pause_first(*arguments):
+        paused.set()
+        await woken.wait()
+        return await getattr(new.chat, call)(*arguments)
+
+    setattr(chat, call, pause_first)
+    ledger = new.platform.ledger
+    [question] = await old.platform.questions(run=await start_on(old, "ship"))
+    if call == "update":
+        await old.settle()
+        await old.platform.ledger.commit(lambda c: c.redraw(*copies.of(c, question.id)))
+    await paused.wait()
+    await ledger.commit(lambda commit: ledger.sharing.take_the_lead(commit.tx))
+    await new.platform._duties.start(first=False)
+    await until(lambda: "Ship?" in old.direct("ben"))
+    await new.platform.answer(question.id, "yes", by="ben")
+    await until(lambda: "Approved by ben" in old.direct("ben"))
+    await new.settle()
+    woken.set()
+    await old.settle()
+    assert len(chat.messages) == (2 if call == "send" else 1)
+    await until(lambda: all("Approved by ben" in str(shown) for shown in chat.messages))
 
 
 async def test_of_two_answers_through_two_processes_one_wins(join):
