@@ -23,6 +23,8 @@ def read_options():
     parser.add_argument("--processes", type=int, help="by default 1 on SQLite and 3 on PostgreSQL")
     parser.add_argument("--round", type=int, default=100, help="kills for each new installation")
     parser.add_argument("--patience", type=float, default=Plan.patience, help="seconds to finish")
+    parser.add_argument("--pauses", type=float, default=Plan.pauses, help="for each kill")
+    parser.add_argument("--restarts", type=float, default=Plan.database_restarts, help="likewise")
     parser.add_argument("--break", dest="broken", help="a function in broken_guards.py")
     options = parser.parse_args()
     if options.processes is None:
@@ -46,6 +48,8 @@ def main():
                 processes=options.processes,
                 slack="socket" if number % 2 else "http",
                 patience=options.patience,
+                pauses=options.pauses,
+                database_restarts=options.restarts,
                 broken=options.broken,
             )
             folder = Path(tempfile.mkdtemp(prefix="robotlab-chaos-"))

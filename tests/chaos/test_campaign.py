@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import postgres
 from tests.chaos import checker
 from tests.chaos.campaign import Plan, Round
 from tests.chaos.processes import ForkServer
@@ -14,12 +15,15 @@ def forks():
         yield forks
 
 
-async def test_the_promises_hold_through_kills_on_sqlite(forks, tmp_path):
-    plan = Plan(kills=8, seed=1, jobs_at_once=8, linger=0, patience=80)
-    report = await Round(plan, forks, tmp_path).run()
+@pytest.mark.timeout(240)
+@pytest.mark.parametrize(("database", "processes"), [("sqlite", 1), ("postgresql", 3)])
+async def test_the_promises_hold_through_kills(forks, tmp_path, database, processes):
+    server = postgres.shared() if database == "postgresql" else None
+    plan = Plan(8, 1, processes, jobs_at_once=8, linger=0, pauses=0, database_restarts=0)
+    report = await Round(plan, forks, tmp_path, server).run()
     assert not report.faults, f"{report}\nSee {tmp_path}."
     assert report.counts["kills"] == 8
-    assert all(report.counts[f"jobs: {kind}"] for kind in KINDS)
+    assert all(report.counts[f"jobs: {kind}"] for kind in KINDS), report.counts
 
 
 async def test_the_checker_notices_a_quorum_that_is_one_short(forks, tmp_path):
