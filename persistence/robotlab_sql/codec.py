@@ -24,7 +24,7 @@ _NEEDS_ESCAPE = re.compile(f"[\0\ud800-\udfff{_MARK}]")
 _ESCAPED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
 #: An entry of a PostgreSQL index holds about 2,700 bytes.
 _LONGEST_INDEXED = 2_400
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().raw_decode
 _EMPTY = {list: "[]", dict: "{}", type(None): "null"}
 
@@ -91,7 +91,6 @@ class Codec:
         holds = {column.name: column.info["holds"] for column in columns}
         self.fields = list(holds)
         self._writers = {field: _WRITERS[holds[field]] for field in holds}
-        self._get_values = operator.attrgetter(*self.fields)
         self._holding = {
             what: [field for field in holds if holds[field] == what] for what in _WRITERS
         }
@@ -114,7 +113,7 @@ class Codec:
         return None if value is None else self._writers[field](value)
 
     def encode(self, row: Any) -> Values:
-        values = self.named(self._get_values(row))
+        values: Values = vars(row).copy()
         holding, nullable = self._holding, self._nullable
         try:
             for field in holding["text"]:

@@ -151,12 +151,12 @@ class Commit:
         self, run_id: str, path: str, value: Any, status: Literal["done", "cancelled"] = "done"
     ) -> None:
         """Give a wait its outcome and wake its run. The first outcome stands."""
+        run = self.tx.get(Run, run_id)
+        journal = self.tx.find(Entry, run=run_id) if run and run.status == "waiting" else []
         entry = self.tx.get(Entry, run_id, path)
-        if entry is None:
+        if run is None or entry is None:
             return
         if entry.status == "waiting":
-            run = self.require(Run, run_id)
-            journal = self.tx.find(Entry, run=run_id) if run.status == "waiting" else []
             entry = replace(entry, status=status, value=value, topic=None, at=self.now)
             self.tx.put(entry)
             self.tx.delete(Timer, "wait", run_id, path)

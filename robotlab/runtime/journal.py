@@ -114,6 +114,12 @@ class Journal:
         """No work may start on a result that a crash could still take back."""
         return self._results_recorded > self._results_saved
 
+    @property
+    def is_tidy(self) -> bool:
+        """Nothing in it waits or holds a secret."""
+        with self.lock:
+            return not self.open_waits and not any(entry.topic for entry in self.entries.values())
+
     def is_waiting(self, path: str) -> bool:
         return path in self.open_waits
 

@@ -238,7 +238,8 @@ class Runner:
             log.exception("Run %s failed", run.id)
             result = FlowResult(continues=False, errors={command.name: [describe(error)]})
             stored = encode(result)
-        turn.journal.add(lambda commit: _finish(commit, run.id, command, result, stored))
+        tidy = turn.journal.is_tidy
+        turn.journal.add(lambda commit: _finish(commit, run.id, command, result, stored, tidy))
 
     async def _hold(self, journal: Journal, reason: str) -> None:
         try:
@@ -279,7 +280,7 @@ def _park(commit: Commit, run_id: str, waits: list[str]) -> None:
 
 
 def _finish(
-    commit: Commit, run_id: str, command: Command, result: FlowResult, stored: object
+    commit: Commit, run_id: str, command: Command, result: FlowResult, stored: object, tidy: bool
 ) -> None:
     run = commit.require(Run, run_id)
     if run.cancel_requested and "cancelled" in result.statuses.values():
@@ -291,7 +292,8 @@ def _finish(
         for task in result.errors
         if not result.statuses or result.statuses.get(task, "done") != "done"
     }
-    runs.end(commit, run, "failed" if problems else "done", "; ".join(problems.values()), stored)
+    reason = "; ".join(problems.values())
+    runs.end(commit, run, "failed" if problems else "done", reason, stored, journal_is_tidy=tidy)
     if problems and command.reports_failure:
         return
     if not problems and (text := str(result)).strip():

@@ -48,13 +48,17 @@ def end(
     status: Literal["done", "failed", "cancelled"],
     reason: str = "",
     result: Any = None,
+    *,
+    journal_is_tidy: bool = False,
 ) -> None:
-    for entry in commit.tx.find(Entry, run=run.id, status="waiting"):
+    """A journal that is known to be tidy has no open wait and no secret to be searched for."""
+    for entry in [] if journal_is_tidy else commit.tx.find(Entry, run=run.id, status="waiting"):
         withdraw_wait(commit, run.id, entry.path, "the run has ended")
     for claim in commit.tx.find(Claim, run=run.id):
         commit.tx.delete(Claim, claim.key)
     run.status, run.reason, run.result, run.finished_at = status, reason, result, commit.now
-    holding = commit.tx.find(Entry, topic=secrets_topic(run.id), status="done")
+    topic = secrets_topic(run.id)
+    holding = [] if journal_is_tidy else commit.tx.find(Entry, topic=topic, status="done")
     for entry in holding:
         commit.tx.put(replace(entry, value=entry.value | {SECRETS: {}}, topic=None))
     commit.erased_a_secret |= bool(holding or run.secrets)

@@ -37,10 +37,10 @@ def encode(value: Any) -> Any:
 
 
 def decode(data: Any) -> Any:
+    if not isinstance(data, (list, dict)):
+        return data
     if isinstance(data, list):
         return [decode(item) for item in data]
-    if not isinstance(data, dict):
-        return data
     if _TAG not in data:
         return {key: decode(item) for key, item in data.items()}
     items = {key: decode(item) for key, item in data["fields"].items()}

@@ -22,6 +22,9 @@ _SETTINGS = "SET enable_seqscan = off; SET jit = off; SET lock_timeout = '60s'"
 # read after the lock must be the latest, hence the isolation level.
 _BEGIN_WRITING = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITE_LOCK})"
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Each commit also leaves its session's mark in this row. If ours is there, nobody wrote after us.
+_LATEST = "latest"
+_LATEST_MARK = f"SELECT number FROM robotlab_commits WHERE writer = '{_LATEST}'"
 
 
 class PostgresSession:
@@ -32,36 +35,39 @@ class PostgresSession:
         self._cursor: psycopg.Cursor[Any] | None = None
         self._refusal: tuple[float, RobotLabError] | None = None
         self._closing = threading.Event()
-        self._writes = False
+        self._wrote = False
+        self._mark = 0
         # Each commit stores its number under this name, so that its fate can be looked up.
         self._name, self._commits = secrets.token_hex(8), 0
 
     def begin(self, *, writes: bool) -> bool:
-        self._writes = writes
-        sql = _BEGIN_WRITING if writes else _BEGIN_READING
+        self._wrote = False
+        sql = f"{_BEGIN_WRITING if writes else _BEGIN_READING}; {_LATEST_MARK}"
         try:
-            self._run(sql)
+            cursor = self._run(sql)
         except RobotLabError:
             if self._cursor or self._refusal:
                 raise
-            self._run(sql)  # The connection was lost while it lay idle.
-        return False
+            cursor = self._run(sql)  # The connection was lost while it lay idle.
+        return cursor.set_result(-1).fetchone() == (self._mark,)
 
     def execute(self, sql: str, parameters: Values) -> Sequence[Any]:
         cursor = self._run(sql, parameters)
         return cursor.fetchall()
 
     def execute_many(self, sql: str, rows: list[Values]) -> None:
+        self._wrote = True
         self._run(sql, as_parameter(rows))
 
     def commit(self) -> None:
-        if not self._writes:
+        if not self._wrote:
             self._run("COMMIT")
             return
         self._commits += 1
         try:
             self._run(
-                f"INSERT INTO robotlab_commits VALUES ('{self._name}', {self._commits}, now()) "
+                f"INSERT INTO robotlab_commits VALUES ('{self._name}', {self._commits}, now()), "
+                f"('{_LATEST}', {self._mark}, now()) "
                 "ON CONFLICT (writer) DO UPDATE SET number = excluded.number, at = now(); COMMIT"
             )
         except RobotLabError:
@@ -126,6 +132,7 @@ class PostgresSession:
             self._refusal = (time.monotonic() + _SECONDS_BETWEEN_TRIES, self._server.explain(error))
             raise self._refusal[1] from error
         self._refusal = None
+        self._mark = secrets.randbits(63)  # After a failover, our last commits may be gone.
         return self._cursor
 
     def _disconnect(self) -> None:
