@@ -33,7 +33,8 @@ class Histories(Protocol):
 
     async def load(self, key: str) -> list[dict[str, Any]]: ...
 
-    async def save(self, key: str, messages: list[dict[str, Any]]) -> None: ...
+    async def update(self, key: str, change: Callable[[Any], list[dict[str, Any]]]) -> None:
+        """Replace the messages with what `change` makes of them, with no other update between."""
 
 
 class Scope:

@@ -1,10 +1,9 @@
 """What a robot remembers of a conversation: its latest exchanges, each kept whole."""
 
-import asyncio
 import itertools
 import json
 from collections import OrderedDict
-from weakref import WeakValueDictionary
+from collections.abc import Callable
 
 from robotlab.robots.model import Message
 from robotlab.scope import Histories
@@ -14,8 +13,6 @@ CONVERSATIONS = 1_000
 #: The most that one conversation keeps, in characters of JSON.
 SIZE = 400_000
 
-_locks: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
-
 
 class MemoryHistories:
     def __init__(self) -> None:
@@ -24,8 +21,8 @@ class MemoryHistories:
     async def load(self, key: str) -> list[Message]:
         return self._by_key.get(key, [])
 
-    async def save(self, key: str, messages: list[Message]) -> None:
-        self._by_key[key] = messages
+    async def update(self, key: str, change: Callable[[list[Message]], list[Message]]) -> None:
+        self._by_key[key] = change(self._by_key.get(key, []))
         self._by_key.move_to_end(key)
         if len(self._by_key) > CONVERSATIONS:
             self._by_key.popitem(last=False)
@@ -48,19 +45,17 @@ class History:
         """Append to what is stored now, which other runs may have added to. Safe to repeat."""
         if not _fits(len(messages), _size(messages), limit):
             messages = [messages[0], messages[-1]]  # the question and the answer
-        async with self._lock():
-            stored = await self._store.load(self._key)
+        new = [{**message, "exchange": exchange_id} for message in messages]
+
+        def append(stored: list[Message]) -> list[Message]:
             if any(message.get("exchange") == exchange_id for message in stored):
-                return
-            new = [{**message, "exchange": exchange_id} for message in messages]
-            await self._store.save(self._key, _latest([*_split(stored), new], limit))
+                return stored
+            return _latest([*_split(stored), new], limit)
+
+        await self._store.update(self._key, append)
 
     async def clear(self) -> None:
-        async with self._lock():
-            await self._store.save(self._key, [])
-
-    def _lock(self) -> asyncio.Lock:
-        return _locks.setdefault((id(asyncio.get_running_loop()), self._key), asyncio.Lock())
+        await self._store.update(self._key, lambda _: [])
 
 
 def _split(messages: list[Message]) -> list[list[Message]]:

@@ -1,6 +1,7 @@
 """What members can do on a platform outside any run, as when a bus message is handled."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from robotlab.cancellation import unless_cancelled
@@ -22,14 +23,18 @@ class StoredHistories:
         self._ledger = ledger
 
     async def load(self, key: str) -> list[dict[str, Any]]:
-        found = await self._ledger.insist(
-            lambda c: c.tx.get(Document, "history", key), read_only=True
-        )
-        return found.value if found else []
+        return await self._ledger.insist(lambda commit: _history(commit, key), read_only=True)
 
-    async def save(self, key: str, messages: list[dict[str, Any]]) -> None:
-        document = Document(owner="history", key=key, value=messages)
-        await self._ledger.insist(lambda commit: commit.tx.put(document))
+    async def update(self, key: str, change: Callable[[Any], list[dict[str, Any]]]) -> None:
+        def store(commit: Commit) -> None:
+            commit.tx.put(Document(owner="history", key=key, value=change(_history(commit, key))))
+
+        await self._ledger.insist(store)
+
+
+def _history(commit: Commit, key: str) -> list[dict[str, Any]]:
+    found = commit.tx.get(Document, "history", key)
+    return found.value if found else []
 
 
 class PlatformScope(Scope):

@@ -88,5 +88,5 @@ async def test_adding_an_exchange_again_changes_nothing():
 async def test_the_least_recently_used_conversation_goes_first():
     store = history.MemoryHistories()
     for key in [*range(history.CONVERSATIONS), 0, "new"]:
-        await store.save(str(key), [{"content": key}])
+        await store.update(str(key), lambda _: [{"content": "a"}])
     assert [bool(await store.load(key)) for key in ("0", "1", "2")] == [True, False, True]
