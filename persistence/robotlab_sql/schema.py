@@ -9,7 +9,9 @@ from robotlab_migrations import REVISIONS, VERSION_TABLE
 def is_current(connection: Connection, name: str) -> bool:
     """False if it is empty or older than the code. Raises if migrating it would do harm."""
     inspector = inspect(connection)
-    tables = inspector.get_table_names() + inspector.get_view_names()
+    # Hosted PostgreSQL often comes with an extension's views, such as pg_stat_statements.
+    views = [view for view in inspector.get_view_names() if not view.startswith("pg_")]
+    tables = inspector.get_table_names() + views
     if not tables:
         return False
     if VERSION_TABLE not in tables:

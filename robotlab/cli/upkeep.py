@@ -63,8 +63,10 @@ async def back_up(config: Config, target: Path, *, overwrite: bool) -> None:
     except StoreMissing:
         raise
     except StoreError as error:
+        cause = getattr(error.__cause__, "orig", error.__cause__) or error  # the driver's own
+        first_line = str(cause).partition("\n")[0]
         raise RobotLabError(
-            f"No backup was made: {error.__cause__ or error}. Check the space in {target.parent}, "
+            f"No backup was made: {first_line}. Check the space in {target.parent}, "
             "and the database with `robotlab check`."
         ) from None
     except OSError as error:
@@ -75,17 +77,17 @@ async def back_up(config: Config, target: Path, *, overwrite: bool) -> None:
 
 
 async def copy(config: Config, source: str | None, target: str | None) -> None:
-    def at(database: str | None) -> Config:
+    def at(option: str, database: str | None) -> Config:
         if database is None:
             return config
         url = database if "://" in database else f"sqlite:///{database}"
-        return replace(config, database=url, base=Path.cwd())
+        return replace(config, database=url, base=Path.cwd(), source=option)
 
     if source == target:
         raise UsageError(
             "Name the other database, as in: robotlab db copy --to postgresql://HOST/NAME"
         )
-    old, new = plugins.open_store(at(source)), plugins.open_store(at(target))
+    old, new = plugins.open_store(at("--from", source)), plugins.open_store(at("--to", target))
     async with AsyncExitStack() as stack:
         for store in (old, new):
             # A server on the old one would go on making changes that the copy lacks.

@@ -29,20 +29,22 @@ _REMEDIES: list[tuple[type[Exception], str]] = [
     (errors.InsufficientPrivilege, "Make this user the database's owner."),
     (errors.ReadOnlySqlTransaction, "Point `database` at the primary, and not at a replica."),
     (errors.LockNotAvailable, "Another session is holding a lock. Look in pg_stat_activity."),
-    (
-        psycopg.OperationalError,
-        "Check that the server is running, that the database exists (createdb makes one), "
-        "and the address and password in `database`.",
-    ),
 ]
+# A refused connection has no error code, only words.
+_REMEDIES_FOR_CONNECTING = {
+    "does not exist": "Check the name, or make it with createdb or createuser.",
+    "password": "Give the right password in PGPASSWORD, or in the URL.",
+    "": "Check that the server is running, and its address.",
+}
 
 
 class Server:
     def __init__(self, url: str) -> None:
         try:
             given: dict[str, Any] = conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
-            # The rest of a password with a bare "@" in it would be taken for the host, and shown.
-            if "@" in given.get("host", "") + given.get("dbname", "") or "\0" in url:
+            # Part of a password that is not encoded would be taken for one of these, and shown.
+            host, port, name = (given.get(part, "") for part in ("host", "port", "dbname"))
+            if "@" in host + name or port.strip("0123456789,") or "\0" in url:
                 raise ValueError
         except (psycopg.Error, ValueError):  # whose text may repeat the password
             raise ConfigError(
@@ -74,4 +76,6 @@ class Server:
         if isinstance(cause, psycopg.DataError | errors.ProgramLimitExceeded):
             return NotStorable(f"The database {self.name} can't hold a value: {text}.")
         remedy = next((remedy for kind, remedy in _REMEDIES if isinstance(cause, kind)), "")
+        if not remedy and isinstance(cause, psycopg.OperationalError):
+            remedy = next(told for words, told in _REMEDIES_FOR_CONNECTING.items() if words in text)
         return StoreError(f"The database {self.name} can't be used: {text}. {remedy}".strip())
