@@ -155,9 +155,16 @@ class Runner:
             held = commit.tx.find(Run, status="held")
             self._take(commit, [run for run in held if run.id not in self._declined])
 
-        held = await self._ledger.insist(lambda c: c.tx.find(Run, status="held"), read_only=True)
-        self._declined &= {run.id for run in held}
-        if len(held) > len(self._declined) and self._accepting:
+        def look(commit: Commit) -> tuple[set[str], set[str]]:
+            held = {run.id for run in commit.tx.find(Run, status="held")}
+            rest = {one: commit.tx.get(Run, one) for one in declined - held}
+            # One that is running may only be having its try in another process.
+            return held, {one for one, run in rest.items() if not run or run.status != "running"}
+
+        declined = set(self._declined)
+        held, gone_on = await self._ledger.insist(look, read_only=True)
+        self._declined -= gone_on
+        if held - self._declined and self._accepting:
             await self._ledger.insist(take_untried)
 
     def _take(self, commit: Commit, ready: list[Run]) -> None:
@@ -258,8 +265,8 @@ class Runner:
             else:
                 runs.hold(commit, run, reason)
 
-        await self._ledger.insist(hold)
         self._declined.add(journal.run_id)
+        await self._ledger.insist(hold)
 
 
 def _hand_back(commit: Commit, run: Run, reason: str) -> None:

@@ -101,7 +101,10 @@ class Timers:
                 return
             if timer.kind == "broadcast":
                 await self._broadcast(timer)
-            look_again = await self._ledger.insist(lambda commit: _apply(commit, _key(timer)))
+            # A leader that was paused may have read the threads too long ago.
+            look_again = await self._ledger.insist(
+                lambda commit: _apply(commit, _key(timer)) if self._ledger.leads(commit) else None
+            )
         except Exception:
             log.exception("The timer for %s %s failed", timer.kind, timer.subject)
             look_again = self._ledger.clock.now() + _PAUSE_AFTER_FAULT
@@ -112,8 +115,9 @@ class Timers:
 
     async def _broadcast(self, timer: Timer) -> None:
         def look(commit: Commit) -> Broadcast | None:
-            still_due = commit.tx.get(Timer, *_key(timer))
-            return commit.require(Broadcast, timer.subject) if still_due else None
+            if commit.tx.get(Timer, *_key(timer)) and self._ledger.leads(commit):
+                return commit.require(Broadcast, timer.subject)
+            return None
 
         if news := await self._ledger.insist(look, read_only=True):
             await self._tell_networks(news)
