@@ -48,12 +48,11 @@ class Writer:
         self._queue.put(call)
         return call.done
 
-    def stop(self) -> None:
-        """Finish what is queued and close the connection. This blocks."""
+    def stop(self, patience: float | None = None) -> None:
+        """Finish what is queued and close the connection. This blocks, for `patience` at most."""
         self._queue.put(None)
         self._session.stop_waiting()
-        self._thread.join()
-        self._session.close()
+        self._thread.join(patience)
 
     def _serve(self) -> None:
         while True:
@@ -65,6 +64,7 @@ class Writer:
                 with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
                     self._loop.call_soon_threadsafe(_wake, group)
             if None in taken:
+                self._session.close()
                 return
 
     def _run(self, group: list[_Call]) -> None:

@@ -16,7 +16,7 @@ from robotlab.cli.typed_lines import Router, first_word, waiting_for
 from robotlab.errors import StoreError, UsageError
 from robotlab.people.lines import LineReader
 from robotlab.people.questions import QuestionState
-from robotlab.runtime import cards
+from robotlab.runtime import cards, cluster
 from robotlab.runtime.bot import Bot
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.config import LOCAL, Config, load_config
@@ -66,6 +66,7 @@ class Chat:
         on_screen = self._lines.is_keyboard and sys.stderr.isatty()
         settings = [bot.settings for bot in self._platform.bots]
         logs.start(settings, _ScreenLog(self._screen) if on_screen else None)
+        cluster.log.setLevel(logging.WARNING)  # It is alone, so that it leads is no news.
         async with AsyncExitStack() as stack:
             with until_signalled():
                 if self._platform.ledger.sharing:  # or it would take the servers' runs

@@ -1,21 +1,27 @@
 """One process's part in a shared database: it beats, listens, fetches jobs, and may lead."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from robotlab.errors import StoreError
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.duties import Duties
-from robotlab.runtime.ledger import Ledger, log
+from robotlab.runtime.ledger import Ledger
 from robotlab.runtime.records import QUEUED, Run
 from robotlab.runtime.sharing import Hints, Sharing
 from robotlab.runtime.store import JOBS
 from robotlab.scope import spawn
 
+log = logging.getLogger("robotlab.cluster")
+
 #: Seconds between looks at everything, in case a notification was lost.
 SLOW_POLL = 5.0
 _PATIENCE_WITH_SENDS = 5.0
+#: Seconds for each step of leaving. If the database takes longer, our heartbeat tells the others.
+_PATIENCE_WITH_LEAVING = 2.0
 
 
 class Cluster:
@@ -25,7 +31,9 @@ class Cluster:
         self._ledger, self._sharing, self._duties = ledger, sharing, duties
         self._peers, self._beat_every = sharing.peers, min(1.0, takeover / 10)
         self._peers.set_patience(takeover)
+        self._late_after = takeover - self._beat_every
         self._tasks: list[asyncio.Task[Any]] = []
+        self._stopping = False
         self._wants_to_lead = True
         self._holds_the_lock = False
         self._changing_roles = asyncio.Lock()
@@ -42,18 +50,17 @@ class Cluster:
 
     async def hand_over(self) -> None:
         """Tasks may take long to finish, and meanwhile another process should send and remind."""
-        self._wants_to_lead = False
-        if self._peers.others:
+        self._stopping = True
+        if self._peers.others or not self._duties.active:
             await self._take_role()
-            await self._peers.resign()
 
     async def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await _cancel(self._tasks)
 
-    async def leave(self) -> None:
-        await self._peers.leave()
+    async def leave(self, queue_what_is_left: Coroutine[Any, Any, None]) -> None:
+        await self._duties.stop(0)  # The next leader's connections must not overlap with ours.
+        await _try_briefly(queue_what_is_left)
+        await _try_briefly(self._peers.leave())
 
     def _repeat(self, work: Callable[[], Awaitable[None]], pause: float = 0) -> None:
         async def repeat() -> None:
@@ -69,11 +76,23 @@ class Cluster:
         self._tasks.append(spawn(repeat()))
 
     async def _beat(self) -> None:
+        late = asyncio.get_running_loop().call_later(self._late_after, self._give_up_waiting)
         try:
-            holds = await self._peers.beat(wants_to_lead=self._wants_to_lead or self._duties.active)
+            self._note_the_lock(await self._peers.beat(wants_to_lead=self._wants_to_lead))
         except StoreError as error:
             log.error("%s", error)
-            holds = False
+            self._note_the_lock(False)
+        finally:
+            late.cancel()
+        if self._stopping and self._duties.active and self._peers.others:  # A successor has come.
+            self._lock_changed.set()
+
+    def _give_up_waiting(self) -> None:
+        """If it is only we who cannot reach the database, another process is about to lead."""
+        log.error("The database has not answered for %g s.", self._late_after)
+        self._note_the_lock(False)
+
+    def _note_the_lock(self, holds: bool) -> None:
         if holds != self._holds_the_lock:
             self._holds_the_lock = holds
             self._lock_changed.set()
@@ -89,23 +108,29 @@ class Cluster:
             if self._duties.active:
                 log.info("This process no longer leads.")
                 await self._duties.stop(_PATIENCE_WITH_SENDS)
-            if self._holds_the_lock and self._wants_to_lead:
-                await self._ledger.insist(self._record_the_lead)
+            if self._stopping:
+                self._wants_to_lead = False
+                await _try_briefly(self._peers.resign())
+            elif self._holds_the_lock and await self._ledger.insist(self._record_the_lead):
                 log.info("This process leads.")
                 await self._duties.start(first=first)
 
-    def _record_the_lead(self, commit: Commit) -> None:
-        if self._holds_the_lock:
+    def _record_the_lead(self, commit: Commit) -> bool:
+        if takes := self._holds_the_lock and not self._stopping:
             self._sharing.take_the_lead(commit.tx)
+        return takes
 
     async def _listen(self) -> None:
         async for words in self._peers.listen():
             self._pass_on(Hints(None if words is None else frozenset(words)))
 
     async def _poll(self) -> None:
+        leading = self._duties.active
+        # First, so that the listeners' jobs do not pile up while the database is away.
+        recorded = await self._ledger.read(self._ledger.leads)
         self._pass_on(Hints())
         # If the lock passed to a process that was then paused, that one may have written last.
-        if self._duties.active and not await self._ledger.read(self._ledger.leads):
+        if leading and not recorded:
             self._lock_changed.set()
 
     def _pass_on(self, hints: Hints) -> None:
@@ -132,3 +157,19 @@ class Cluster:
         except StoreError:  # We may have got a job, and lost only the reply.
             await self._ledger.insist(take_up)
             raise
+
+
+async def _try_briefly(work: Coroutine[Any, Any, None]) -> None:
+    task = spawn(work)
+    try:
+        await asyncio.wait([task], timeout=_PATIENCE_WITH_LEAVING)
+    finally:
+        await _cancel([task])
+    with suppress(StoreError, asyncio.CancelledError):
+        task.result()
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    """Again and again, since a query that is cancelled once waits for a server that hangs."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.2)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from robotlab.clock import Clock
 from robotlab.connector import Connector
 from robotlab.durations import Duration, optional_seconds, seconds
-from robotlab.errors import StoreError, UsageError
+from robotlab.errors import UsageError
 from robotlab.names import suggest
 from robotlab.people.asking import Audience
 from robotlab.people.broadcasts import broadcast_ask
@@ -263,9 +263,7 @@ class Platform:
             # Before the connectors close, or each send in flight would be recorded as failed.
             await self._cancel_jobs()
             if self._cluster:
-                with suppress(StoreError, TimeoutError):  # Then our heartbeat tells.
-                    await asyncio.wait_for(self._runner.queue_what_is_left(), 5)
-                await self._cluster.leave()
+                await self._cluster.leave(self._runner.queue_what_is_left())
 
     async def _cancel_jobs(self) -> None:
         for job in (jobs := list(self._ledger.jobs)):

@@ -7,6 +7,8 @@ import pytest
 
 from tests import postgres
 from tests.cli.project import ANA, BEN
+from tests.discord import standin
+from tests.email.post import Post
 
 
 def share(project, slack, url, takeover="1h"):
@@ -38,6 +40,28 @@ async def test_processes_start_at_once_and_a_worker_takes_a_dead_servers_place(
     assert project.effects == ["prepared it", "shipped it"]
     assert await worker.end(signal.SIGTERM) == 0
     assert "Traceback" not in worker.output and postgres.PASSWORD not in worker.output
+
+
+async def test_one_process_at_a_time_holds_the_gateway_and_the_mailbox(project, postgres_url):
+    async with standin.Discord([standin.ANA]) as discord, Post() as post:
+        people = f'[people]\nana.discord = "{standin.ANA}"\nben.email = "ben@example.com"'
+        project.configure(discord.toml + post.toml, people=people)
+        project.config.write_text(f'database = "{postgres_url}"\n{project.config.read_text()}')
+        first = await start_worker(project)
+        second = await start_worker(project)
+        ben = post.mailbox("ben@example.com")
+        await discord.command(standin.ANA, "/ship it")
+        question = await ben.wait_for("Ship it?")
+        assert (discord.gateway.identifies, post.relay.connections) == (1, 1)
+
+        await first.kill()
+        await ben.reply(question, "yes")
+        await discord.wait_for("it was approved.")
+        await discord.command(standin.ANA, "/loaded")
+        await discord.wait_for("litellm is loaded")
+        assert (discord.gateway.identifies, post.relay.connections) == (2, 2)
+        assert project.effects == ["prepared it", "shipped it"]
+        assert await second.end(signal.SIGTERM) == 0 and "Traceback" not in second.output
 
 
 def the_question(url):
@@ -79,6 +103,9 @@ async def test_a_crash_of_the_database_interrupts_no_task_and_loses_no_question(
     await server.wait_for(r"(?s)(can't be used.*){12}")  # Every heartbeat is now too old.
     assert await server.health() == 503
     await asyncio.to_thread(database.start)
+    async with asyncio.timeout(60):
+        while await server.health() != 200:
+            await asyncio.sleep(0.1)
     await slack.click(BEN, card, "Approve")
     await slack.wait_for("it was approved.", thread=card)
     (project.folder / "go").touch()
@@ -122,7 +149,8 @@ async def test_an_installation_moves_to_postgres_with_its_open_questions(
     [
         (["worker"], "only on PostgreSQL"),
         (["db", "copy"], "Name the other database"),
-        (["db", "copy", "--to", "postgresql://a:p@ss@127.0.0.1/b"], "percent-encoded"),
+        (["db", "copy", "--to", "postgresql://a:p@ss@127.0.0.1/b"], "--to: database: exp"),
+        (["db", "copy", "--to", "postgresql://a:p@127.0.0.1:ss@127.0.0.1/b"], "percent-encoded"),
     ],
 )
 async def test_a_mistake_is_named(project, arguments, told):

@@ -6,12 +6,17 @@ from contextlib import AsyncExitStack
 import pytest
 
 from robotlab import Approval, Bot, Cyborg, Network, Refused
+from robotlab.errors import StoreError
+from robotlab.robots.history import History
 from robotlab.runtime import cluster, copies
+from robotlab.runtime.platform_scope import StoredHistories
 from robotlab.runtime.records import Run
 from robotlab.testing import Lab
 from robotlab.testing.chat import MemoryChat
+from robotlab_sql.postgres import store
 from robotlab_sql.postgres.peers import PostgresPeers
 from tests import postgres
+from tests.email.relay import Relay
 
 
 @pytest.fixture
@@ -305,3 +310,79 @@ async def test_a_leader_that_has_been_replaced_sends_nothing_more(join):
     await first.platform.broadcast("Freeze.", to="ben")
     await first.settle()
     assert first.chat.messages == []
+
+
+async def test_runs_that_no_process_can_serve_are_tried_once_by_each(join, caplog):
+    first = await join(release("publish"))
+    threads = [await first.command("ana", "/release") for _ in range(5)]
+    await first.restart(release())
+    labs = [first, await join(release()), await join(release())]
+    for question in await first.platform.questions():
+        await first.platform.answer(question.id, "yes", by="ben")
+    await until(lambda: caplog.text.count("is held") >= 15)
+    for lab in labs:
+        await lab.settle()
+    await first.advance("15s")
+    await until(lambda: all("on hold" in thread for thread in threads))
+    assert caplog.text.count("is held") == 15
+
+
+async def test_a_leader_that_has_been_replaced_fires_no_timer(join):
+    first, second = await join(shipping(1, [])), await join()
+    await start_on(first, "ship")
+    await first.settle()
+    ledger = second.platform.ledger
+    await ledger.commit(lambda commit: ledger.sharing.take_the_lead(commit.tx))
+    await first.advance("2h")
+    assert len(await second.platform.questions()) == 1
+
+
+async def test_a_robots_history_keeps_what_two_processes_add_at_once(join):
+    labs = [await join(), await join()]
+    histories = [History(StoredHistories(lab.platform.ledger), "analyst", "") for lab in labs]
+    said = [{"role": "user", "content": str(number)} for number in range(20)]
+    await asyncio.gather(*(histories[n % 2].add(f"x{n}", [said[n]], 100) for n in range(20)))
+    assert len(await histories[0].exchanges()) == 20
+
+
+async def test_a_leader_that_began_to_stop_alone_hands_over_to_one_that_starts_later(join):
+    first = await join()
+    await first.platform._cluster.hand_over()
+    assert first.platform.supervised["local"].state == "ok"
+    second = await join()
+    await until(lambda: second.platform.supervised["local"].state == "ok")
+    assert first.platform.supervised["local"].state == "standby"
+
+
+@pytest.fixture
+async def behind_a_relay(postgres_url):
+    port = postgres.shared().port
+    async with Relay(port) as relay:
+        url = postgres_url.replace(f":{port}/", f":{relay.port}/")
+        async with Lab(config={"database": url, "server": {"takeover": "1s"}}) as lab:
+            yield lab, relay
+
+
+async def test_a_process_whose_database_hangs_gives_up_the_lead_and_can_stop(
+    behind_a_relay, monkeypatch
+):
+    monkeypatch.setattr(cluster, "_PATIENCE_WITH_LEAVING", 0.1)
+    monkeypatch.setattr(store, "_PATIENCE_AT_CLOSE", 0.1)
+    lab, relay = behind_a_relay
+    relay.go_silent()
+    await until(lambda: lab.platform.supervised["local"].state == "standby")
+    await asyncio.wait_for(lab.stop(), 30)
+
+
+async def test_the_slow_poll_starts_no_jobs_while_the_database_is_down(behind_a_relay):
+    lab, relay = behind_a_relay
+    heard = []
+    relay.down = True
+    relay.cut()
+    await until(lambda: lab.platform.supervised["local"].state == "standby")
+    lab.platform.ledger.hint_listeners.append(heard.append)
+    with pytest.raises(StoreError):
+        await lab.platform._cluster._poll()
+    assert heard == []
+    relay.down = False
+    await until(lambda: lab.platform.supervised["local"].state == "ok")

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import threading
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 
 from robotlab.errors import StoreError
 from robotlab.runtime.records import Document
-from robotlab.runtime.store import KEYS, StoreBusy, StoreMissing
+from robotlab.runtime.store import JOBS, KEYS, StoreBusy, StoreMissing
 from robotlab_migrations import VERSION_TABLE
 from robotlab_sql.postgres import PostgresStore
 from robotlab_sql.tables import metadata
@@ -66,13 +66,13 @@ async def test_a_database_that_cannot_be_used_is_explained_and_left_alone(opened
 
     assert isinstance(await refusal(create=False), StoreMissing)
     assert "createdb" in str(await refusal(f"{postgres_url}_typo"))
-    assert "password authentication" in str(await refusal(postgres_url.replace("@", "x@")))
+    assert "PGPASSWORD" in str(await refusal(postgres_url.replace("@", "x@")))
     assert "encoding LATIN1" in str(
         await refusal(postgres.shared().new_database("ENCODING LATIN1"))
     )
     postgres.execute(postgres_url, "CREATE TABLE customers ()")
     assert "not RobotLab's" in str(await refusal())
-    postgres.execute(postgres_url, "DROP TABLE customers")
+    postgres.execute(postgres_url, "DROP TABLE customers; CREATE EXTENSION pg_stat_statements")
     await opened(exclusive=True)
     assert isinstance(await refusal(exclusive=True), StoreBusy)
     postgres.execute(postgres_url, f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
@@ -131,6 +131,26 @@ async def test_a_process_paused_inside_a_commit_holds_up_the_others_only_briefly
     with pytest.raises(StoreError):
         await stalled
     assert await notes(other) == {"count": 2}
+
+
+async def test_after_a_hang_a_worker_has_time_to_beat_and_then_its_jobs_are_offered(opened):
+    silent, leader = await opened(patience=1), await opened(patience=1)
+    await silent.peers.beat(wants_to_lead=False)
+    await silent.transact(lambda tx: silent.peers.assign(tx, "r1", silent.peers.worker))
+    await leader.peers.beat(wants_to_lead=False)
+    await asyncio.sleep(1.1)  # Neither gets a beat through. The database's clock can't be moved.
+    assert await leader.peers.beat(wants_to_lead=True)
+    assert not await leader.peers.fetch()
+
+    async with aclosing(leader.peers.listen()) as hints, asyncio.timeout(30):
+        await anext(hints)
+        hint = asyncio.ensure_future(anext(hints))
+        while not (await asyncio.wait([hint], timeout=0.05))[0]:
+            await leader.peers.beat(wants_to_lead=True)
+    assert hint.result() == [JOBS] and await leader.peers.fetch()
+    assert not await leader.peers.beat(wants_to_lead=False)
+    assert await silent.peers.beat(wants_to_lead=True)
+    await asyncio.gather(silent.peers.leave(), leader.peers.leave())
 
 
 async def test_a_copy_there_and_back_keeps_every_row_and_their_order(opened, new_store):

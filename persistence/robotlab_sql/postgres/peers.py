@@ -7,6 +7,7 @@ the same commit as its run's state, and a worker keeps its jobs through a restar
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from itertools import takewhile
 from typing import TYPE_CHECKING, cast
 
 from robotlab.errors import StoreError
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from procrastinate.manager import JobManager
 
 _QUEUE = "robotlab"
+#: Where Procrastinate announces a new job, though not one that is queued again.
+_NEW_JOBS = "procrastinate_any_queue_v1"
 _FORGET_WORKERS_AFTER = 86_400
 # A job is named by its run. One that we go on with ourselves is stored as already fetched.
 _ASSIGN = f"""
@@ -48,8 +51,7 @@ GROUP BY sender, ordinality / 100
 """
 _LOOK_AROUND = """
 SELECT count(*) FILTER (WHERE id = %s),
-       count(*) FILTER (WHERE id <> %s AND last_heartbeat > now() - make_interval(secs => %s)),
-       extract(epoch FROM now() - pg_postmaster_start_time())
+       count(*) FILTER (WHERE id <> %s AND last_heartbeat > now() - make_interval(secs => %s))
 FROM procrastinate_workers
 """
 
@@ -58,8 +60,8 @@ class PostgresPeers:
     def __init__(self, server: Server, lock: LeadLock) -> None:
         self._server, self._lock = server, lock
         self._manager: JobManager | None = None
-        #: Since when the database has answered without a break, on the monotonic clock.
-        self._steady_since = float("-inf")
+        #: When the database last answered a beat, and since when it has without a break.
+        self._answered_at = self._steady_since = float("-inf")
         self.worker = QUEUED
         self.others = 0
 
@@ -79,7 +81,7 @@ class PostgresPeers:
     async def listen(self) -> AsyncIterator[list[str] | None]:
         with self._server.explaining():
             async with await self._server.connect_async() as connection:
-                await connection.execute(f'LISTEN {_QUEUE}; LISTEN "procrastinate_any_queue_v1"')
+                await connection.execute(f"LISTEN {_QUEUE}; LISTEN {_NEW_JOBS}")
                 yield None
                 async for notification in connection.notifies():
                     sender, *hints = notification.payload.split(" ")
@@ -90,7 +92,7 @@ class PostgresPeers:
 
     async def beat(self, *, wants_to_lead: bool) -> bool:
         try:
-            known, self.others, uptime = await self._lock.ask(
+            known, self.others = await self._lock.ask(
                 _LOOK_AROUND, self.worker, self.worker, self._server.patience
             )
             async with self._jobs() as jobs:
@@ -98,14 +100,14 @@ class PostgresPeers:
                     await jobs.prune_stalled_workers(_FORGET_WORKERS_AFTER)
                     self.worker = await jobs.register_worker()
                 await jobs.update_heartbeat(self.worker)
-            if not (wants_to_lead and await self._lock.hold(renewed=True)):
-                return False
-            # After an outage every heartbeat is old, so the living get time to show themselves.
-            if min(uptime, time.monotonic() - self._steady_since) > self._server.patience:
+            self._note_an_answer()
+            if not wants_to_lead:
+                await self.resign()
+            elif await self._lock.hold(renewed=True):
                 await self._requeue_stalled()
-            return True
+            return self._lock.held
         except StoreError:
-            self._steady_since = time.monotonic()
+            self._answered_at = float("-inf")
             await self._disconnect()
             raise
 
@@ -114,23 +116,39 @@ class PostgresPeers:
             return await jobs.fetch_job([_QUEUE], self.worker) is not None
 
     async def resign(self) -> None:
-        await self._lock.release()
+        if self._lock.held:
+            await self._lock.release()
 
     async def leave(self) -> None:
-        with suppress(StoreError):  # Then its heartbeat tells.
+        try:
             if self._manager:
                 async with self._jobs() as jobs:
                     await jobs.unregister_worker(self.worker)
-        await self._disconnect()
+        finally:
+            await self._disconnect()
+
+    def _note_an_answer(self) -> None:
+        """A database that hangs raises no error. It only answers late."""
+        now = time.monotonic()
+        if now - self._answered_at > self._server.patience / 2:
+            self._steady_since = now
+        self._answered_at = now
 
     async def _requeue_stalled(self) -> None:
         """Only the leader does this, or two could each requeue one job, the second wrongly."""
         from procrastinate.exceptions import ConnectorException
 
         async with self._jobs() as jobs:
-            for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=self._server.patience):
+            stalled = await jobs.get_stalled_jobs(seconds_since_heartbeat=self._server.patience)
+            self._note_an_answer()
+            # After an outage every heartbeat is old, so the living get time to show themselves.
+            if not stalled or self._answered_at - self._steady_since < self._server.patience:
+                return
+            until = time.monotonic() + self._server.patience / 4  # The next beat does the rest.
+            for job in takewhile(lambda _: time.monotonic() < until, stalled):
                 with suppress(ConnectorException):  # Its worker has come back and ended it.
                     await jobs.retry_job(job)
+        await self._lock.ask("SELECT pg_notify(%s, '')", _NEW_JOBS)
 
     @asynccontextmanager
     async def _jobs(self) -> AsyncIterator["JobManager"]:
@@ -140,19 +158,21 @@ class PostgresPeers:
 
         try:
             with self._server.explaining():
-                if self._manager is None:
+                if (manager := self._manager) is None:
                     connector = PsycopgConnector(
                         conninfo=self._server.conninfo, min_size=1, max_size=1, timeout=5
                     )
+                    manager = self._manager = JobManager(connector)
                     await connector.open_async()
-                    self._manager = JobManager(connector)
-                yield self._manager
+                yield manager
         except ProcrastinateException as error:
             raise self._server.explain(error.__cause__ or error) from error
 
     async def _disconnect(self) -> None:
         """A pool would come back only after a backoff of its own, and miss heartbeats."""
         manager, self._manager = self._manager, None
-        await self._lock.release()
-        if manager:
-            await manager.connector.close_async()
+        try:
+            await self._lock.release()
+        finally:
+            if manager:
+                await manager.connector.close_async()
