@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import discord
@@ -50,7 +51,7 @@ class Api:
     async def messages(self, channel: str, since: float) -> AsyncIterator[discord.Message]:
         """Oldest first. A thread that nobody has started yet has none."""
         history = self._client.get_partial_messageable(int(channel)).history
-        after = max(0, (int(since * 1000) - discord.utils.DISCORD_EPOCH << 22) - 1)
+        after = max(0, discord.utils.time_snowflake(datetime.fromtimestamp(since, UTC)) - 1)
 
         async def next_page() -> list[discord.Message]:
             return [one async for one in history(limit=_PAGE, after=discord.Object(after))]

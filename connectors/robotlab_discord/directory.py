@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import discord
+from cachetools import TTLCache
 
 from robotlab import RobotLabError
 from robotlab.connector import Host, Place, Sender, Undeliverable
@@ -23,7 +24,6 @@ NEEDED = discord.Permissions(
     create_public_threads=True,
     send_messages_in_threads=True,
 )
-_MEMBERS_KEPT_FOR = 60.0
 #: Real seconds for which a message waits to learn who can see it.
 _LOOKUP_PATIENCE = 2.0
 
@@ -33,8 +33,10 @@ class Directory:
         self._gateway = gateway
         self._host = host
         self._guilds = set(guilds)
-        self._members: dict[tuple[int, str], discord.Member | None] = {}
-        self._members_since = host.clock.now()
+        # Discord tells of members' changes only under another privileged intent.
+        self._members = TTLCache[tuple[int, str], discord.Member | None](
+            10_000, ttl=60, timer=host.clock.now
+        )
         self._key = f"guilds:{gateway.application_id}"
 
     async def load(self) -> None:
@@ -106,19 +108,16 @@ class Directory:
         return tuple(absent)
 
     async def _member(self, guild: discord.Guild, user: str) -> discord.Member | None:
-        # Discord tells of members' changes only under another privileged intent.
-        if (now := self._host.clock.now()) - self._members_since > _MEMBERS_KEPT_FOR:
-            self._members, self._members_since = {}, now
-        members = self._members
-        if (guild.id, user) not in members:
-            try:
-                lookup = guild.fetch_member(int(user))
-                members[guild.id, user] = await self._gateway.api.call(f"look up {user}", lookup)
-            except Rejected as error:
-                if error.code not in (UNKNOWN_MEMBER, UNKNOWN_USER):
-                    raise
-                members[guild.id, user] = None
-        return members[guild.id, user]
+        with suppress(KeyError):
+            return self._members[guild.id, user]
+        try:
+            member = await self._gateway.api.call(f"look up {user}", guild.fetch_member(int(user)))
+        except Rejected as error:
+            if error.code not in (UNKNOWN_MEMBER, UNKNOWN_USER):
+                raise
+            member = None
+        self._members[guild.id, user] = member
+        return member
 
 
 def place_of(channel: Any) -> Place:

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
 import aiohttp
+from cachetools import TTLCache
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from robotlab.connector import Clock, TryLater
-from robotlab_slack.cache import Cache
 from robotlab_slack.errors import NoAnswer, error_for
 
 Json = dict[str, Any]
@@ -38,7 +38,7 @@ class Api:
         if proxy_bypass(urlsplit(url).netloc):  # The client reads HTTPS_PROXY but not NO_PROXY.
             self.client.proxy = None
         self._held_until: dict[str, float] = {}
-        self._unfinished: Cache[tuple[list[Any], str]] = Cache(clock, seconds=300, size=200)
+        self._unfinished = TTLCache[str, tuple[list[Any], str]](200, ttl=300, timer=clock.now)
 
     async def close(self) -> None:
         await self._session.close()
@@ -60,8 +60,7 @@ class Api:
         stopped when it is made again. Starting afresh, it would never reach the second page.
         """
         key = repr((method, arguments))
-        earlier, cursor = self._unfinished.get(key) or ([], "")
-        self._unfinished.forget(key)
+        earlier, cursor = self._unfinished.pop(key, None) or ([], "")
         items = list(earlier)
         for item in earlier:
             yield item
@@ -70,7 +69,7 @@ class Api:
                 page = await self.read(method, **arguments, limit=200, cursor=cursor or None)
             except TryLater:
                 if cursor:
-                    self._unfinished.put(key, (items, cursor))
+                    self._unfinished[key] = (items, cursor)
                 raise
             for item in page.get(field) or ():
                 items.append(item)

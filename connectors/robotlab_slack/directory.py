@@ -5,9 +5,10 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cachetools import TTLCache
+
 from robotlab.connector import Host, Sender, TryLater
 from robotlab_slack.api import Api, Json
-from robotlab_slack.cache import Cache
 from robotlab_slack.errors import Rejected
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,11 @@ class Directory:
         self._api = api
         self._me = me
         self._host = host
-        clock = host.clock
-        self._senders: Cache[Sender] = Cache(clock, seconds=300, size=10_000)
+        now = host.clock.now
+        self._senders = TTLCache[str, Sender](10_000, ttl=300, timer=now)
         self._lookups: dict[str, asyncio.Task[Sender | TryLater]] = {}
-        self._joined: Cache[bool] = Cache(clock, seconds=60, size=1_000)
-        self._members: Cache[set[str]] = Cache(clock, seconds=60, size=100)
+        self._joined = TTLCache[str, bool](1_000, ttl=60, timer=now)
+        self._members = TTLCache[str, set[str]](100, ttl=60, timer=now)
 
     async def close(self) -> None:
         for lookup in self._lookups.values():
@@ -72,7 +73,7 @@ class Directory:
             return error
         finally:
             del self._lookups[user]
-        self._senders.put(user, sender)
+        self._senders[user] = sender
         return sender
 
     def _belongs(self, profile: Json) -> bool:
@@ -86,7 +87,7 @@ class Directory:
 
     async def enter(self, channel: str, *, may_join: bool) -> bool:
         """Whether the bot is in a conversation, once it has joined it if it is public."""
-        if self._joined.get(channel):
+        if channel in self._joined:
             return True
         try:
             info = (await self._api.read("conversations.info", channel=channel))["channel"]
@@ -106,7 +107,7 @@ class Directory:
             except (Rejected, TryLater) as error:
                 log.warning("The bot could not join %s. %s", channel, error)
                 return False
-        self._joined.put(channel, True)
+        self._joined[channel] = True
         return True
 
     async def absent(self, channel: str, people: Sequence[str]) -> Sequence[str]:
@@ -122,5 +123,5 @@ class Directory:
             except (Rejected, TryLater, TimeoutError) as error:
                 log.info("The members of %s are not known: %r", channel, error)
                 return ()
-            self._members.put(channel, members)
+            self._members[channel] = members
         return tuple(person for person in people if person not in members)

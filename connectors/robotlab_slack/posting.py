@@ -9,11 +9,12 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 
+from cachetools import TTLCache
+
 from robotlab.connector import Host, Outgoing, Sent, TryLater, Undeliverable
 from robotlab_slack import layout
 from robotlab_slack.addresses import place_of
 from robotlab_slack.api import Api, Json
-from robotlab_slack.cache import Cache
 from robotlab_slack.directory import Directory, Identity
 from robotlab_slack.errors import NoAnswer, Rejected
 
@@ -44,7 +45,7 @@ class Poster:
         self._directory = directory
         self._me = me
         self._host = host
-        self._direct_channels: Cache[str] = Cache(host.clock, seconds=86_400, size=10_000)
+        self._direct_channels = TTLCache[str, str](10_000, ttl=86_400, timer=host.clock.now)
 
     async def send(self, message: Outgoing) -> Sent:
         copy = await self._nothing_yet(message)
@@ -163,7 +164,7 @@ class Poster:
         if channel is None:
             opened = await self._api.read("conversations.open", users=message.person)
             channel = str(opened["channel"]["id"])
-            self._direct_channels.put(message.person, channel)
+            self._direct_channels[message.person] = channel
         return Copy(channel, None)
 
     async def _unseen_by(self, message: Outgoing, copy: Copy) -> tuple[str, ...]:

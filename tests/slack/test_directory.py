@@ -6,7 +6,6 @@ import pytest
 
 from robotlab.connector import Place, Sender
 from robotlab_slack import SlackConnector, directory, inbound
-from robotlab_slack.cache import Cache
 from tests.slack.recording import ANA, BEN, CHI, outgoing
 from tests.slack.standin import OPS
 
@@ -73,13 +72,6 @@ async def test_a_sender_is_looked_up_once_until_that_expires(slack, host, clock)
     await clock.advance("6m")
     await slack.dm(ANA, "now a guest")
     assert [event.sender.outsider for event in host.events] == [False] * 6 + [True]
-
-
-async def test_a_full_cache_drops_its_oldest(clock):
-    cache = Cache(clock, seconds=60, size=2)
-    for key in "abc":
-        cache.put(key, key)
-    assert [cache.get(key) for key in "abc"] == [None, "b", "c"]
 
 
 @pytest.mark.parametrize("fault", [429, 500, "hang"])
