@@ -1,8 +1,8 @@
 import pytest
 
 from robotlab_discord import DiscordConnector
-from tests.discord.recording import RecordingHost
 from tests.discord.standin import ANA, BEN, CHI, Discord
+from tests.slack.recording import RecordingHost
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ async def discord(message_content, clock):
 
 @pytest.fixture
 def host(clock):
-    return RecordingHost(clock)
+    return RecordingHost(clock, ANA, BEN)
 
 
 @pytest.fixture

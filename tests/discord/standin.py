@@ -21,8 +21,9 @@ import shlex
 
 from aiohttp import web
 
+from tests.chat_standin import Fault
 from tests.discord import standin_markup
-from tests.discord.standin_api import Fault, HttpApi, Interaction
+from tests.discord.standin_api import HttpApi, Interaction
 from tests.discord.standin_gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUILDS, TOKEN, Gateway
 from tests.discord.standin_markup import DiscordError
 from tests.discord.standin_world import (
@@ -59,13 +60,6 @@ class Discord(World):
         #: The registered slash commands, by name.
         self.commands = {}
         self.response_timeout = 3
-        #: Every HTTP call, as (name, body), and the malformed ones.
-        self.calls = []
-        self.violations = []
-        #: Told of each call, by its name. It may give a kind of fault, as `fail` takes.
-        self.on_call = lambda call: None
-        #: Told of each of the bot's messages as it is posted, and after each edit.
-        self.on_shown = lambda message: None
         self.add_channel(OPS, [self.add_user(person) for person in people])
 
     async def __aenter__(self):
@@ -197,44 +191,6 @@ class Discord(World):
         thread.archived, thread.locked = True, lock
         await self.gateway.dispatch("THREAD_UPDATE", lambda _: self.channel_json(thread), GUILDS)
 
-    # What they see
-
-    def posts(self, text="", *, channel=None, thread=None, button=None):
-        """The bot's messages that hold a text, match a pattern or satisfy a function.
-
-        A `channel` includes its threads.
-        """
-        return [
-            message
-            for message in (self.thread(thread) if thread else self.messages)
-            if message.user == BOT_USER
-            and channel in (None, message.channel, self.channels[message.channel].parent)
-            and (button is None or button in message.buttons)
-            and _matches(text, message)
-        ]
-
-    async def wait_for(self, text="", *, timeout=20, **where):
-        """The newest of `posts`, once there is one."""
-        what = f"a post with {text!r} {where}"
-        return (await self.until(lambda: self.posts(text, **where), timeout, what))[-1]
-
-    def private(self, user, text=""):
-        """The ephemeral messages that a user has been shown."""
-        shown = [m for m in self.ephemerals if m.only_for == user and not m.thinking]
-        return [message for message in shown if _matches(text, message)]
-
-    async def wait_for_private(self, user, text="", *, timeout=20):
-        what = f"a private reply to {user} with {text!r}"
-        return (await self.until(lambda: self.private(user, text), timeout, what))[-1]
-
-    def transcript(self, message):
-        """A message's thread as plain text."""
-        names = {BOT_USER: "bot"}
-        return "\n".join(f"{names.get(m.user, m.user)}: {m.text}" for m in self.thread(message))
-
-    def count(self, call):
-        return sum(name == call for name, _ in self.calls)
-
     # What goes wrong
 
     def fail(self, call, kind, *, times=1, skip=0, retry_after=60):
@@ -354,9 +310,3 @@ class Discord(World):
                 return None
             await self.until(lambda: not found.thinking, what="the bot to stop thinking")
         return found
-
-
-def _matches(wanted, message):
-    if isinstance(wanted, re.Pattern):
-        return wanted.search(message.text)
-    return wanted(message) if callable(wanted) else wanted in message.text

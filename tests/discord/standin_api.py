@@ -3,11 +3,11 @@
 import asyncio
 import json
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.chat_standin import Faults
 from tests.discord import standin_markup as markup
 from tests.discord.standin_gateway import TOKEN
 from tests.discord.standin_markup import DiscordError, require
@@ -41,14 +41,6 @@ _NONCE_WINDOW, _TOKEN_LIFE, _EPHEMERAL = 120, 900, 64
 _LIMITS = {"Limit": "50", "Remaining": "49", "Reset-After": "0.001"}
 
 
-@dataclass
-class Fault:
-    kind: object
-    skip: int
-    times: int
-    retry_after: float
-
-
 @dataclass(eq=False)
 class Interaction:
     id: str
@@ -80,7 +72,7 @@ def _json(status, body, headers):
 class HttpApi:
     def __init__(self, discord):
         self._discord = discord
-        self.faults = defaultdict(list)
+        self.faults = Faults(discord, retry_after=0.3)
         self.released = asyncio.Event()
         #: By their tokens.
         self.interactions = {}
@@ -99,7 +91,7 @@ class HttpApi:
         async def handle(request):
             body = await request.json() if request.can_read_body else dict(request.query)
             self._discord.calls.append((name, body))
-            fault, released = self._next_fault(name), self.released
+            fault, released = self.faults.take(name), self.released
             response = self._refusal(fault) or await self._answer(name, request, body)
             self._discord.changed()
             if fault and fault.kind == "hang":
@@ -109,17 +101,6 @@ class HttpApi:
             return web.Response(status=502) if fault and fault.kind == "late 502" else response
 
         return handle
-
-    def _next_fault(self, name):
-        if kind := self._discord.on_call(name):
-            return Fault(kind, skip=0, times=0, retry_after=0.3)
-        for fault in self.faults[name]:
-            if fault.skip:
-                fault.skip -= 1
-            elif fault.times:
-                fault.times -= 1
-                return fault
-        return None
 
     def _refusal(self, fault):
         if fault is None or fault.kind in ("hang", "drop", "late 502"):

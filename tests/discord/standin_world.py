@@ -1,11 +1,10 @@
 """The servers, channels and messages of the stand-in, and their JSON."""
 
-import asyncio
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from robotlab.clock import Clock
+from tests.chat_standin import ChatStandIn
 from tests.discord import standin_markup
 
 BOT_USER, BOT_ROLE, APP = "900000000000000001", "900000000000000002", "900000000000000003"
@@ -83,20 +82,17 @@ class Message:
         return not self.flags & 4 and bool(re.search(r"(?<!<)https?://", self.content))
 
 
-class World:
+class World(ChatStandIn):
+    bot_user = BOT_USER
+
     def __init__(self, clock=None):
-        self.clock = clock or Clock()
+        super().__init__(clock)
         self.users = {BOT_USER: {"bot": True}}
         #: The members of each server that the bot is in.
         self.guilds = {}
         self.role_permissions = sum(PERMISSIONS.values())
         self.channels = {}
-        self.messages = []
-        self.ephemerals = []
-        #: The open form of each user.
-        self.forms = {}
         self._last_id = 0
-        self._change = asyncio.Event()
 
     def add_user(self, user, *, guild=GUILD, dms=True, **profile):
         """With no `guild`, someone who shares no server with the bot."""
@@ -122,6 +118,12 @@ class World:
     def thread(self, message):
         """The whole thread that a message belongs to, oldest first."""
         return [other for other in self.messages if other.root == message.root]
+
+    def is_in(self, message, channel):
+        return channel in (message.channel, self.channels[message.channel].parent)
+
+    def private(self, user, text=""):
+        return [message for message in super().private(user, text) if not message.thinking]
 
     def new_id(self, *, later=False):
         """Increasing. With `later`, a millisecond after both the clock and the last one."""
@@ -200,19 +202,3 @@ class World:
 
     def _still_has(self, message):
         return any(other.id == message.id for other in reversed(self.messages))
-
-    def changed(self):
-        self._change.set()
-        self._change = asyncio.Event()
-
-    async def until(self, condition, timeout=20, what="the condition"):
-        """Wait until something about this Discord is true, and give it."""
-        try:
-            async with asyncio.timeout(timeout):
-                while not (result := condition()):
-                    await self._change.wait()
-        except TimeoutError:
-            held = [*self.messages[-20:], *self.ephemerals[-5:]]
-            lines = [f"{m.channel} {m.root} {m.only_for or m.user}: {m.text[:300]!r}" for m in held]
-            raise AssertionError("\n".join([f"Waited in vain for {what}.", *lines])) from None
-        return result

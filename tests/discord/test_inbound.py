@@ -6,7 +6,7 @@ import pytest
 from robotlab.connector import Button, CommandInfo, Place, Sender
 from robotlab.errors import StoreError
 from robotlab_discord import inbound
-from tests.discord.recording import RecordingHost, card, outgoing
+from tests.discord.recording import card, outgoing
 from tests.discord.standin import ANA, BEN, BOT_USER, CHI, GUILD, OPS
 from tests.discord.standin_world import BOT_ROLE, PERMISSIONS, TEXT, VOICE
 
@@ -15,8 +15,7 @@ with_intent = pytest.mark.parametrize("message_content", [True])
 
 
 @pytest.fixture
-def host(clock):
-    host = RecordingHost(clock)
+def host(host):
     host.commands = [CommandInfo("run", "", "", [])]
     return host
 

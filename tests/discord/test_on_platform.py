@@ -7,15 +7,14 @@ import asyncio
 import copy
 import random
 import re
-from contextlib import AsyncExitStack
 
 import pytest
 
-from robotlab import Bot, Context, Cyborg, Platform
+from robotlab import Cyborg
 from robotlab.limits import TEXT_LENGTH
-from robotlab.runtime.config import parse_config
 from robotlab_discord import DiscordConnector
 from robotlab_slack import SlackConnector
+from tests.chat_server import ChatServer
 from tests.discord.standin import ANA, BEN, CHI, OPS
 from tests.slack.standin import Slack
 
@@ -23,67 +22,14 @@ either_way = pytest.mark.parametrize("message_content", [False, True])
 DEE = "100000000000000004"
 
 
-def sample_bot():
-    bot = Bot("sample")
-
-    async def decide(ctx, name):
-        decision = await ctx.approve(f"Ship {name}?", to="ben", timeout="1h")
-        await ctx.say(f"{name}: {decision.status}")
-
-    @bot.command()
-    async def ship(ctx: Context, names: str):
-        await asyncio.gather(*(decide(ctx, name) for name in names.split()))
-
-    @bot.command()
-    async def longest(ctx: Context):
-        await ctx.approve("x" * (TEXT_LENGTH - 3) + "END", to="ben")
-
-    @bot.command()
-    async def ask(ctx: Context, form: str):
-        asking = {
-            "text": lambda: ctx.ask("Which?"),
-            "choice": lambda: ctx.ask("Which?", choices=[f"{'r' * 90}{n}" for n in range(100)]),
-            "confirm": lambda: ctx.ask_confirm("Which?"),
-            "integer": lambda: ctx.ask_int("Which?"),
-        }
-        return f"Got {await asking[form]()}."
-
-    @bot.command()
-    async def survey(ctx: Context, count: int):
-        async def one(number):
-            answer = await ctx.ask(f"Pick for #{number}.", choices=[f"c{n}" for n in range(50)])
-            await ctx.say(f"#{number} got {answer}.")
-
-        await asyncio.gather(*map(one, range(count)))
-
-    return bot
-
-
-class Server:
+class Server(ChatServer):
     def __init__(self, discord, folder):
+        people = {"ana": {"discord": ANA}, "ben": {"discord": BEN, "slack": "U0BEN"}}
+        super().__init__(folder, discord.clock, people=people)
         self._discord = discord
-        self._folder = folder
-        self._running = AsyncExitStack()
 
     async def start(self, *other_connectors):
-        people = {"ana": {"discord": ANA}, "ben": {"discord": BEN, "slack": "U0BEN"}}
-        config = parse_config({"people": people}, self._folder)
-        connectors = [DiscordConnector(**self._discord.settings), *other_connectors]
-        clock = self._discord.clock
-        self.platform = Platform(config, [sample_bot()], connectors=connectors, clock=clock)
-        await self._running.enter_async_context(self.platform)
-
-    async def stop(self, *, at_once=False):
-        if at_once:
-            self.platform.grace = 0
-        await self._running.aclose()
-
-    async def idle(self):
-        await self.platform.idle()
-
-    async def open_questions(self):
-        await self.idle()
-        return [question.text for question in await self.platform.questions()]
+        await super().start(DiscordConnector(**self._discord.settings), *other_connectors)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ REJECT = Button("Reject", "reject", "danger", prompt="Why not?")
 class RecordingHost:
     commands = ()
 
-    def __init__(self, clock):
+    def __init__(self, clock, ana=ANA, ben=BEN):
         self.clock = clock
         self.events = []
         #: What `accept` gives, or raises.
@@ -27,6 +27,8 @@ class RecordingHost:
         self.entered = asyncio.Event()
         self.reconnections = asyncio.Queue()
         self.saved = {}
+        self._people = {ana: "ana", ben: "ben"}
+        self._unread = asyncio.Queue()
 
     async def accept(self, event):
         self.entered.set()
@@ -34,13 +36,17 @@ class RecordingHost:
         if isinstance(self.reply, Exception):
             raise self.reply
         self.events.append(event)
+        self._unread.put_nowait(event)
         return self.reply
+
+    async def next_event(self):
+        return await asyncio.wait_for(self._unread.get(), 20)
 
     def reconnected(self):
         self.reconnections.put_nowait(True)
 
     def person(self, address):
-        return {ANA: "ana", BEN: "ben"}.get(address)
+        return self._people.get(address)
 
     async def load(self, key):
         return json.loads(self.saved.get(key, "null"))

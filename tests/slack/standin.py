@@ -19,8 +19,9 @@ import time
 
 from aiohttp import web
 
+from tests.chat_standin import Fault
 from tests.slack import standin_blocks
-from tests.slack.standin_api import APP_TOKEN, BOT_TOKEN, Fault, WebApi, content
+from tests.slack.standin_api import APP_TOKEN, BOT_TOKEN, WebApi, content
 from tests.slack.standin_blocks import SlackError
 from tests.slack.standin_delivery import SIGNING_SECRET, Delivery
 from tests.slack.standin_workspace import BOT_USER, TEAM, Message, Workspace
@@ -56,13 +57,6 @@ class Slack(Workspace):
         self.rate_limits = False
         #: One call a minute and 15 messages from history, as for apps sold outside the Marketplace.
         self.low_history_limit = False
-        #: Every Web API call, as (method, arguments), and the malformed ones.
-        self.calls = []
-        self.violations = []
-        #: Told of each call, by its method. It may give a kind of fault, as `fail` takes.
-        self.on_call = lambda method: None
-        #: Told of each of the bot's messages as it is posted, and after each update.
-        self.on_shown = lambda message: None
         self.add_channel(OPS, [self.add_user(person) for person in people])
         self._triggers = {}
         self._response_urls = {}
@@ -193,40 +187,6 @@ class Slack(Workspace):
             del self.forms[user]
         return ack
 
-    # What they see
-
-    def posts(self, text="", *, channel=None, thread=None, button=None):
-        """The bot's messages that hold a text, match a pattern or satisfy a function."""
-        return [
-            message
-            for message in (self.thread(thread) if thread else self.messages)
-            if message.user == BOT_USER
-            and channel in (None, message.channel)
-            and (button is None or button in message.buttons)
-            and _matches(text, message)
-        ]
-
-    async def wait_for(self, text="", *, timeout=20, **where):
-        """The newest of `posts`, once there is one."""
-        what = f"a post with {text!r} {where}"
-        return (await self.until(lambda: self.posts(text, **where), timeout, what))[-1]
-
-    def private(self, user, text=""):
-        """The ephemeral messages that a user has been shown."""
-        return [m for m in self.ephemerals if m.only_for == user and _matches(text, m)]
-
-    async def wait_for_private(self, user, text="", *, timeout=20):
-        what = f"a private reply to {user} with {text!r}"
-        return (await self.until(lambda: self.private(user, text), timeout, what))[-1]
-
-    def transcript(self, message):
-        """A message's thread as plain text."""
-        names = {BOT_USER: "bot"}
-        return "\n".join(f"{names.get(m.user, m.user)}: {m.text}" for m in self.thread(message))
-
-    def count(self, method):
-        return sum(name == method for name, _ in self.calls)
-
     # What goes wrong
 
     def fail(self, method, kind, *, times=1, skip=0, retry_after=30):
@@ -336,9 +296,3 @@ class Slack(Workspace):
         except SlackError as error:
             self.violations.append(f"A response was malformed: {error}")
             raise
-
-
-def _matches(wanted, message):
-    if isinstance(wanted, re.Pattern):
-        return wanted.search(message.text)
-    return wanted(message) if callable(wanted) else wanted in message.text

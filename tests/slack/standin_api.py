@@ -5,10 +5,10 @@ import json
 import math
 import re
 from collections import defaultdict, deque
-from dataclasses import dataclass
 
 from aiohttp import web
 
+from tests.chat_standin import Faults
 from tests.slack import standin_blocks
 from tests.slack.standin_blocks import SlackError
 from tests.slack.standin_workspace import BOT_ID, BOT_USER, TEAM, Message
@@ -38,18 +38,10 @@ _TAKE_JSON = ("chat.", "views.", "auth.", "apps.", "conversations.open", "conver
 _MALFORMED = re.compile("invalid_(blocks|metadata|arg)|.*too_l|no_text|block_mis|unknown_method")
 
 
-@dataclass
-class Fault:
-    kind: int | str
-    skip: int
-    times: float
-    retry_after: int
-
-
 class WebApi:
     def __init__(self, slack):
         self._slack = slack
-        self.faults = defaultdict(list)
+        self.faults = Faults(slack, retry_after=1)
         self.released = asyncio.Event()
         self._recent = defaultdict(deque)
 
@@ -60,7 +52,7 @@ class WebApi:
             args |= await request.json()
         slack.calls.append((method, args))
         slack.changed()
-        fault = self._next_fault(method)
+        fault = self.faults.take(method)
         kind = fault and fault.kind
         if wait := (fault.retry_after if kind == 429 else self._over_limit(method, args)):
             refusal = {"ok": False, "error": "ratelimited"}
@@ -76,17 +68,6 @@ class WebApi:
         if kind == "drop":
             request.transport.abort()
         return web.json_response(reply, headers={"x-oauth-scopes": ",".join(sorted(slack.scopes))})
-
-    def _next_fault(self, method):
-        if kind := self._slack.on_call(method):
-            return Fault(kind, skip=0, times=0, retry_after=1)
-        for fault in self.faults[method]:
-            if fault.skip:
-                fault.skip -= 1
-            elif fault.times:
-                fault.times -= 1
-                return fault
-        return None
 
     def _over_limit(self, method, args):
         """The seconds until this call would be allowed."""

@@ -1,10 +1,9 @@
 """What the stand-in's workspace holds."""
 
-import asyncio
 import itertools
 from dataclasses import dataclass, field
 
-from robotlab.clock import Clock
+from tests.chat_standin import ChatStandIn
 from tests.slack import standin_blocks
 
 TEAM = "T0HOME"
@@ -63,18 +62,15 @@ class Message:
         return self.thread_ts or self.ts
 
 
-class Workspace:
+class Workspace(ChatStandIn):
+    bot_user = BOT_USER
+
     def __init__(self, clock=None):
-        self.clock = clock or Clock()
+        super().__init__(clock)
         self.users = {BOT_USER: {"id": BOT_USER, "team_id": TEAM, "is_bot": True}}
         self.channels = {}
-        self.messages = []
-        self.ephemerals = []
-        #: The open modal of each user.
-        self.forms = {}
         self._microseconds = 0
         self._numbers = itertools.count(1)
-        self._change = asyncio.Event()
 
     def add_user(self, user, *, guest=False, team=TEAM, **profile):
         """A member, a guest or, with another `team`, someone from another organisation."""
@@ -95,6 +91,9 @@ class Workspace:
         """The whole thread that a message belongs to, oldest first."""
         return [m for m in self.messages if (m.channel, m.root) == (message.channel, message.root)]
 
+    def is_in(self, message, channel):
+        return message.channel == channel
+
     def new_id(self, prefix):
         return f"{prefix}{next(self._numbers):08}"
 
@@ -113,19 +112,3 @@ class Workspace:
             bare = {"event_type": message.metadata["event_type"]}
             entry["metadata"] = message.metadata if with_payload else bare
         return entry | message.extra
-
-    def changed(self):
-        self._change.set()
-        self._change = asyncio.Event()
-
-    async def until(self, condition, timeout=20, what="the condition"):
-        """Wait until something about this Slack is true, and give it."""
-        try:
-            async with asyncio.timeout(timeout):
-                while not (result := condition()):
-                    await self._change.wait()
-        except TimeoutError:
-            held = [*self.messages[-20:], *self.ephemerals[-5:]]
-            lines = [f"{m.channel} {m.root} {m.only_for or m.user}: {m.text[:300]!r}" for m in held]
-            raise AssertionError("\n".join([f"Waited in vain for {what}.", *lines])) from None
-        return result

@@ -6,92 +6,39 @@ Most of these are faults that other Slack bots have had; a comment names the pub
 import asyncio
 import copy
 import random
-from contextlib import AsyncExitStack
 
 import pytest
 
-from robotlab import Bot, Context, Platform
+from robotlab import Context
 from robotlab.limits import TEXT_LENGTH
-from robotlab.runtime.config import parse_config
 from robotlab_slack import SlackConnector
+from tests.chat_server import ChatServer
 from tests.slack.recording import ANA, BEN, CHI
 from tests.slack.standin import OPS
 
 both_modes = pytest.mark.parametrize("mode", ["socket", "http"])
 
 
-def sample_bot(finish_slow_work):
-    bot = Bot("sample")
-
-    async def decide(ctx, name, **options):
-        decision = await ctx.approve(f"Ship {name}?", to="ben", **options)
-        await ctx.say(f"{name}: {decision.status}")
-
-    @bot.command()
-    async def ship(ctx: Context, names: str):
-        await asyncio.gather(*(decide(ctx, name, timeout="1h") for name in names.split()))
-
-    @bot.command()
-    async def longest(ctx: Context):
-        await ctx.approve("x" * (TEXT_LENGTH - 3) + "END", to="ben")
-
-    @bot.command()
-    async def ask(ctx: Context, form: str):
-        asking = {
-            "text": lambda: ctx.ask("Which?"),
-            "choice": lambda: ctx.ask("Which?", choices=[f"{'r' * 90}{n}" for n in range(100)]),
-            "confirm": lambda: ctx.ask_confirm("Which?"),
-            "integer": lambda: ctx.ask_int("Which?"),
-        }
-        return f"Got {await asking[form]()}."
-
-    @bot.command()
-    async def survey(ctx: Context, first: int, count: int):
-        async def one(number):
-            answer = await ctx.ask(f"Pick for #{number}.", choices=[f"c{n}" for n in range(50)])
-            await ctx.say(f"#{number} got {answer}.")
-
-        await asyncio.gather(*map(one, range(first, first + count)))
-
-    @bot.command()
-    async def echo(ctx: Context, first: str, second: str = ""):
-        return f"first={first} second={second}"
-
-    @bot.command()
-    async def slow(ctx: Context):
-        await finish_slow_work.wait()
-        return "Finished."
-
-    return bot
-
-
-class Server:
-    def __init__(self, slack, folder):
+class Server(ChatServer):
+    def __init__(self, slack, folder, **settings):
+        people = {"ana": {"slack": ANA}, "ben": {"slack": BEN}}
+        super().__init__(folder, slack.clock, people=people, **settings)
         self._slack = slack
-        self._folder = folder
-        self._running = AsyncExitStack()
         self.finish_slow_work = asyncio.Event()
 
+        @self.bot.command()
+        async def echo(ctx: Context, first: str, second: str = ""):
+            return f"first={first} second={second}"
+
+        @self.bot.command()
+        async def slow(ctx: Context):
+            await self.finish_slow_work.wait()
+            return "Finished."
+
     async def start(self):
-        people = {"ana": {"slack": ANA}, "ben": {"slack": BEN}}
-        config = parse_config({"people": people}, self._folder)
         connector = SlackConnector(**self._slack.settings)
-        bots = [sample_bot(self.finish_slow_work)]
-        self.platform = Platform(config, bots, connectors=[connector], clock=self._slack.clock)
-        await self._running.enter_async_context(self.platform)
+        await super().start(connector)
         await self._slack.mount(connector.routes())
-
-    async def stop(self, *, at_once=False):
-        if at_once:
-            self.platform.grace = 0
-        await self._running.aclose()
-
-    async def idle(self):
-        await self.platform.idle()
-
-    async def open_questions(self):
-        await self.idle()
-        return [question.text for question in await self.platform.questions()]
 
 
 @pytest.fixture
@@ -322,9 +269,9 @@ async def test_an_answer_typed_during_a_socket_gap_is_picked_up(slack, server):
 async def test_fifty_questions_answered_in_any_order_across_a_restart(slack, server):
     """Ten share a thread and need their labels; the others have a thread each."""
     chance = random.Random(50)
-    await slack.command(ANA, "/survey 0 10")
+    await slack.command(ANA, "/survey 10")
     for number in range(10, 50):
-        await slack.command(ANA, f"/survey {number} 1")
+        await slack.command(ANA, f"/survey 1 {number}")
     assert len(await server.open_questions()) == 50
     cards = [await slack.wait_for(f"Pick for #{number}.") for number in range(50)]
     picks = [f"c{number}" for number in chance.sample(range(50), 50)]
