@@ -17,6 +17,8 @@ _TOKEN = re.compile(
     r"<(?P<kind>@[!&]?|#)(?P<id>\d{1,20})>(?P<after>(?:[:,](?!\S))? *)"
     r"|<a?(?P<emoji>:\w{1,32}:)\d{1,20}>|<(?P<address>https?://[^\s<>]+)>"
 )
+#: The name of each channel that the bot may not view. discord.py drops the flag that says so.
+_HIDDEN = "___hidden___"
 _WRITTEN_BY_HAND = (discord.MessageType.default, discord.MessageType.reply)
 
 
@@ -90,8 +92,8 @@ class Reader:
         if self._is_me(token):
             return ""
         if token["kind"] == "#":
-            channel = self._gateway.get_channel(int(token["id"]))
-            return f"#{getattr(channel, 'name', token['id'])}{token['after']}"
+            name = getattr(self._gateway.get_channel(int(token["id"])), "name", _HIDDEN)
+            return f"#{token['id'] if name == _HIDDEN else name}{token['after']}"
         # Never a name from Discord: anyone can take that of a listed person, or of a robot.
         return f"@{self._host.person(token['id']) or token['id']}{token['after']}"
 

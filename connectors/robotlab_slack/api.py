@@ -60,7 +60,7 @@ class Api:
         stopped when it is made again. Starting afresh, it would never reach the second page.
         """
         key = repr((method, arguments))
-        earlier, cursor = self._unfinished.pop(key, None) or ([], "")
+        earlier, cursor = self._unfinished.pop(key, ([], ""))
         items = list(earlier)
         for item in earlier:
             yield item

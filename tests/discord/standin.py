@@ -27,6 +27,8 @@ from tests.discord.standin_api import HttpApi, Interaction
 from tests.discord.standin_gateway import DIRECT_MESSAGES, GUILD_MESSAGES, GUILDS, TOKEN, Gateway
 from tests.discord.standin_markup import DiscordError
 from tests.discord.standin_world import (
+    ANNOUNCEMENT_THREAD,
+    ANNOUNCEMENTS,
     APP,
     BOT_USER,
     DM,
@@ -246,7 +248,8 @@ class Discord(World):
 
     async def start_thread(self, first, name):
         parent = self.channels[first.channel]
-        thread = Channel(first.id, THREAD, parent.guild, parent.members, name, parent.id)
+        kind = ANNOUNCEMENT_THREAD if parent.type == ANNOUNCEMENTS else THREAD
+        thread = Channel(first.id, kind, parent.guild, parent.members, name, parent.id)
         thread.denied, self.channels[first.id] = parent.denied, thread
         await self.gateway.dispatch("THREAD_CREATE", lambda _: self.channel_json(thread), GUILDS)
         return thread

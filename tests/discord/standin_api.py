@@ -11,7 +11,16 @@ from tests.chat_standin import Faults
 from tests.discord import standin_markup as markup
 from tests.discord.standin_gateway import TOKEN
 from tests.discord.standin_markup import DiscordError, require
-from tests.discord.standin_world import APP, BOT_USER, DM, FORUM, TEXT, THREAD, Message, time_of
+from tests.discord.standin_world import (
+    ANNOUNCEMENTS,
+    APP,
+    BOT_USER,
+    DM,
+    FORUM,
+    TEXT,
+    Message,
+    time_of,
+)
 
 _MESSAGES = "/channels/{channel}/messages"
 _ORIGINAL = f"/webhooks/{APP}/{{token}}/messages/@original"
@@ -180,7 +189,7 @@ class HttpApi:
 
     async def edit_channel(self, body, channel):
         thread = self._channel(channel)
-        require(thread.type == THREAD and body == {"archived": False}, "only reopening is known")
+        require(thread.parent and body == {"archived": False}, "only reopening is known")
         await self._discord.reopen(thread)
         return self._discord.channel_json(thread)
 
@@ -208,7 +217,7 @@ class HttpApi:
                 raise DiscordError(403, 50007)
         earlier = self._nonces.get(body["nonce"]) if body.get("enforce_nonce") else None
         if earlier and discord.clock.now() - time_of(earlier.id) < _NONCE_WINDOW:
-            return self._as_json(earlier)
+            return self._as_json(self._message(channel, earlier.id))  # Refused if it is deleted.
         reference = body.get("message_reference", {})
         parent = self._find(channel, reference.get("message_id"))
         require(parent or not reference.get("fail_if_not_exists", bool(reference)), "reference")
@@ -239,7 +248,7 @@ class HttpApi:
         first = self._message(channel, message, "create_public_threads")
         markup.check_text(body["name"], 100, "a thread's name")
         require(body.get("auto_archive_duration", 60) in (60, 1440, 4320, 10080), "duration")
-        if self._channel(channel).type != TEXT:
+        if self._channel(channel).type not in (TEXT, ANNOUNCEMENTS):
             raise DiscordError(400, 50024)
         if message in self._discord.channels:
             raise DiscordError(400, 160004)

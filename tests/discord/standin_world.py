@@ -9,7 +9,7 @@ from tests.discord import standin_markup
 
 BOT_USER, BOT_ROLE, APP = "900000000000000001", "900000000000000002", "900000000000000003"
 GUILD, OPS = "800000000000000001", "700000000000000001"
-TEXT, DM, VOICE, THREAD, FORUM = 0, 1, 2, 11, 15
+TEXT, DM, VOICE, ANNOUNCEMENTS, ANNOUNCEMENT_THREAD, THREAD, FORUM = 0, 1, 2, 5, 10, 11, 15
 PERMISSIONS = {
     "view_channel": 1 << 10,
     "send_messages": 1 << 11,
@@ -152,7 +152,7 @@ class World(ChatStandIn):
             return {"id": channel.id, "type": DM, "recipients": people}
         common = {"id": channel.id, "type": channel.type, "guild_id": channel.guild}
         common |= {"name": channel.name, "parent_id": channel.parent}
-        if channel.type == THREAD:
+        if channel.parent:
             state = {"archived": channel.archived, "locked": channel.locked}
             state |= {"auto_archive_duration": 10080, "archive_timestamp": _iso(channel.id)}
             counts = {"message_count": 0, "member_count": 0}
@@ -174,9 +174,18 @@ class World(ChatStandIn):
             "unavailable": False,
             "roles": [everyone, own_role],
             "members": [self.member_json(BOT_USER)],
-            "channels": [self.channel_json(c) for c in here if not c.parent],
+            "channels": [self._as_the_bot_sees(c) for c in here if not c.parent],
             "threads": [self.channel_json(c) for c in here if c.parent],
         }
+
+    def _as_the_bot_sees(self, channel):
+        """The gateway obfuscates a channel that the bot may not view."""
+        if BOT_USER in channel.members:
+            return self.channel_json(channel)
+        denied = {"id": channel.guild, "type": 0, "allow": "0"}
+        denied["deny"] = str(PERMISSIONS["view_channel"])
+        hidden = {"name": "___hidden___", "flags": 1 << 17, "permission_overwrites": [denied]}
+        return self.channel_json(channel) | hidden
 
     def message_json(self, message, *, with_content, nested=False):
         readable = with_content or BOT_USER in (message.user, *message.notified)

@@ -235,6 +235,21 @@ async def test_a_reply_to_any_part_names_its_message_and_thread(
             assert (event.reply_to, event.place) == (ref, first.place)
 
 
+@with_intent
+async def test_a_reply_is_placed_even_if_discord_omits_what_it_replies_to(discord, connector, host):
+    question = await ask(discord, connector)
+    await discord.reply(ANA, question, "yes", referenced_message=None)
+    event = await host.next_event()
+    assert (event.reply_to, event.place) == (f"{OPS}:{question.id}", Place(OPS, question.id))
+
+
+async def test_a_channel_that_is_hidden_from_the_bot_is_named_by_its_id(discord, connect, host):
+    discord.channels[discord.add_channel(LOBBY, [ANA])].members.remove(BOT_USER)
+    await connect()
+    await discord.mention(ANA, f"see <#{LOBBY}> and <#{OPS}>")
+    assert (await host.next_event()).text == f"see #{LOBBY} and #ops"
+
+
 async def test_a_slow_look_up_lets_no_message_overtake(discord, connector, host):
     discord.fail("get_member", "hang")
     await discord.dm(CHI, "first")

@@ -80,7 +80,7 @@ async def test_a_double_click_long_after_a_restart_is_one_answer_with_feedback(
     (card,) = await ship(discord, server, "A")
     await server.stop(at_once=True)
     await server.start()
-    await clock.advance(181, server.idle)
+    await clock.advance("16m", server.idle)  # past the life of a view, and of a token
     stale = copy.copy(card)
     assert all(await asyncio.gather(*(discord.click(BEN, stale, "Approve") for _ in range(2))))
     await server.idle()

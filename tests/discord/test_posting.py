@@ -7,7 +7,7 @@ from robotlab.connector import Place, TryLater, Undeliverable
 from robotlab.errors import RobotLabError
 from tests.discord.recording import card, outgoing
 from tests.discord.standin import ANA, BEN, CHI, OPS
-from tests.discord.standin_world import FORUM, VOICE
+from tests.discord.standin_world import ANNOUNCEMENTS, FORUM, VOICE
 
 DEE, OTHER = "100000000000000004", "700000000000000002"
 LONG = "\n".join(f"line {n:03} of what is being approved" for n in range(150))
@@ -33,6 +33,15 @@ async def test_a_thread_is_started_when_first_needed(discord, connector):
     }
     assert len(discord.posts(channel=first.place.thread)) == 3
     assert discord.channels[first.place.thread].name == "ana ran /deploy my_app"
+
+
+async def test_an_announcement_channel_has_threads_too(discord, connect, host):
+    discord.add_channel(OTHER, [ANA], type=ANNOUNCEMENTS)
+    connector = await connect()
+    first = await connector.send(outgoing(place=Place(OTHER)))
+    await connector.send(outgoing(place=first.place))
+    await discord.reply(ANA, discord.posts(channel=first.place.thread)[0], "yes")
+    assert (await host.next_event()).place == first.place
 
 
 async def test_in_a_dm_later_messages_reply_to_the_first_even_once_it_is_gone(discord, connector):
@@ -136,6 +145,17 @@ async def test_a_nonce_stops_a_repeat_and_the_message_ends_up_current(discord, c
     await connector.send(replace(message, card=card(status="Newer.")))
     (posted,) = discord.posts()
     assert "Newer." in posted.text
+
+
+# discord/discord-api-docs#6647
+async def test_a_nonce_does_not_bring_back_a_post_that_was_deleted(discord, connector):
+    message = outgoing(card=card())
+    discord.fail("post_message", "drop")
+    with pytest.raises(RobotLabError):
+        await connector.send(message)
+    discord.messages.clear()
+    with pytest.raises(Undeliverable, match="has been deleted"):
+        await connector.send(message)
 
 
 @everywhere

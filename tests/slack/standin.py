@@ -157,6 +157,11 @@ class Slack(Workspace):
             events += self._events(message, {**self.as_json(message), "type": "app_mention"})
         return [await self.delivery.deliver("events_api", e) for e in events if deliver]
 
+    async def delete(self, message):
+        self.messages.remove(message)
+        events = self._events(message, self.deletion_event(message))
+        return [await self.delivery.deliver("events_api", event) for event in events]
+
     async def click(self, user, message, label):
         """Press a button or pick from a menu. Pass a `copy.copy` to click on a stale screen."""
         assert user in self.channels[message.channel].members, f"{user} cannot see that message."
@@ -229,6 +234,10 @@ class Slack(Workspace):
     def change_event(self, message):
         changed = {"subtype": "message_changed", "hidden": True, "message": self.as_json(message)}
         return {"type": "message", "ts": self.new_ts(), **changed}
+
+    def deletion_event(self, message):
+        gone = {"deleted_ts": message.ts, "previous_message": self.as_json(message)}
+        return {"type": "message", "subtype": "message_deleted", "ts": self.new_ts(), **gone}
 
     def show_privately(self, user, channel, args):
         text, blocks = content(args)

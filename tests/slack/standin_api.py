@@ -54,7 +54,8 @@ class WebApi:
         slack.changed()
         fault = self.faults.take(method)
         kind = fault and fault.kind
-        if wait := (fault.retry_after if kind == 429 else self._over_limit(method, args)):
+        wait = fault.retry_after if kind == 429 else self._over_limit(method, args)
+        if wait or kind == 429:
             refusal = {"ok": False, "error": "ratelimited"}
             return web.json_response(refusal, status=429, headers={"Retry-After": str(wait)})
         if kind == 500:
@@ -242,8 +243,7 @@ class WebApi:
     def _chat_delete(self, args):
         message = self._own_message(args, "cant_delete_message")
         self._slack.messages.remove(message)
-        event = {"type": "message", "subtype": "message_deleted", "deleted_ts": message.ts}
-        self._slack.echo(message, {**event, "ts": self._slack.new_ts()})
+        self._slack.echo(message, self._slack.deletion_event(message))
         return {"channel": message.channel, "ts": message.ts}
 
     def _chat_postephemeral(self, args):

@@ -65,6 +65,18 @@ async def test_an_unreachable_slack_is_not_blamed_on_the_config(connect):
     assert not isinstance(raised.value, ConfigError)
 
 
+async def test_the_proxy_in_the_environment_is_used_unless_excepted(slack, connect, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        proxy = f"127.0.0.1:{deaf.getsockname()[1]}"
+        monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy}")
+        with pytest.raises(RobotLabError, match=f"cannot be reached at {proxy}"):
+            await connect()
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        await connect()
+        assert await slack.command(ANA, "/deploy")
+
+
 async def test_an_address_that_is_not_slacks_api_is_explained(slack, connect):
     with pytest.raises(RobotLabError, match=r"HTTP 404.*slack\.api_url"):
         await connect(api_url=slack.url)
@@ -92,12 +104,24 @@ async def test_a_socket_that_will_not_open_is_explained(slack, connect, monkeypa
         await connect()
 
 
-@pytest.mark.parametrize("how", ["refresh_requested", "warning", "cut"])
+@pytest.mark.parametrize("how", ["refresh_requested", "warning", "link_disabled", "cut"])
 async def test_a_reconnection_is_reported_and_events_go_on(slack, host, quick_socket, connect, how):
     await connect()
     assert host.reconnections.empty()
     await slack.break_socket(how)
     await host.reconnections.get()
+    assert await slack.command(ANA, "/deploy")
+
+
+@pytest.mark.parametrize("fault", [429, 500, "drop"])
+async def test_a_reconnection_outlasts_a_failure_to_get_an_address(
+    slack, host, quick_socket, connect, fault
+):
+    await connect()
+    slack.fail("apps.connections.open", fault, retry_after=0)
+    await slack.break_socket("cut")
+    await host.reconnections.get()
+    assert slack.count("apps.connections.open") == 3
     assert await slack.command(ANA, "/deploy")
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from robotlab.connector import Place, Sender
 from robotlab_slack import SlackConnector, directory, inbound
-from tests.slack.recording import ANA, BEN, CHI, outgoing
+from tests.slack.recording import ANA, BEN, CHI, card, outgoing
 from tests.slack.standin import OPS
+from tests.slack.standin_workspace import TEAM
 
 pytestmark = pytest.mark.usefixtures("connector")
 
@@ -30,6 +31,16 @@ async def test_guests_and_other_organisations_are_marked(slack, host, connect, p
     await connect()
     await slack.dm(slack.add_user("U0NEW", **profile), "yes")
     assert host.events[0].sender == Sender("U0NEW", outsider)
+
+
+async def test_a_click_that_names_our_team_does_not_make_an_insider(
+    slack, host, connector, monkeypatch
+):
+    slack.add_user(CHI, team="T0ELSEWHERE")
+    monkeypatch.setattr(slack, "_actor", lambda user: {"team": {"id": TEAM}, "user": {"id": user}})
+    await connector.send(outgoing(card=card()))
+    await slack.click(CHI, slack.messages[0], "Approve")
+    assert host.events[0].sender == Sender(CHI, outsider=True)
 
 
 async def test_someone_slack_will_not_describe_is_an_outsider(slack, host):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 
 import pytest
 
@@ -44,6 +45,17 @@ async def test_the_same_command_run_twice_is_two_events(slack, host):
     await slack.command(ANA, "/deploy")
     await slack.command(ANA, "/deploy")
     assert len({event.id for event in host.events}) == 2
+
+
+async def test_a_command_or_a_click_that_came_twice_would_be_one_event(slack, host, question):
+    await slack.click(BEN, question, "Reject")
+    for ack in [
+        await slack.command(ANA, "/deploy"),
+        await slack.click(BEN, question, "Approve"),
+        await slack.submit(BEN, "Not today"),
+    ]:
+        assert await slack.delivery.deliver(*ack.event)
+    assert list(Counter(event.id for event in host.events).values()) == [2, 2, 2]
 
 
 async def test_a_commands_reply_is_private_and_literal(slack, host):
@@ -118,6 +130,16 @@ async def test_a_command_where_the_bot_cannot_go_is_not_started(slack, host, cha
     assert len(host.events) == 1
 
 
+async def test_a_rate_limit_on_joining_starts_nothing_and_passes(slack, host, clock):
+    channel = slack.add_channel("C0NEW", [ANA], bot=False)
+    slack.fail("conversations.join", 429)
+    assert "/invite" in (await slack.command(ANA, "/deploy", channel)).text
+    assert not host.events
+    await clock.advance(30)
+    await slack.command(ANA, "/deploy", channel)
+    assert len(host.events) == 1
+
+
 async def test_a_guest_cannot_pull_the_bot_into_a_channel(slack, host):
     channel = slack.add_channel("C0NEW", [slack.add_user("U0GUEST", guest=True)], bot=False)
     await slack.command("U0GUEST", "/deploy", channel)
@@ -154,20 +176,21 @@ async def test_a_reply_names_its_thread(slack, host, question, extra):
     assert not event.for_someone_else
 
 
-async def test_edits_previews_and_bots_are_acknowledged_and_ignored(slack, host, question):
+async def test_changes_previews_and_bots_are_acknowledged_and_ignored(slack, host, question):
     typed = await slack.say(ANA, "hello")
     host.events.clear()
     acks = [
         *await slack.edit(typed, f"@{BOT_USER} deploy"),
         *await slack.edit(typed),
         *await slack.edit(question),
+        *await slack.delete(typed),
         *(await slack.mention(BEN, "deploy", bot_id="B0OTHER")).acks,
         *(await slack.say(BEN, "yes", subtype="bot_message")).acks,
         await slack.delivery.deliver(
             "events_api", {"type": "event_callback", "event": {"type": "reaction_added"}}
         ),
     ]
-    assert len(acks) == 8
+    assert len(acks) == 9
     assert all(acks)
     assert not host.events
 
@@ -188,6 +211,18 @@ async def test_a_private_reply_falls_back_on_the_response_url(slack, host, quest
     host.reply = "Recorded."
     await slack.click(BEN, question, "Approve")
     await slack.wait_for_private(BEN, "Recorded.")
+
+
+async def test_a_form_outlasts_its_response_url(slack, host, question, clock, connector, caplog):
+    await slack.click(BEN, question, "Reject")
+    await clock.advance("31m")
+    slack.fail("chat.postEphemeral", 429)
+    host.reply = "Recorded."
+    assert await slack.submit(BEN, "Not today")
+    await connector.stop()
+    assert host.events[0].text == "Not today"
+    assert f"A private reply to {BEN} was lost" in caplog.text
+    assert "/respond/" not in caplog.text
 
 
 async def test_many_choices_become_a_menu(slack, host, connector):

@@ -6,6 +6,7 @@ Most of these are faults that other Slack bots have had; a comment names the pub
 import asyncio
 import copy
 import random
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -163,7 +164,28 @@ async def test_a_reply_counts_also_sent_to_the_channel_or_with_a_file(slack, ser
     await slack.wait_for("A: approved", thread=card)
 
 
-# errbotio/errbot#1145 and #950
+# slackapi/bolt-python#703
+@both_modes
+async def test_an_answer_counts_whichever_process_slack_gives_it_to(slack, tmp_path, postgres_url):
+    first, second = (Server(slack, tmp_path, database=postgres_url) for _ in range(2))
+    async with AsyncExitStack() as running:
+        await first.start()
+        running.push_async_callback(first.stop)
+        await slack.command(ANA, "/ship A B")
+        a, b = [await slack.wait_for(f"Ship {name}?") for name in "AB"]
+        # The stand-in delivers to whichever came last.
+        await second.start()
+        running.push_async_callback(second.stop)
+        assert slack.mode == "http" or len(slack.delivery.sockets) == 2
+        assert await slack.click(BEN, a, "Approve")
+        assert all((await slack.reply(BEN, b, f"{label_of(b)} reject")).acks)
+        await slack.wait_for("A: approved", thread=a)
+        await slack.wait_for("B: rejected", thread=b)
+        await slack.until(lambda: not slack.posts(button="Approve"))
+    assert len(slack.posts("A: approved")) == len(slack.posts("B: rejected")) == 1
+
+
+# errbotio/errbot#1145, #1236 and #950
 @pytest.mark.parametrize(
     ("typed", "parsed"),
     [
@@ -256,6 +278,27 @@ async def test_an_answer_typed_during_downtime_is_picked_up(slack, server, where
     await server.start()
     assert await server.open_questions() == []
     assert len(slack.posts("A: approved")) == 1
+
+
+async def test_in_a_dms_main_box_the_bot_asks_which_question_is_meant(slack, server):
+    slack.channels[OPS].members.remove(BEN)
+    _, b = await ship(slack, server, "A", "B")
+    await slack.dm(BEN, "approve")
+    await slack.wait_for("Which question is that for?", channel=slack.dm_channel(BEN))
+    await slack.dm(BEN, label_of(b))
+    await slack.wait_for("B: approved")
+    assert await server.open_questions() == ["Ship A?"]
+
+
+async def test_a_message_that_slack_retries_hours_late_starts_nothing_again(slack, server, clock):
+    """With Delayed Events it retries for a day. Nothing rests on the event's id."""
+    mention = await slack.mention(ANA, "echo a")
+    await clock.advance("25h", server.idle)
+    for event in mention.events:
+        event["event_id"] = slack.new_id("Ev")
+    assert all(await slack.redeliver(mention))
+    await server.idle()
+    assert len(slack.posts("first=a")) == 1
 
 
 async def test_an_answer_typed_during_a_socket_gap_is_picked_up(slack, server):

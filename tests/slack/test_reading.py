@@ -22,6 +22,7 @@ reader = Reader(RecordingHost(None), BOT_USER)
         ("yes <@U0BOT>", "yes"),
         ("ask <@U0ANA> or <@U0BEN|benjamin>", "ask @ana or @ben"),
         ("<@U0CHI|ana>", "@U0CHI"),
+        ("<@W0GRID>", "@W0GRID"),
         ("<#C0OPS|ops> <#C0OPS|> <#C0OPS>", "#ops #C0OPS #C0OPS"),
         ("<!here> <!subteam^S01|@sre> <!subteam^S01>", "@here @sre @S01"),
         ("<https://x.test/?a=1&amp;b=2>", "https://x.test/?a=1&b=2"),
