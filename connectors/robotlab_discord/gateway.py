@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 #: Real seconds in which Discord must log us in, or open a connection.
 PATIENCE = 30.0
+#: Real seconds that a start waits for a server's details. Until they come, Discord is asked.
+GUILDS_PATIENCE = 0.02
 #: Seconds before each further attempt in a row. The last is repeated.
 _PAUSES: Sequence[float] = (0, 5, 10, 20, 40, 80, 120)
 _STEADY_AFTER = 120.0
@@ -42,8 +44,7 @@ class Gateway(discord.Client):
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             max_ratelimit_timeout=30,
-            # Nothing waits for a server's details: until they come, Discord is asked.
-            guild_ready_timeout=0.02,
+            guild_ready_timeout=GUILDS_PATIENCE,
             proxy=None if proxy_bypass(urlsplit(api_url).netloc) else getproxies().get("https"),
         )
         self.api = Api(self)

@@ -1,8 +1,14 @@
 import pytest
 
-from robotlab_discord import DiscordConnector
+from robotlab_discord import DiscordConnector, gateway
 from tests.discord.standin import ANA, BEN, CHI, Discord
 from tests.slack.recording import RecordingHost
+
+
+@pytest.fixture(autouse=True)
+def quick_start(monkeypatch):
+    """The stand-in shares the bot's event loop, so a server's details are there with READY."""
+    monkeypatch.setattr(gateway, "GUILDS_PATIENCE", 0.001)
 
 
 @pytest.fixture

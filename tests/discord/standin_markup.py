@@ -1,6 +1,7 @@
 """What a Discord client shows for a message, and what Discord refuses in a request's body."""
 
 import re
+from functools import lru_cache
 
 #: Tried in this order at each position, as the client's rules are.
 _RULES = re.compile(
@@ -27,6 +28,7 @@ class DiscordError(Exception):
         self.status, self.code = status, code
 
 
+@lru_cache(1024)  # A waiting test reads every message again at each change.
 def shown(content):
     """A mention shows as "@" and the id. A masked link shows only its words."""
 

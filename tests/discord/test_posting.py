@@ -129,7 +129,9 @@ async def test_a_short_rate_limit_is_sat_out_even_if_its_caller_gives_up(
     await asyncio.wait_for(connector.send(outgoing("second")), 10)
 
 
-async def test_the_librarys_own_retry_posts_nothing_twice(discord, connector):
+async def test_the_librarys_own_retry_posts_nothing_twice(discord, connector, monkeypatch):
+    sleep = asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(0))  # It would pause for 1 s.
     discord.fail("post_message", "late 502")
     await connector.send(outgoing())
     assert (discord.count("post_message"), len(discord.posts())) == (2, 1)

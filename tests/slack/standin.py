@@ -150,7 +150,7 @@ class Slack(Workspace):
         if text is None:
             message.extra["attachments"] = [{"title": "A preview"}]
         else:
-            message.markup = as_markup(text)
+            message.rewrite(as_markup(text), message.blocks)
             message.extra["edited"] = {"user": message.user, "ts": self.new_ts()}
         events = self._events(message, self.change_event(message))
         if text and f"<@{BOT_USER}>" in message.markup:

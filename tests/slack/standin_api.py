@@ -234,7 +234,7 @@ class WebApi:
         if was_rich and not is_rich:
             raise SlackError("block_mismatch")
         _apply_options(message, args)
-        message.markup, message.blocks = text, blocks
+        message.rewrite(text, blocks)
         message.updates += 1
         self._slack.on_shown(message)
         self._slack.echo(message, self._slack.change_event(message))

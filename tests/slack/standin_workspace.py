@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tests.chat_standin import ChatStandIn
 from tests.slack import standin_blocks
@@ -43,7 +44,11 @@ class Message:
     events: list = field(default_factory=list, repr=False)
     acks: list = field(default_factory=list, repr=False)
 
-    @property
+    def rewrite(self, markup, blocks):
+        self.markup, self.blocks = markup, blocks
+        vars(self).pop("text", None)
+
+    @cached_property  # A waiting test reads every message again at each change.
     def text(self):
         return standin_blocks.shown(self.markup, self.blocks)
 
