@@ -11,7 +11,7 @@ YOUNG_OBJECTS = 25_000
 def collecting_less_often() -> Iterator[None]:
     """By default a few busy runs are enough to set off Python's garbage collector.
 
-    Their objects then count as old, and full collections take a third of the processor's time.
+    Their objects then count as old, and collecting takes a quarter of the processor's time.
     """
     young, *older = gc.get_threshold()
     if not 0 < young < YOUNG_OBJECTS:

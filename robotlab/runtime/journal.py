@@ -36,6 +36,8 @@ class Journal:
         self.stopping = False
         #: The run is about to be held, so what is cut off now is not given up.
         self.holding = False
+        #: The code has asked for a claim, which may be stored before its entry is here.
+        self.is_claiming = False
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._children: dict[str, dict[str, None]] = {}
@@ -116,9 +118,11 @@ class Journal:
 
     @property
     def is_tidy(self) -> bool:
-        """Nothing in it waits or holds a secret."""
+        """Nothing in it waits, holds a secret or has claimed a key."""
         with self.lock:
-            return not self.open_waits and not any(entry.topic for entry in self.entries.values())
+            return not (self.open_waits or self.is_claiming) and not any(
+                entry.topic or f"/{paths.CLAIM}" in path for path, entry in self.entries.items()
+            )
 
     def is_waiting(self, path: str) -> bool:
         return path in self.open_waits

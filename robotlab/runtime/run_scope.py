@@ -200,6 +200,7 @@ class RunScope(Steps):
 
         if not isinstance(key, str) or not 0 < len(key) <= 500:
             raise ValueError("A claim's key is a text of 1 to 500 characters.")
+        self.journal.is_claiming = True
         outcome = await self.effect(paths.CLAIM + key, take)
         if retrying.CLAIMED not in outcome:
             raise ClaimHeld(key, outcome["holder"], outcome["run"])

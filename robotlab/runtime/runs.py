@@ -51,10 +51,10 @@ def end(
     *,
     journal_is_tidy: bool = False,
 ) -> None:
-    """A journal that is known to be tidy has no open wait and no secret to be searched for."""
+    """A journal that is known to be tidy has no wait, claim or secret to be searched for."""
     for entry in [] if journal_is_tidy else commit.tx.find(Entry, run=run.id, status="waiting"):
         withdraw_wait(commit, run.id, entry.path, "the run has ended")
-    for claim in commit.tx.find(Claim, run=run.id):
+    for claim in [] if journal_is_tidy and not run.key else commit.tx.find(Claim, run=run.id):
         commit.tx.delete(Claim, claim.key)
     run.status, run.reason, run.result, run.finished_at = status, reason, result, commit.now
     topic = secrets_topic(run.id)

@@ -282,3 +282,37 @@ async def test_a_result_outlasts_a_store_that_fails_for_a_moment(monkeypatch):
 
     async with Lab(bot := bot_of(Network("n").task("work", work))) as lab:
         assert ((await lab.command("ana", "/go")).last, calls) == ("kept", [1])
+
+
+@pytest.mark.parametrize("when", ["in an earlier turn", "cut off at the last moment"])
+async def test_a_claim_ends_with_its_run(when):
+    async def claim(ctx):
+        await ctx.claim("prod")
+
+    async def cut_off(ctx):
+        claiming = asyncio.create_task(ctx.claim("prod"))
+        await asyncio.sleep(0)
+        claiming.cancel()
+
+    async def pause(ctx):
+        await ctx.sleep("1m")
+
+    network = Network("n").task("last", cut_off)
+    if when == "in an earlier turn":
+        network = Network("n").task("claim", claim).task("last", pause, depends_on="claim")
+    async with Lab(bot := bot_of(network)) as lab:
+        await lab.command("ana", "/go")
+        await lab.advance("1m")
+        assert [run.status for run in await lab.platform.runs()] == ["done"]
+        assert await bot.read(lambda tx: tx.holder("prod")) is None
+
+
+async def test_a_persons_questions_are_listed_up_to_the_limit_or_for_one_run():
+    network = Network("n").task("gate", Approval("{{ message }}?", to="ben"))
+    async with Lab(bot_of(network)) as lab:
+        started = [await lab.platform.start("go", text, by="ana") for text in "abc"]
+        await lab.settle()
+        listed = lab.platform.questions
+        assert [q.text for q in await listed(person="ben", limit=2)] == ["a?", "b?"]
+        assert [q.text for q in await listed(person="ben", run=started[2].id, limit=1)] == ["c?"]
+        assert await listed(person="chi", run=started[2].id) == []
