@@ -18,8 +18,8 @@ from tests.chaos.world import World
 
 #: Seconds for which a silent process keeps its work, on PostgreSQL.
 TAKEOVER = 3
-#: A process is killed after up to this many more calls to the services, or this many seconds.
-_LONGEST_LIFE, _LONGEST_SILENCE = 80, 3
+#: A process is killed after up to this many more calls to the services, or sends, or seconds.
+_MOST_CALLS, _MOST_SENDS, _LONGEST_SILENCE = 80, 20, 3
 #: The share of kills that are followed by another during start-up, and that follow a cut.
 _DURING_START, _CUT = 0.1, 0.1
 
@@ -42,6 +42,8 @@ class Plan:
     database_restarts: float = 0.03
     #: A guard to break, from broken_guards.py.
     broken: str | None = None
+    #: Then what is merely unfinished is reported too.
+    stops_at_a_fault: bool = False
 
 
 class Round:
@@ -151,13 +153,14 @@ class Round:
 
         Counting calls and not seconds keeps a process's life about as full on any machine.
         """
-        left = self._random.randint(1, _LONGEST_LIFE)
+        only_sends = self._random.random() < 0.5
+        left = self._random.randint(1, _MOST_SENDS if only_sends else _MOST_CALLS)
         delay = self._random.uniform(0, self._random.choice([0, 0.02, 0.1]))
         reached, acted = asyncio.Event(), []
 
-        def count():
+        def count(is_send):
             nonlocal left
-            if (left := left - 1) == 0:
+            if (is_send or not only_sends) and (left := left - 1) == 0:
                 reached.set()
                 if not delay:
                     acted.append(act())
@@ -165,7 +168,7 @@ class Round:
         self.world.on_call = count
         with suppress(TimeoutError):
             await asyncio.wait_for(reached.wait(), _LONGEST_SILENCE)
-        self.world.on_call = lambda: None
+        self.world.on_call = lambda is_send: None
         await asyncio.sleep(delay)
         return acted[0] if acted else act()
 
@@ -199,7 +202,7 @@ class Round:
         self._counts["database restarts"] += 1
 
     async def _until_finished(self):
-        """Until nothing is owed and the bot has fallen silent, or a broken guard has shown."""
+        """Until nothing is owed and the bot has fallen silent, or there is a fault to stop at."""
         give_up_at, calls = time.monotonic() + self._plan.patience, None
         while time.monotonic() < give_up_at:
             self.world.read_effects()
@@ -207,7 +210,7 @@ class Round:
             owed = {fault.is_owed for job in jobs for fault in checker.faults_in(job, upsets)}
             if True not in owed and calls == self._counts["calls"]:
                 return
-            if False in owed and self._plan.broken:
+            if False in owed and self._plan.stops_at_a_fault:
                 return
             calls = self._counts["calls"]
             await asyncio.sleep(0.5)

@@ -27,6 +27,6 @@ async def test_the_promises_hold_through_kills(forks, tmp_path, database, proces
 
 
 async def test_the_checker_notices_a_quorum_that_is_one_short(forks, tmp_path):
-    plan = Plan(kills=1, seed=1, jobs_at_once=8, linger=0, broken="quorum")
+    plan = Plan(kills=1, seed=1, jobs_at_once=8, linger=0, broken="quorum", stops_at_a_fault=True)
     report = await Round(plan, forks, tmp_path).run()
     assert checker.NO_QUORUM in {fault.promise for _, fault in report.faults}

@@ -7,6 +7,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from robotlab.testing import ScriptedModel
@@ -48,8 +49,8 @@ class World:
         self._model = ScriptedModel(default=self._answer_as_the_model)
         self.jobs, self.upsets, self.counts = {}, [], Counter()
         self.is_failing = False
-        #: Called while the bot is waiting for the reply to a call.
-        self.on_call = lambda: None
+        #: Called while the bot is waiting for the reply to a call, with whether that is a send.
+        self.on_call = lambda is_send: None
         #: By the id of a `Post`: the stand-in's own message or letter.
         self.originals = {}
         self._posts, self._job_of, self._unplaced = {}, {}, defaultdict(list)
@@ -57,15 +58,15 @@ class World:
 
     async def __aenter__(self):
         self._opened = AsyncExitStack()
+        self._effects = self._opened.enter_context((self._folder / "effects.log").open("a+"))
         services = {"slack": self.slack, "discord": self.discord, "email": self.mail}
         for name, service in services.items():
             await self._opened.enter_async_context(service)
-            service.on_call = lambda _, name=name: self._take_call(name)
+            service.on_call = partial(self._take_call, name)
         await self._opened.enter_async_context(self._model)
         self.slack.on_shown, self.discord.on_shown = self._see_on_slack, self._see_on_discord
         self.mail.on_shown = self._see_mail
         self.slack.delivery.pick = self._random.choice
-        self._effects = self._opened.enter_context((self._folder / "effects.log").open("a+"))
         return self
 
     async def __aexit__(self, *error):
@@ -125,9 +126,9 @@ class World:
         self._random.choice([*cuts, self.mail.relay.cut])()
         self.counts["connections cut"] += 1
 
-    def _take_call(self, service):
+    def _take_call(self, service, call=""):
         self.counts["calls"] += 1
-        self.on_call()
+        self.on_call(call in ("chat.postMessage", "post_message", "DATA"))
         if not self.is_failing or self._random.random() >= FAILURE_RATE:
             return None
         self.counts["calls that failed"] += 1

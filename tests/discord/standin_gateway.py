@@ -65,8 +65,8 @@ class Gateway:
 
     async def flush(self):
         """Return once the bot has read all that was sent, or has gone."""
-        for session in self.live:
-            key, socket = self._discord.new_id().encode(), session.socket
+        for socket in [session.socket for session in self.live]:
+            key = self._discord.new_id().encode()
             pong = self._pongs[key] = asyncio.Event()
             with suppress(ConnectionError):
                 await socket.ping(key)
@@ -75,8 +75,8 @@ class Gateway:
                         await asyncio.wait_for(pong.wait(), 0.05)
 
     async def close(self):
-        for session in self.live:
-            await session.socket.close(code=1001)
+        for socket in [session.socket for session in self.live]:
+            await socket.close(code=1001)
 
     async def _take(self, frame, socket, request):
         operation, data = frame["op"], frame["d"]
