@@ -46,6 +46,8 @@ class Poster:
         if copy is None:
             first, place = Part(*ref.split(":")), await self._place_for(message)
             copy = Copy(Place(place.channel, place.thread or first.id, place.direct), [first])
+        elif len(copy.parts) == 1:  # A leader that was paused may have changed it, with no record.
+            copy.parts[0].digest = ""
         await self._show(message, copy)
         return ref
 

@@ -86,6 +86,8 @@ class Poster:
             return copy
         if copy.in_doubt:
             await self._read_back(message, copy)
+        elif unless_saved.parts and len(copy.parts) == 1:
+            copy.parts[0][1] = ""  # A leader that was paused may have updated it, with no record.
         copy.in_doubt = True
         await self._save(message, copy)
         try:

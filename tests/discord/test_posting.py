@@ -269,3 +269,13 @@ async def test_the_history_of_a_dm_has_its_main_box_and_the_time_of_an_edit(
     (event,) = [e async for e in connector.history(replace(sent.place, thread=None), sent.at)]
     assert (event.text, event.place.thread) == ("yes", None)
     assert event.at == pytest.approx(clock.now(), abs=0.01)
+
+
+async def test_an_update_repairs_what_another_process_wrote_over(discord, connector):
+    message = outgoing("Closed")
+    sent = await connector.send(message)
+    assert await connector.find(message)
+    [shown] = discord.posts()
+    shown.content = "Open"
+    await connector.update(message, sent.ref)
+    assert shown.text == "Closed"

@@ -241,3 +241,13 @@ async def test_a_room_given_by_name_is_known_by_its_id_once_posted_in(slack, con
     closed = replace(message, place=sent.place, card=card(status="Approved", buttons=()))
     await connector.update(closed, sent.ref)
     assert shows(slack, closed)
+
+
+async def test_an_update_repairs_what_another_process_wrote_over(slack, connector):
+    message = outgoing("Closed")
+    sent = await connector.send(message)
+    assert await connector.find(message)
+    [shown] = slack.posts()
+    shown.rewrite("Open", [])
+    await connector.update(message, sent.ref)
+    assert shown.text == "Closed"
