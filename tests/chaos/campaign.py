@@ -62,6 +62,8 @@ class Round:
         self._counts = self.world.counts
         self._numbers = itertools.count(1)
         self._background = set()
+        #: Each process's latest.
+        self._pauses = {}
         self._is_ending = False
 
     async def run(self):
@@ -127,7 +129,7 @@ class Round:
             with suppress(TimeoutError):
                 async with asyncio.timeout(60):
                     if job.is_acknowledged:
-                        await world.until(job, lambda job=job: checker.is_over(job))
+                        await world.until(job, lambda job=job: checker.is_over(job, world.upsets))
 
     async def _kill_one(self):
         plan, random = self._plan, self._random
@@ -176,7 +178,10 @@ class Round:
         when = "working" if victim.is_working else "waiting"
         self._counts.update(["kills", f"kills while {when if victim.is_ready else 'starting'}"])
         victim.signal(signal.SIGKILL)
-        self.world.upsets.append(Upset("kill", time.time(), time.time()))
+        now, pause = time.time(), self._pauses.pop(victim, None)
+        self.world.upsets.append(Upset("kill", now, now))
+        if pause and now < pause.ended + checker.TIME_TO_RECORD:
+            self.world.upsets.append(Upset("kill on waking", pause.began, now))
         return victim
 
     async def _pause(self):
@@ -190,7 +195,8 @@ class Round:
         sleeper, began = await self._at_a_call(stop_one)
         await asyncio.sleep(TAKEOVER * self._random.uniform(1.5, 3))
         sleeper.signal(signal.SIGCONT)
-        self.world.upsets.append(Upset("pause", began, time.time()))
+        self._pauses[sleeper] = Upset("pause", began, time.time())
+        self.world.upsets.append(self._pauses[sleeper])
         self._counts["pauses"] += 1
 
     async def _restart_the_database(self):

@@ -22,7 +22,7 @@ _RESULT = re.compile(r"Result of job\d+: (.*)")
 _TALLY = re.compile(r"(\d+) of \d+ acknowledged")
 _INTERRUPTED = "so its outcome is unknown. Check what it did."
 #: Seconds within which the bot would have stored the result of a send, had nothing happened.
-_TIME_TO_RECORD = 5
+TIME_TO_RECORD = 5
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,25 @@ def faults_in(job, upsets):
     if not (job.is_acknowledged or job.posts or job.effects):
         return []
     own = {"broadcast": _check_broadcast, "page": _check_page}.get(job.kind, _check_gate)
-    return [*own(job), *_check_outcomes(job), *_check_repeats(job, upsets)]
+    return [*own(job), *_check_outcomes(job, upsets), *_check_repeats(job, upsets)]
 
 
-def is_over(job):
-    return not any(fault.is_owed for fault in faults_in(job, []))
+def is_over(job, upsets):
+    return not any(fault.is_owed for fault in faults_in(job, upsets))
 
 
 def outcomes_of(job):
     return {found for text in _texts(job) for found in _OUTCOME.findall(text)}
+
+
+def left_open(job):
+    """The copies of a question that has ended which do not say so."""
+    everyone = len(job.audience)
+    if not (outcomes_of(job) or job.shows(f"{everyone} of {everyone} acknowledged")):
+        return []
+    return [
+        post for post in job.posts if post.is_open and not _is_followed_by_its_outcome(job, post)
+    ]
 
 
 def was_interrupted(job):
@@ -138,17 +148,28 @@ def _check_page(job):
         yield Fault(EFFECT_TWICE, f"One alert opened the incidents {sorted(incidents)}.")
 
 
-def _check_outcomes(job):
+def _check_outcomes(job, upsets):
     if len(outcomes := outcomes_of(job)) > 1:
         yield Fault(TWO_OUTCOMES, f"It has the outcomes {sorted(outcomes)}.")
-    elif not outcomes and job.kind != "broadcast":
-        return
-    if job.kind == "broadcast" and not job.shows("{0} of {0} ack".format(len(job.audience))):
-        return
-    for post in job.posts:
-        if post.is_open and not _is_followed_by_its_outcome(job, post):
+    for post in left_open(job):
+        if not _was_written_on_waking(job, post, upsets):
             where = f"{post.service} ({post.to})"
             yield Fault(TWO_OUTCOMES, f"It has ended, and is still open on {where}.", is_owed=True)
+
+
+def _was_written_on_waking(job, post, upsets):
+    """The documented window: it was written over, or doubled, by a process that then died."""
+    is_spoiled = any(map(_is_an_ending, post.texts)) or any(
+        post is one for pair in repeats_in(job) for one in pair
+    )
+    return is_spoiled and any(
+        upset.kind == "kill on waking" and upset.began <= post.changed_at <= upset.ended + 1
+        for upset in upsets
+    )
+
+
+def _is_an_ending(text):
+    return _OUTCOME.search(text) or re.search(r"Cancelled|You have ack|(\d+) of \1 ack", text)
 
 
 def _is_followed_by_its_outcome(job, letter):
@@ -174,8 +195,8 @@ def _was_in_doubt(first, second, upsets):
     # A chat's history is searched after a crash. That cannot stop a sender that is still alive.
     kinds = ("pause", "database restart", *(("kill", "hang-up") if first.mail_id else ()))
     return any(
-        upset.began <= min(second.at, first.at + _TIME_TO_RECORD)
-        and first.at <= upset.ended + (1 if upset.kind in ("kill", "hang-up") else _TIME_TO_RECORD)
+        upset.began <= min(second.at, first.at + TIME_TO_RECORD)
+        and first.at <= upset.ended + (1 if upset.kind in ("kill", "hang-up") else TIME_TO_RECORD)
         for upset in upsets
         if upset.kind in kinds
     )

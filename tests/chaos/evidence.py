@@ -29,6 +29,7 @@ class Post:
     texts: list[str]
     #: Whether it can be answered, as it now reads.
     is_open: bool = False
+    changed_at: float = 0
     #: A mail's Message-ID.
     mail_id: str | None = None
 
@@ -73,7 +74,8 @@ class Job:
 class Upset:
     """Something that can keep the bot from learning or storing the result of a send."""
 
-    #: "kill", "pause", "database restart" or "hang-up" (by the SMTP server).
+    #: "kill", "pause", "database restart", "hang-up" (by the SMTP server), or "kill on waking",
+    #: which runs from the start of a pause to a kill of that process just after it.
     kind: str
     began: float
     ended: float

@@ -33,6 +33,7 @@ def _figures_of(job):
     yield from ("mails" if post.mail_id else "chat messages" for post in job.posts)
     for _, post in checker.repeats_in(job):
         yield "mails that were repeats" if post.mail_id else "chat messages that were repeats"
+    yield from ("copies left open" for _ in checker.left_open(job))
     if job.kind in ("approval", "tool gate"):
         yield from (f"gates {outcome.split()[0].lower()}" for outcome in checker.outcomes_of(job))
     if checker.was_interrupted(job):

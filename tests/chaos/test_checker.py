@@ -136,6 +136,21 @@ def test_no_copy_may_stay_open(approved, posts):
     assert broken(approved) == {TWO_OUTCOMES}
 
 
+@pytest.mark.parametrize(
+    ("upset", "expected"),
+    [
+        (Upset("kill on waking", 2, 7), set()),
+        (Upset("kill on waking", 2, 4), {TWO_OUTCOMES}),
+        (Upset("pause", 2, 7), {TWO_OUTCOMES}),
+    ],
+)
+def test_a_copy_that_is_written_over_must_be_put_right_unless_its_writer_dies(
+    approved, upset, expected
+):
+    approved.posts.append(Post("slack", "ben", 1, [ASKED, APPROVED, ASKED], True, changed_at=6))
+    assert broken(approved, upset) == expected
+
+
 @pytest.mark.parametrize("second", ["ben", "ana", "sam"])
 def test_one_person_twice_the_requester_and_an_outsider_make_no_quorum(approved, second):
     approved.answers[1].by = second

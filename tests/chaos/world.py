@@ -170,7 +170,7 @@ class World:
             self.originals[id(post)] = original
             self._unplaced[thread].append(post)
         post.texts.append(text)
-        post.is_open = is_open
+        post.is_open, post.changed_at = is_open, time.time()
         # A thread's heading may not name its job.
         if named := _JOB.search(f"{text} {getattr(thread, 'text', thread)}"):
             self._job_of.setdefault(thread, self.jobs[named[0]])
