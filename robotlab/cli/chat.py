@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 
 from robotlab.cli import logs
-from robotlab.cli.database import check_is_free, open_ledger
+from robotlab.cli.database import check_is_free, open_ledger, while_alone
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.cli.screen import Screen
 from robotlab.cli.terminal import TerminalConnector
@@ -26,6 +26,7 @@ from robotlab.runtime.platform import Platform
 _MOST_SHOWN_AT_START = 20
 #: Seconds that the prompt is held back, so that quick replies come before it.
 _PROMPT_DELAY = 1.0
+_INPUT_ENDED = "The input has ended. Ctrl-C stops the console."
 _HELP = """\
 /as NAME  Become another person.
 /quit  Leave. Open questions stay stored.
@@ -81,10 +82,13 @@ class Chat:
                 await self._show_open_questions()
                 if warm_up:
                     warm_up_models()
-                if not await self._converse() and beside:
-                    self._screen.tell("The input has ended. Ctrl-C stops the console.", "dim")
-                    await asyncio.Event().wait()
-            self._screen.leave_prompt(entered=False)
+                try:
+                    async with while_alone(self._platform.ledger.store.peers):
+                        if not await self._converse() and beside:
+                            self._screen.tell(_INPUT_ENDED, "dim")
+                            await asyncio.Event().wait()
+                finally:
+                    self._screen.leave_prompt(entered=False)
             if self._settling and self._settling.cancel():
                 self._screen.tell("Letting running tasks finish. Ctrl-C stops at once.", "dim")
 

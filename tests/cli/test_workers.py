@@ -144,6 +144,17 @@ async def test_an_installation_moves_to_postgres_with_its_open_questions(
     assert (await project.call("runs", "--json")).json == runs
 
 
+async def test_a_chat_gives_way_to_a_server_that_starts_after_it(project, slack, postgres_url):
+    share(project, slack, postgres_url)
+    chat = await project.start("chat")
+    await chat.wait_for("You are ana")
+    await project.serve(slack)
+    await slack.command(ANA, "/ship it")
+    await slack.wait_for("Ship it?", button="Approve")
+    assert await chat.end() == 1
+    assert "A server has started" in chat.output and "leads" not in chat.output
+
+
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [
