@@ -29,7 +29,7 @@ class EmailConnector(Connector):
 
     name = "email"
     settings_model = EmailSettings
-    prunable = ("thread ", "rounds ")
+    prunable = ("thread ", "rounds ", "wording ")
 
     def __init__(self, address: str, smtp: Any, imap: Any, **options: Any) -> None:
         function = options.pop("oauth") if callable(options.get("oauth")) else None

@@ -68,7 +68,8 @@ class _Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
         super().data_received(data)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.lost.set_result(None)
+        if not self.lost.done():  # a failed handshake reports it twice
+            self.lost.set_result(None)
         self.news.set()
 
 
@@ -83,15 +84,18 @@ class Imap:
     async def open(self) -> str:
         """Gives a name for the folder's numbering: under another name, UIDs mean other mails."""
         settings, protocol = self._settings, self._protocol
+        tls = settings.tls or ("starttls" if settings.port == 143 else "implicit")
         try:
             async with asyncio.timeout(settings.timeout):
                 await asyncio.get_running_loop().create_connection(
                     lambda: protocol,
                     settings.host,
                     settings.port,
-                    ssl=None if settings.tls == "off" else self._login.tls,
+                    ssl=self._login.tls if tls == "implicit" else None,
                 )
             await self._guarded(protocol.wait("AUTH|NONAUTH"))
+            if tls == "starttls":
+                await self._start_tls()
             await self._log_in()
             await self._guarded(protocol.capability())
             selected = await self._command(protocol.select(aioimaplib.quoted(settings.folder)))
@@ -157,6 +161,29 @@ class Imap:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.poll):
                 await self._protocol.news.wait()
+
+    async def _start_tls(self) -> None:
+        """The library has no method for it."""
+        protocol = self._protocol
+        try:
+            if protocol.state != aioimaplib.NONAUTH or "STARTTLS" not in protocol.capabilities:
+                raise _Declined
+            command = aioimaplib.Command("STARTTLS", protocol.new_tag(), loop=protocol.loop)
+            await self._command(protocol.execute(command))
+        except _Declined:
+            raise ConfigError(
+                "The IMAP server does not offer STARTTLS. Check email.imap.port, or set "
+                'email.imap.tls = "off" to send the password and all mail unencrypted.'
+            ) from None
+        # Anyone on the way could have written what came unencrypted.
+        protocol.incomplete_line, protocol.current_command = b"", None
+        protocol.transport = await protocol.loop.start_tls(
+            protocol.transport,
+            protocol,
+            self._login.tls,
+            server_hostname=self._settings.host,
+            ssl_handshake_timeout=self._settings.timeout,
+        )
 
     async def _log_in(self) -> None:
         login, protocol = self._login, self._protocol

@@ -137,14 +137,16 @@ class Inbound:
     async def _take_reply(self, received: _Received, thread: Thread) -> None:
         thread = await self._note(received, thread)
         parent = tokens.replied_to(received.mail)
+        asked = await self._threads.wording(thread, parent)
+        answer = await asyncio.to_thread(received.mail.answer_to, asked) + received.ending
         if thread.unconfirmed is not None:
-            await self._take_confirmation(received, thread)
+            await self._take_confirmation(received, thread, answer)
         elif parent == _CONFIRMATION:
             _ignore(received, "it confirms what is already settled")
         else:
             # The server's time is rounded down and may be off, yet no reply precedes its cause.
             at = max(received.at, thread.tried.get(parent or "", thread.began_at))
-            await self._tell(received, thread, received.answer, at=at, reply_to=parent)
+            await self._tell(received, thread, answer, at=at, reply_to=parent)
 
     async def _take_first(self, received: _Received, sender: str) -> None:
         """A listed person's mail that belongs to no thread."""
@@ -162,8 +164,8 @@ class Inbound:
             'If it was yours, reply "yes" within an hour. If not, do nothing.',
         )
 
-    async def _take_confirmation(self, received: _Received, thread: Thread) -> None:
-        reading = answers.read(_YES_OR_NO, received.answer)
+    async def _take_confirmation(self, received: _Received, thread: Thread, answer: str) -> None:
+        reading = answers.read(_YES_OR_NO, answer)
         asked_at = thread.tried.get(_CONFIRMATION, thread.began_at)
         name = f"{_CONFIRMATION}.{received.id}"
         if reading is None:
@@ -223,6 +225,8 @@ class Inbound:
             # Some responders write from a new address each time.
             thread.rounds = max((one.rounds for one in named), key=len, default=[])
         await self._note(received, thread)
+        ours = await self._threads.wording(thread, tokens.replied_to(received.mail))
+        text = await asyncio.to_thread(received.mail.text_to, ours) if ours else received.mail.text
         await self._host.accept(
             MessageEvent(
                 id=received.id,
@@ -231,7 +235,7 @@ class Inbound:
                 place=thread.place,
                 at=received.at,
                 subject=received.subject[:1_000],
-                text=received.mail.text + received.ending,
+                text=text + received.ending,
             )
         )
 

@@ -59,6 +59,7 @@ class Outbound:
         at = thread.tried[name]
         if name not in thread.sent:
             mail = layout.compose(self._settings, thread, name, body, thread.references)
+            await self._threads.keep_wording(thread, name, body.text)
             await self._smtp.send(thread.address, mail)
             async with self._threads.change(thread) as thread:
                 thread.sent.append(name)

@@ -56,6 +56,8 @@ class _Server(_Table):
     password: Secret | None = None
     #: How long the server may stay silent.
     timeout: Seconds = 30
+    #: By default, what is usual on the port.
+    tls: Literal["starttls", "implicit", "off"] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -68,13 +70,10 @@ class _Server(_Table):
 
 class SmtpSettings(_Server):
     port: Port = 587
-    #: By default "implicit" on port 465, and else "starttls".
-    tls: Literal["starttls", "implicit", "off"] | None = None
 
 
 class ImapSettings(_Server):
     port: Port = 993
-    tls: Literal["implicit", "off"] = "implicit"
     folder: str = Field(default="INBOX", pattern=r"^[ -~]+$")
     poll: Annotated[Seconds, Field(le=_LONGEST_POLL)] = 30
 

@@ -71,6 +71,15 @@ class Threads:
         saved = await self._host.load(f"thread {token}")
         return saved and Thread(**saved)
 
+    async def keep_wording(self, thread: Thread, name: str, text: str) -> None:
+        """Apart from the thread, which is read far more often."""
+        await self._host.save(f"wording {thread.token} {name}", text)
+
+    async def wording(self, thread: Thread, name: str | None) -> str:
+        """The text of one of our mails, or without a name the latest. Empty if it was not kept."""
+        name = name or next(reversed(thread.tried), "")
+        return await self._host.load(f"wording {thread.token} {name}") or ""
+
     @asynccontextmanager
     async def change(self, thread: Thread) -> AsyncIterator[Thread]:
         """Gives the stored state of a thread, or `thread` if it is new, and saves it afterwards."""

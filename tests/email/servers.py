@@ -59,7 +59,7 @@ service anvil {{
 service imap-login {{
   chroot =
   inet_listener imap {{
-    port = 0
+    port = {starttls_port}
   }}
   inet_listener imaps {{
     port = {port}
@@ -126,7 +126,7 @@ class PymapFolder:
 
 class DovecotFolder:
     def __init__(self):
-        self.port, home, self._owner = _dovecot()
+        self.port, self.starttls_port, home, self._owner = _dovecot()
         user = f"bot{next(_numbers)}"
         self.settings = {"user": user}
         self.path = home / "mail" / user
@@ -180,12 +180,15 @@ def _dovecot():
     is_root = os.getuid() == 0
     account = pwd.getpwnam("nobody") if is_root else pwd.getpwuid(os.getuid())
     owner, home, port = (account.pw_uid, account.pw_gid), scratch() / "dovecot", _free_port()
+    while (starttls_port := _free_port()) == port:
+        pass
     (home / "mail").mkdir(parents=True)
     certificates()[1].private_key_and_cert_chain_pem.write_to_path(home / "server.pem")
     (home / "conf").write_text(
         _DOVECOT_CONFIG.format(
             home=home,
             port=port,
+            starttls_port=starttls_port,
             password=PASSWORD,
             user=account.pw_name,
             group=grp.getgrgid(account.pw_gid).gr_name,
@@ -195,7 +198,7 @@ def _dovecot():
         os.chown(path, *owner)
     identity = {"user": owner[0], "group": owner[1], "extra_groups": []} if is_root else {}
     _start([DOVECOT, "-F", "-c", home / "conf"], port, **identity)
-    return port, home, owner
+    return port, starttls_port, home, owner
 
 
 def _free_port():

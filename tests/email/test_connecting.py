@@ -12,6 +12,7 @@ from robotlab.errors import ConfigError, RobotLabError
 from robotlab.runtime.config import load_config
 from robotlab_email import EmailConnector
 from tests.email.recording import outgoing
+from tests.email.relay import Relay
 from tests.email.servers import FOLDERS, PASSWORD
 
 with_tls = pytest.mark.parametrize("server", ["dovecot"])
@@ -44,7 +45,7 @@ def connector_from(text, folder):
     [
         ("Bot@Example.com", "bot", "email.address: .* is not one mail address"),
         ("port = 587", "prot = 587", "email.smtp.prot: unknown key. Did you mean .port"),
-        ("port = 993", 'tls = "starttls"', "email.imap.tls: expected 'implicit' or 'off'"),
+        ("port = 993", 'tls = "ssl"', "email.imap.tls: expected 'starttls', 'implicit' or 'off'"),
         ("port = 993", 'poll = "soon"', "email.imap.poll: 'soon' is not a duration"),
         ("port = 993", 'poll = "1h"', "email.imap.poll: .*1500"),
         ("secret-two", "secret\\ntwo", "email.imap.password: expected one line"),
@@ -100,7 +101,24 @@ async def test_no_password_is_sent_without_tls_unless_that_is_switched_off(link,
     assert not post.logins
     with pytest.raises(ConfigError, match="IMAP server does not begin with TLS"):
         await link.start(imap={"tls": True})
+    with pytest.raises(ConfigError, match="IMAP server does not offer STARTTLS"):
+        await link.start(imap={"tls": "starttls"})
     assert PASSWORD.encode() not in post.relay.requests
+
+
+@with_tls
+async def test_imap_starts_tls_before_it_logs_in_and_checks_the_certificate(link, post, ana):
+    smtp = {"tls": "off", "port": await post.listen_for_smtp("off")}
+    async with Relay(post.folder.starttls_port) as relay:
+        imap = {"tls": "starttls", "port": relay.port}
+        with pytest.raises(ConfigError, match="IMAP server's certificate is not trusted"):
+            await link.start(smtp, imap, ca_file=None)
+        await link.start(smtp, imap)
+        await ana.write("Hello", "private")
+        assert await link.read() == ["private"]
+        await link.stop()
+    assert relay.requests.count(b" STARTTLS\r\n") == 2
+    assert PASSWORD.encode() not in relay.requests
 
 
 @without_tls

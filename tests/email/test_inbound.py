@@ -31,6 +31,16 @@ async def test_each_clients_reply_gives_only_the_answer(link, ana, host):
     assert {(e.sender, e.reply_to) for e in host.events} == {(Sender(ANA), message.id)}
 
 
+async def test_words_typed_inside_the_quote_are_part_of_the_answer(link, ana):
+    letter = await link.send(question("Ship it to prod?"))
+    await link.start(plus_addressing=True)
+    letter.whole_text = letter.whole_text.replace("prod?", "prod? No, staging")
+    for client in CLIENTS:
+        await ana.reply(letter, "Yes", client=client)
+    await ana.reply(letter, "Yes", headers={"In-Reply-To": None, "References": None})
+    assert await link.read() == ["Yes\n\n> Ship it to prod? No, staging"] * (len(CLIENTS) + 1)
+
+
 # odoo/odoo#280971
 async def test_any_one_carrier_of_the_token_is_enough(link, ana, host):
     letter = await link.send(question())
@@ -188,6 +198,15 @@ async def test_a_strangers_mails_share_a_thread_under_their_reply_address(link, 
     assert letter.recipient == KIM
     assert places[0] == places[1] == places[2] != places[4]
     assert [place.channel for place in places[3:5]] == ["eve@other.example", KIM]
+
+
+async def test_a_stranger_may_write_below_an_unmarked_quote(link, post, host):
+    kim = post.mailbox(KIM)
+    await kim.write("Charged twice", "Help.")
+    await link.read()
+    letter = await link.send(outgoing("Which order was it?", place=host.events[0].place))
+    await kim.reply(letter, "See below.\fOrder 77.", client="outlook")
+    assert await link.read() == ["Help.", "See below.\n\n> Order 77."]
 
 
 async def test_strangers_are_ignored_unless_a_bot_wants_them(link, post, host):

@@ -3,6 +3,7 @@
 import asyncio
 
 from robotlab import Context, Robot
+from robotlab.robots.model import warm_up
 from robotlab.testing import ScriptedModel
 from robotlab_email.outbound import ROUNDS_PER_THREAD
 from tests.slack.standin import Slack
@@ -113,6 +114,7 @@ async def test_from_alone_is_believed_only_when_that_is_chosen(office, ana):
 
 
 async def test_a_reply_continues_a_conversation_with_a_robot(office, bot, ana):
+    await warm_up()  # on a busy machine, that takes longer than a mail is waited for
     async with ScriptedModel(ScriptedModel.stream("The disk ", "is full."), "On db1.") as model:
         bot.add_robot(Robot("sre", config=model.config))
         await office.start()

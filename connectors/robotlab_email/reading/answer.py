@@ -19,59 +19,41 @@ class _Closing:
 
     writer: Names
     signed_off: bool = False
-    name_follows: bool = False
     delimited: bool = False
     named: bool = False
-    #: Whether this paragraph has a line that only a signature would have.
-    evidence: bool = False
-    #: Whether it has a line that is accepted only in such company.
+    #: A line such as "Blue Pool" may be a company or a condition. People type above and below a
+    #: signature, so it stays unless a line that only a signature has follows in its paragraph.
     unproven: bool = False
-    #: Whether the latest line is a phrase, such as "Blue Pool", that may have been typed below.
-    dangling: bool = False
-    details: int = 0
 
     def takes(self, row: str) -> bool:
         if not row:
-            self.evidence = self.evidence and not self.named
             return not self.unproven
-        if footers.RULE.fullmatch(row):
-            if row == "--":
-                self.delimited = self.evidence = True
-            return True
-        if footers.is_tagline(row):
-            return True
+        if footers.RULE.fullmatch(row) or footers.is_tagline(row):
+            self.delimited = self.delimited or row == "--"
+            return not self.unproven
         if (name := signatures.sign_off(row, self.writer)) is not None:
             self.signed_off, self.named = True, self.named or bool(name)
-            self.name_follows = row.endswith(",")
-            return True
+            return not self.unproven
         expected = not self.named and (self.signed_off or self.delimited)
-        if signatures.starts_signature(row, self.writer) or (expected and self._may_sign(row)):
+        if signatures.starts_signature(row, self.writer) or (
+            expected and signatures.is_name(row) and self.writer.resembles(row)
+        ):
             self.named = True
-            return True
-        if expected and signatures.is_name(row):
-            # Nothing ties it to the writer, so it is a name only if details follow.
-            self.named = self.unproven = True
-            return True
-        detail = signatures.detail(row, self.writer)
+            return not self.unproven
         if not (self.named or expected):
             # With no name in From to go by, a name is known by the details below it.
             self.named = self.unproven = (
                 not self.writer.display and " " in row and signatures.is_name(row)
             )
             return self.named
-        self.dangling = detail == "maybe" and self.details > 0 and signatures.is_phrase(row)
-        self.details += 1
+        detail = signatures.detail(row, self.writer)
         if detail == "sure":
-            self.evidence, self.unproven = True, False
-        elif detail and not (self.evidence and self.named):
-            self.unproven = True
-        return detail is not None
-
-    def _may_sign(self, row: str) -> bool:
-        """A name other than that in From may be a nickname, or a team's."""
-        nickname = self.name_follows and " " not in row
-        team = signatures.detail(row, self.writer) == "sure"
-        return (nickname or team or self.writer.resembles(row)) and signatures.is_name(row)
+            self.unproven = False
+        elif detail or (expected and signatures.is_name(row)):
+            self.named = self.unproven = True
+        else:
+            return False
+        return True
 
 
 def answer(passages: list[list[str]], writer: Names, addressee: Names) -> str:
@@ -125,7 +107,7 @@ def _closing_start(rows: list[str], writer: Names) -> int:
             # All so far was the writer's own, but a new closing may start on this very row.
             closing = _Closing(writer)
             start = at if row and closing.takes(row) else at + 1
-    return len(rows) if closing.unproven or closing.dangling else start
+    return len(rows) if closing.unproven else start
 
 
 def _continues(rows: list[str], at: int, writer: Names) -> bool:

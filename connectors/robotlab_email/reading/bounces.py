@@ -117,7 +117,7 @@ def _is_report(mail: Part, subject: str, notice: str) -> bool:
     if has_null_sender(mail):
         return bool(titled or (refused and failed))
     # A customer may write "Delivery failed" too, but doesn't add a server's reply or a copy.
-    coded = re.search(r"\b5\d\d[ -]5\.\d\.\d", notice)
+    coded = re.search(r"(?:\b5\d\d[ -]|#)5\.\d\.\d", notice)
     copied = any(part.type in _RETURNED_PARTS for part in mail.walk())
     if "@" not in notice or subjects.is_forward(subject):
         return False

@@ -111,7 +111,7 @@ _PERSONAL = re.compile(
     r"\b(?:I|(?i:p\.?s|but only|yes|approved|staging|prod|deploy\w*|wait))\b"
     r"|(?:\A|[.!] )(?i:only(?! the)|but|hold|skip|keep|first|make sure)\b"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.)(?<!No\.)(?<!Inc\.)(?<!Ltd\.)\s++|(?<=。)")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.)(?<![Nn]o\.)(?<!Inc\.)(?<!Ltd\.)\s++|(?<=。)")
 _LONGEST_FOOTER = 4000
 _MOST_ROWS = 60
 

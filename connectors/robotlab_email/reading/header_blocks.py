@@ -111,6 +111,9 @@ def header_block_end(rows: list[str], start: int, *, ruled: bool, subject: str) 
         # Labelled lines further above "From:" are the writer's own.
         if not first[0] and found[1][0] != "from":
             return None
+        # A journey or a move is written like this.
+        if [field for field, _ in found] == ["from", "to", "date"] and not (addresses or ruled):
+            return None
         others = len(fields & {"date", "to", "subject"})
         if others >= 2 and (addresses or dated or ruled or "subject" in fields):
             return end

@@ -9,6 +9,7 @@ from robotlab_email.reading.answer import answer
 from robotlab_email.reading.automatic import is_automatic
 from robotlab_email.reading.bounces import read_bounce
 from robotlab_email.reading.decoding import decode_header
+from robotlab_email.reading.edits import typed_into
 from robotlab_email.reading.lines import Line, plain_lines
 from robotlab_email.reading.markup import html_lines
 from robotlab_email.reading.mime import Part, parse
@@ -38,6 +39,18 @@ class Mail:
     #: For a bounce, the headers and text of the message that came back.
     returned: str = ""
     _headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    _quote: tuple[str, ...] = field(default=(), repr=False)
+
+    def answer_to(self, original: str) -> str:
+        """`answer`, and behind "> " whatever was typed inside the quote of the text `original`."""
+        return f"{self.answer}\n\n{self._typed_into(original)}".strip()
+
+    def text_to(self, original: str) -> str:
+        """The same for `text`."""
+        return f"{self.text}\n\n{self._typed_into(original)}".strip()
+
+    def _typed_into(self, original: str) -> str:
+        return "\n".join(f"> {row}" for row in typed_into(self._quote, original))
 
     def header(self, name: str) -> list[str]:
         """The header's values, decoded and unfolded, topmost first."""
@@ -75,7 +88,8 @@ def _read(mail: Part) -> Mail:
         or (encloses and not subjects.is_reply(subject))
     )
     writer, addressee = (Names.of(decode_header(mail.header(name))) for name in ("from", "to"))
-    return Mail("reply", text, answer(new.passages, writer, addressee), forwarded, _headers=headers)
+    said = answer(new.passages, writer, addressee)
+    return Mail("reply", text, said, forwarded, _headers=headers, _quote=tuple(new.quote))
 
 
 def _body(mail: Part) -> list[Line]:

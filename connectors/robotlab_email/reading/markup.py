@@ -16,6 +16,8 @@ _BLOCKS = listed(
 _EMPTY = listed("area, base, br, col, embed, hr, img, input, link, meta, source, track, wbr")
 # Elements that hold a whole quote. Those that may hold new text too are cut by their layout.
 _QUOTE = re.compile(r"yahoo_quoted|protonmail_quote|zmail_extra|tutanota_quote|front-blockquote")
+# GMX and WEB.DE name theirs.
+_QUOTE_NAME = "quote"
 # Outlook's ids for the start of a quote, whose header block may be in any language.
 _QUOTE_STARTS = listed("divrplyfwdmsg, olk_src_body_section")
 _HIDDEN = re.compile(r";(?:display:none|mso-hide:all|opacity:0(?![.\d]*[1-9]))")
@@ -167,7 +169,8 @@ class _Page(HTMLParser):
         # A borderless <blockquote> is what the "indent" button makes.
         borderless = ";border:none" in style and "border-left" not in style
         set_off = tag == "blockquote" and (cited or not borderless)
-        quote = set_off or bool(_QUOTE.search(f"{classes} {values.get('id', '')}"))
+        named = tag == "div" and values.get("name") == _QUOTE_NAME
+        quote = set_off or named or bool(_QUOTE.search(f"{classes} {values.get('id', '')}"))
         href = values.get("href", "")
         return _Element(
             tag,

@@ -28,6 +28,8 @@ _SUPERCITE = re.compile(r'>>>>> "\w{1,12}" == .{1,300} writes:')
 class NewText:
     #: The runs of new lines that the quotes separate.
     passages: list[list[str]]
+    #: All the other lines.
+    quote: list[str]
     forwarded: bool
 
 
@@ -79,7 +81,8 @@ def new_text(lines: list[Line], subject: str) -> NewText:
             kept[at] = f"> {lines[at].text}"
     for at in _quoted_after_last_line(lines, our_end):
         kept[at] = f"> {lines[at].text.lstrip('> ')}"
-    return NewText(_passages(kept), _is_forward(lines, headings))
+    quote = [line.text for line, row in zip(lines, kept, strict=True) if row is None]
+    return NewText(_passages(kept), quote, _is_forward(lines, headings))
 
 
 def _with_last_line_alone(lines: list[Line]) -> list[Line]:

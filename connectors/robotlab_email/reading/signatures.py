@@ -1,6 +1,7 @@
 """What a line of a greeting, a sign-off or a signature looks like."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from robotlab_email.reading.footers import LINK
@@ -73,15 +74,26 @@ _REACHABLE = re.compile(
     r"|\b(?:she|he|they) ?/ ?(?:her|him|them)(?: ?/ ?\w++)?",
     re.IGNORECASE,
 )
-# A house number and a postcode.
-_POSTAL = re.compile(r"\b\d{1,5}[a-z]?\b[^,]*+,.*\b(?:\d{4,5}|[A-Z]{1,2}\d\w? \d[A-Z]{2})\b")
-# What German law has firms put in their mail, and the link to someone's calendar.
+# A postcode with its street or town, or a town with its country.
+_POSTAL = re.compile(
+    r"\b\d{1,5}[a-z]?\b[^,]*+,.*\b\d{4,5}\b|\b[A-Z]{1,2}\d\w? \d[A-Z]{2}\b"
+    r"|, [A-Z]{2} \d{5}\b|\A(?!\d\d000)\d{5} \w++\Z|\w, "
+    + any_of(
+        "UK, USA, United Kingdom, United States, Canada, Australia, Ireland, India, Germany, "
+        "France, Spain, Portugal, Italy, Netherlands, Sweden, Poland, Switzerland, Brazil, Japan"
+    )
+    + r"\Z"
+)
+_FIRM = re.compile("株式会社|有限会社|有限公司|주식회사")
+# What German law has firms put in their mail, and other lines that only signatures have.
 _STOCK_DETAIL = re.compile(
     any_of(
         "geschäftsführer, geschäftsführerin, geschäftsführung, vorstand, aufsichtsrat, sitz, "
         "sitz der gesellschaft, registergericht, handelsregister, ust-idnr., ust-id, steuernummer"
     )
-    + r":.*|(?:book|schedule) (?:a meeting|a call|time)(?: with me)?",
+    + r":.*|(?:book|schedule) (?:a meeting|a call|time)(?: with me)?"
+    r"|we(?:.re| are) hiring\W*+(?:https?://\S++)?|[a-z ]{5,60} since (?:18|19|20[01])\d\d?\.?"
+    r"|(?:pgp|gpg)(?: key| fingerprint)?: ?(?:0x)?[\da-f ]{8,60}",
     re.IGNORECASE,
 )
 _PICTURE = re.compile(r"\[(?:cid:|image: )[^\[\]]*+\]|<image\d++\.\w++>")
@@ -131,14 +143,22 @@ class Names:
     def resembles(self, name: str) -> bool:
         """Whether it could be another form of this name: "Annie", "Bob Silva", "Ана Силва"."""
         found = words(folded(name))
-        known = self.display or self.local
-        if not found or not self.display.isdisjoint(found):
-            return bool(found)
-        if not self.display and (len(found) == 1 or any(word in "".join(known) for word in found)):
+        known = self.display | self.local
+        if not found:
+            return False
+        if found[-1] in known or (len(found[-1]) > 2 and found[-1] in "".join(self.local)):
             return True
-        if all(word.isascii() != found[0].isascii() for word in known):
-            return True
-        return {word[0] for word in found} <= {word[0] for word in known}
+        if not found[0].isascii():
+            return all(any(_spells(word, own) for own in known) for word in found)
+        # "asilva@" gives only an initial to go by.
+        start = found[0][: 2 if self.display else 1]
+        return len(found) == 1 and any(own.startswith(start) for own in known)
+
+
+def _spells(word: str, latin: str) -> bool:
+    """Whether a word in another alphabet starts like this one: "с" has the name "ES"."""
+    letter = unicodedata.name(word[0], "").rpartition(" ")[2].lower()
+    return latin[0] in letter and abs(len(word) - len(latin)) <= 1
 
 
 def without_greeting(row: str, addressee: Names) -> str:
@@ -179,7 +199,7 @@ def sign_off(row: str, writer: Names) -> str | None:
         return None
     name = row[match.end() :].strip(" -–—:)")
     # "Best Effort" is no sign-off, so a name that isn't the writer's needs a comma before it.
-    signs = "," in match[0] and _is_name(name) and (" " not in name or writer.resembles(name))
+    signs = "," in match[0] and _is_name(name) and writer.resembles(name)
     if not name or writer.match(name) or signs:
         return name
     return None
@@ -198,11 +218,6 @@ def starts_signature(row: str, writer: Names) -> bool:
 def is_name(row: str) -> bool:
     """Whether the row could be anyone's name."""
     return len(row) < 60 and _is_name(row.strip(" *_-–—/"))
-
-
-def is_phrase(row: str) -> bool:
-    """Whether words follow each other in it, as they don't in "Globex" or "Leeds, UK"."""
-    return bool(re.search(r"[^\W\d] [^\W\d]", row)) and not re.search(r"[,|•·\d]", row)
 
 
 def detail(row: str, writer: Names) -> str | None:
@@ -226,7 +241,7 @@ def detail(row: str, writer: Names) -> str | None:
             word.lower() not in _CONTACT_LABELS | _ROLES | writer.display for word in words(lead)
         ):
             return None
-    contacts += bool(LINK.search(row) or _POSTAL.search(rest))
+    contacts += bool(LINK.search(row) or _POSTAL.search(rest) or _FIRM.search(rest))
     found = words(rest)
     plain = [
         word
@@ -247,7 +262,7 @@ def detail(row: str, writer: Names) -> str | None:
     short = (
         len(found) <= 3 and len(rest) > 1 and not _ARTICLES & {word.lower() for word in found[1:]}
     )
-    if short and found and folded(found[0]) in writer.domain:
+    if short and found and {folded(found[0]), folded("".join(found))} & writer.domain:
         return "sure"
     return "maybe" if short and any(word[0].isupper() for word in found) else None
 

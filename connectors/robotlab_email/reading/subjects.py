@@ -36,6 +36,7 @@ _RECEIPT = any_of(
     "leído, lida, letto, gelezen, läst, przeczytano, прочитано, 已读, 開封済み"
 )
 _IS_AUTOMATIC = re.compile(
+    r"\s*+\[(?:request|ticket) received\]|"
     rf"{_TAGS}(?:{_AWAY}(?:\s?[:：]|\s?\(| - | re:|\W*+\Z)|{_RECEIPT}{_COLON}"
     r"|out of (?:the )?office (?:until|till|from|through) |(?:return receipt|accusé de réception"
     r"|empfangsbestätigung|acuse de recibo) \()"

@@ -41,6 +41,7 @@ _TELLING = listed(
     "postpone, ignore, disregard, actually, maybe, instead, ask, check, call, tell, must, should, "
     "need, needs, required, condition, exclude, avoid, keep, leave, use, staging, prod, canary, "
     "excluded, excepted, dry, half, notify, inform, drain, restart, retry, disable, freeze, "
+    "ping, await, awaiting, involve, consult, warn, page, coordinate, needed, requires, depends, "
     "today, tonight, tomorrow, ps, pps, nb, btw, "
     "nein, nicht, kein, keine, nur, aber, wenn, erst, außer, ohne, warten, morgen, "
     "non, pas, mais, seulement, uniquement, sauf, sans, après, avant, demain, "

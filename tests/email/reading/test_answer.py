@@ -25,9 +25,15 @@ CLOSINGS = [
     "С уважением,\nАна",
     "-- \nAna Silva",
     "-- \nAna Silva\nAcme",
-    "--\nAna Silva\nWidget Wrangler\nGlobex",
+    "--\nAna Silva\nWidget Wrangler\nGlobex\nwww.globex.test",
     "Ana Silva\nSenior SRE, Acme Corp\n+1 (555) 010-0199\nana@acme.test",
-    "Ana Silva\nSite reliability engineer\nGlobex",
+    "Ana Silva\nSite reliability engineer\nAcme",
+    "Ana Silva\nSRE\nSan Francisco, CA 94105",
+    "Ana Silva\nSRE\nHauptstraße 5\n80331 München",
+    "Ana Silva\n株式会社サンプル 開発部\nTEL: 03-1234-5678",
+    "Ana Silva\nSRE\nDelivering excellence since 1987",
+    "-- \nAna Silva\nPGP: 0xDEADBEEF\nWe're hiring! https://acme.test/jobs",
+    "Ana\n\nAcme Ltd is registered in England, no. 0123456. Registered office: 1 Mill Road.",
     "Ana Silva (she/her)\nGlobex\nm: +44 7700 900123 | www.acme.test",
     "Ana Silva | Head of Platform | Acme",
     "Kind regards,\n\n*Ana Silva*\nStaff Engineer\n\nAcme Ltd\n"
@@ -101,6 +107,7 @@ CONDITIONS = [
     "Security Team Signs Off",
     "Dry Run",
     "Notify Security",
+    "Ping Security Team",
     "Only send the mail to the intended recipient list, since the rest is confidential.",
 ]
 
@@ -201,11 +208,27 @@ def test_a_lone_word_is_not_taken_for_a_name_or_a_company(closing):
 
 
 @pytest.mark.parametrize(
-    "closing",
-    ["Thanks,\n", "Thanks, ", "--\n", "Ana\n", "Ana Silva\nSRE\n", "--\nAna\n+1 555 010 0199\n\n"],
+    "condition",
+    ["Blue Pool", "Frankfurt", "Asia", "Async Start", "Ana Decides", "EU, US", "Вечером"],
 )
-def test_a_phrase_in_title_case_is_not_taken_for_the_end_of_a_signature(closing):
-    assert "Blue Pool" in read(f"Yes\n\n{closing}Blue Pool").answer
+def test_a_condition_in_title_case_is_not_taken_for_a_name_or_a_company(condition):
+    above = [
+        "Thanks, ",
+        *(closing + gap for closing in ["Thanks,", "--"] for gap in ("\n", "\n\n")),
+    ]
+    above += [closing + gap for closing in CLOSINGS for gap in ("\n", "\n\n")]
+    bodies = [f"Yes\n\n{closing}{condition}" for closing in above]
+    bodies += [
+        f"Yes\n\n{typed}\n{condition}\n{signature}"
+        for typed in ("Thanks,", "Ana", "Thanks,\nAna", "Ana\nSRE")
+        for signature in ("Ana Silva\nSRE", "--\nSRE", "\nAcme Ltd", "Sent from my iPhone")
+    ]
+    assert [body for body in bodies if condition not in read(body).answer] == []
+
+
+def test_a_company_is_known_by_the_senders_domain():
+    body = "Yes\n\nAna Silva\nSRE\nBlue Pool"
+    assert read(body, From="Ana Silva <ana@bluepool.test>").answer == "Yes"
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def report(status, *, kind="delivery-status", original=ORIGINAL, encoding="7bit"
         ("Subject", "Out of Office until March 9"),
         ("Subject", "Re: Build 41 (Out of office)"),
         ("Subject", "Accusé de réception (affiché) - Build 41"),
+        ("Subject", "[Request received] Build 41"),
         ("X-Auto-Response", "true"),
         ("X-Mailer", "vacation 1.2"),
     ],
@@ -141,6 +142,7 @@ def test_an_encoded_copy_is_decoded():
         ("postmaster@acme.test", "Olwyd", "Ni ellid ei ddanfon.", "the mail was returned"),
         ("<>", "Error", "Unknown user", "Unknown user"),
         ("gw@acme.test", "Returned mail", "ana@acme.test 554 5.7.1 Spam", "554 5.7.1 Spam"),
+        ("admin@acme.test", "Unzustellbar: Build", "ana@acme.test\nmx #5.1.1", "5.1.1"),
         ("admin@acme.test", "Undeliverable", "ana@acme.test\nUser unknown", "User unknown"),
         (
             "gw@acme.test",

@@ -25,7 +25,7 @@ def no_last_resort():
 def check(raw):
     mail = read_mail(raw)
     assert mail.kind in ("reply", "auto", "bounce")
-    for text in (mail.text, mail.answer, mail.returned, *mail.header("subject")):
+    for text in (mail.text, mail.answer_to(QUOTE), mail.returned, *mail.header("subject")):
         assert b"\0" not in text.encode()
     return mail
 

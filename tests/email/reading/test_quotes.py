@@ -125,6 +125,7 @@ def test_a_heading_run_together_with_the_text_goes(body):
         "To: prod",
         "From: 10:00\nTo: 11:00",
         "From: staging\nTo: prod\nDate: tomorrow",
+        "From: Lisbon\nTo: Berlin\nDate: 12 March 2025 09:30",
         "Owner: ben@acme.test\nWindow: 2025-03-04 10:00\nScope: eu-west",
         "-----\nand restart the cache",
         "--- Conditions ---\nRegion: eu-west",
@@ -219,6 +220,11 @@ def test_a_reply_to_a_forward_is_not_one():
 )
 def test_rarer_headings_and_marks_are_known(body):
     assert read(body).text == "Done"
+
+
+def test_text_below_a_named_quote_is_new():
+    html = f'<div>Paid.<div name="quote">{HEADERS}<div>Pay!</div></div>A receipt, please.</div>'
+    assert read(html=html).text == "Paid.\n\nA receipt, please."
 
 
 @pytest.mark.parametrize("name", ["divRplyFwdMsg", "OLK_SRC_BODY_SECTION"])
