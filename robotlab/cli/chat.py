@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 
 from robotlab.cli import logs
-from robotlab.cli.database import check_is_free, open_ledger, while_alone
+from robotlab.cli.database import check_is_free, open_ledger
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.cli.screen import Screen
 from robotlab.cli.terminal import TerminalConnector
@@ -26,7 +26,6 @@ from robotlab.runtime.platform import Platform
 _MOST_SHOWN_AT_START = 20
 #: Seconds that the prompt is held back, so that quick replies come before it.
 _PROMPT_DELAY = 1.0
-_INPUT_ENDED = "The input has ended. Ctrl-C stops the console."
 _HELP = """\
 /as NAME  Become another person.
 /quit  Leave. Open questions stay stored.
@@ -70,11 +69,13 @@ class Chat:
         cluster.log.setLevel(logging.WARNING)  # It is alone, so that it leads is no news.
         async with AsyncExitStack() as stack:
             with until_signalled():
-                if self._platform.ledger.sharing:  # or it would take the servers' runs
+                if sharing := self._platform.ledger.sharing:  # or it would take the servers' runs
                     await check_is_free(self._config)
                 # Entered late but left last: its requests end at once when the platform has gone.
                 outer = await stack.enter_async_context(AsyncExitStack())
                 await stack.enter_async_context(self._platform)
+                if sharing:
+                    await sharing.peers.keep_others_out()
                 if beside:
                     greeting += await outer.enter_async_context(beside(self._platform))
                 self._ledger = await stack.enter_async_context(open_ledger(self._config))
@@ -82,13 +83,10 @@ class Chat:
                 await self._show_open_questions()
                 if warm_up:
                     warm_up_models()
-                try:
-                    async with while_alone(self._platform.ledger.store.peers):
-                        if not await self._converse() and beside:
-                            self._screen.tell(_INPUT_ENDED, "dim")
-                            await asyncio.Event().wait()
-                finally:
-                    self._screen.leave_prompt(entered=False)
+                if not await self._converse() and beside:
+                    self._screen.tell("The input has ended. Ctrl-C stops the console.", "dim")
+                    await asyncio.Event().wait()
+            self._screen.leave_prompt(entered=False)
             if self._settling and self._settling.cancel():
                 self._screen.tell("Letting running tasks finish. Ctrl-C stops at once.", "dim")
 

@@ -111,6 +111,8 @@ class Platform:
             to_close.enter_context(collecting_less_often())
             await ledger.store.open(exclusive=not self._cluster)
             to_close.push_async_callback(ledger.store.close)
+            if ledger.sharing:
+                await ledger.sharing.peers.check_may_join()
             to_close.callback(scope_var.set, scope_var.get())
             scope_var.set(ledger.scope)
             to_close.push_async_callback(self._cancel_jobs)

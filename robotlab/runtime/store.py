@@ -93,6 +93,12 @@ class Peers(Protocol):
     def set_patience(self, seconds: float) -> None:
         """Before `open`: how long a silent process keeps its jobs and its locks."""
 
+    async def keep_others_out(self) -> None:
+        """For a process without the others' connectors: it would lead, and send nothing."""
+
+    async def check_may_join(self) -> None:
+        """Raises `StoreBusy` if another process keeps the others out."""
+
     def assign(self, tx: Transaction, run: str, worker: int | None) -> None:
         """With this commit, give a run's job to a worker, or to `QUEUED`, or end it."""
 

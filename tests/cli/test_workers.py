@@ -144,15 +144,14 @@ async def test_an_installation_moves_to_postgres_with_its_open_questions(
     assert (await project.call("runs", "--json")).json == runs
 
 
-async def test_a_chat_gives_way_to_a_server_that_starts_after_it(project, slack, postgres_url):
+async def test_no_server_starts_beside_a_chat(project, slack, postgres_url):
     share(project, slack, postgres_url)
     chat = await project.start("chat")
     await chat.wait_for("You are ana")
-    await project.serve(slack)
-    await slack.command(ANA, "/ship it")
-    await slack.wait_for("Ship it?", button="Approve")
-    assert await chat.end() == 1
-    assert "A server has started" in chat.output and "leads" not in chat.output
+    ending = await project.run("serve")
+    assert ending.status == 1 and "in use by `robotlab chat`" in ending.err
+    assert (await project.call("questions")).status == 0
+    assert "leads" not in chat.output
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, cast
 
 from robotlab.errors import StoreError
 from robotlab.runtime.records import QUEUED
-from robotlab.runtime.store import JOBS, Transaction
+from robotlab.runtime.store import JOBS, StoreBusy, Transaction
 from robotlab_sql.postgres.lead_lock import LeadLock
-from robotlab_sql.postgres.server import Server
+from robotlab_sql.postgres.server import ALONE_LOCK, Server
 from robotlab_sql.transaction import SqlTransaction
 
 if TYPE_CHECKING:
@@ -67,6 +67,17 @@ class PostgresPeers:
 
     def set_patience(self, seconds: float) -> None:
         self._server.patience = seconds
+
+    async def keep_others_out(self) -> None:
+        await self._lock.ask(f"SELECT pg_advisory_lock({ALONE_LOCK})")
+
+    async def check_may_join(self) -> None:
+        [free] = await self._lock.ask(f"SELECT pg_try_advisory_xact_lock_shared({ALONE_LOCK})")
+        if not free:
+            raise StoreBusy(
+                f"The database {self._server.name} is in use by `robotlab chat`, which needs it "
+                "alone. End the chat, or use another `database`."
+            )
 
     def assign(self, tx: Transaction, run: str, worker: int | None) -> None:
         cast(SqlTransaction, tx).defer(_ASSIGN, run, {"run": run, "worker": worker})

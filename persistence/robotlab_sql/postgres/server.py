@@ -14,6 +14,7 @@ from robotlab.errors import ConfigError, NotStorable, RobotLabError, StoreError
 # Advisory locks. The first number spells "RLab", to stay clear of other programs' locks.
 WRITE_LOCK = "1380737378, 1"
 LEAD_LOCK = "1380737378, 2"
+ALONE_LOCK = "1380737378, 3"
 
 # Without these, a server that has vanished from the network is waited for for hours.
 _DEFAULTS = {
