@@ -36,7 +36,7 @@ _PRAGMAS = (
     # Random ids touch pages all over each index, so fewer, larger checkpoints write much less.
     "wal_autocheckpoint = 4000",
     "journal_size_limit = 33554432",
-    "cache_size = -8000",
+    "cache_size = -3000",  # In kB. The system's own cache holds the rest.
 )
 
 _CHECK_ACCESS = "Check that this user may write to the file and to its folder."
