@@ -74,6 +74,8 @@ class Poster:
     async def _show(self, message: Outgoing, unless_saved: Copy) -> Copy:
         parts = await _draw(message)
         saved = await self._load(message)
+        if saved and unless_saved.parts and not (saved.parts and saved.ref == unless_saved.ref):
+            saved = None  # Two leaders were sending it, and this is about the other's attempt.
         copy = saved or unless_saved
         if saved is None and len(parts) == 1:
             # The usual case is one call, which needs no record unless its outcome is unknown.

@@ -251,3 +251,19 @@ async def test_an_update_repairs_what_another_process_wrote_over(slack, connecto
     shown.rewrite("Open", [])
     await connector.update(message, sent.ref)
     assert shown.text == "Closed"
+
+
+@pytest.mark.parametrize("other_posted", [False, True])
+async def test_an_update_keeps_to_its_ref_when_two_leaders_were_sending(
+    slack, connector, host, other_posted
+):
+    message = outgoing("Open", place=(await connector.send(outgoing("Heading"))).place)
+    assert await connector.find(message) is None
+    if other_posted:
+        await connector.send(message)
+    theirs = await host.load(f"copy:{message.id}")
+    await host.save(f"copy:{message.id}", None)
+    sent = await connector.send(message)
+    await host.save(f"copy:{message.id}", theirs)
+    assert await connector.update(replace(message, text="Closed"), sent.ref) == sent.ref
+    assert [post.text for post in slack.posts()] == ["Heading", *["Open"] * other_posted, "Closed"]
