@@ -16,7 +16,6 @@ from robotlab.runtime.journal import Change
 from robotlab.runtime.ledger import Ledger, log
 from robotlab.runtime.records import UNSENT, Delivery, Thread
 from robotlab.runtime.sharing import Hints
-from robotlab.runtime.supervision import Supervised
 
 #: For each connector and priority, so that pages never queue behind routine traffic.
 _SENDS_AT_ONCE = 32
@@ -33,7 +32,7 @@ class _Attempt:
 
 
 class Outbox:
-    def __init__(self, ledger: Ledger, connectors: Mapping[str, Supervised]) -> None:
+    def __init__(self, ledger: Ledger, connectors: Mapping[str, Connector]) -> None:
         self._ledger = ledger
         self._connectors = connectors
         #: The threads being worked on, each with whether more has come for it meanwhile.
@@ -140,7 +139,7 @@ class Outbox:
                     shown = -1 if revision else revision
                     record = partial(delivery_results.record_sent, revision=shown, sent=sent)
                 else:
-                    unsure = unsure and not connector.can_find
+                    # The doubt stays: `find` also gives None for what is there but out of date.
                     sent = await connector.send(message)
                     record = partial(delivery_results.record_sent, revision=revision, sent=sent)
         except Undeliverable as error:

@@ -37,8 +37,6 @@ class Supervised(Connector):
         self.name = connector.name  # type: ignore[misc]
         self.has_history = type(connector).history is not Connector.history
         self.only_when_leading = connector.exclusive or not listens or not ledger.sharing
-        #: Otherwise a message that is not found may have arrived all the same.
-        self.can_find = type(connector).find is not Connector.find
         #: Attempts to send or update that failed.
         self.failures = 0
         self.restarts = 0
