@@ -6,6 +6,7 @@ docs/performance.md has the method.
 import argparse
 import os
 import platform
+import signal
 import sqlite3
 import tempfile
 import time
@@ -38,7 +39,8 @@ def medians(rounds):
 
 def compare_in_memory(options):
     names = [name for name in options.contenders if name != "dbos"]
-    figures = in_rounds(names, options.rounds, lambda name: measure(timing.in_memory, name))
+    # These rounds are short, so one busy second would sway a few of them.
+    figures = in_rounds(names, 3 * options.rounds, lambda name: measure(timing.in_memory, name))
     report.comparison("In memory", figures, report.IN_MEMORY)
 
 
@@ -110,5 +112,6 @@ def parse_options():
 
 if __name__ == "__main__":
     options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         main(options, folder)

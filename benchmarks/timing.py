@@ -12,7 +12,7 @@ from benchmarks.processes import tell
 IN_FLIGHT = 50
 _WARM_UP = 50
 #: Seconds for which a graph is run again and again.
-_GRAPH_TIME = 1.0
+_GRAPH_TIME = 0.4
 _SINGLE_ANSWERS = 100
 
 

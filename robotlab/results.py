@@ -62,10 +62,7 @@ class FlowResult:
     statuses: Mapping[str, TaskStatus] = field(default_factory=dict)
 
     def continue_with(self, value: Any) -> Self:
-        # Every task ends with this, and `replace` takes three times as long.
-        return type(self)(
-            value, self.context, self.errors, self.continues, self.activated_steps, self.statuses
-        )
+        return replace(self, value=value)
 
     def halt(self, value: Any = None) -> Self:
         return replace(self, value=self.value if value is None else value, continues=False)

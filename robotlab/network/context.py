@@ -26,12 +26,14 @@ class Context:
     its `name`, or else by its text, so name whatever has a text that may change.
     """
 
-    def __init__(self, assignment: Assignment, incoming: FlowResult) -> None:
+    def __init__(self, assignment: Assignment, results: Mapping[str, Any]) -> None:
         self._assignment = assignment
-        self._outgoing = incoming
+        self._activated: frozenset[str] = frozenset()
+        self._continues = True
+        self._halted_with: Any = None
         self.message: str = assignment.message
         self.params: dict[str, Any] = assignment.params
-        self.results: Mapping[str, Any] = incoming.context
+        self.results: Mapping[str, Any] = results
         self.memory: Memory = assignment.memory
         #: The name of the person who started the run.
         self.user: str | None = current_scope().requester
@@ -211,14 +213,14 @@ class Context:
 
     def activate(self, *tasks: str) -> None:
         """Let these optional tasks run, once this one has finished."""
-        self._outgoing = self._outgoing.activate(*tasks)
+        self._activated = self._activated.union(tasks)
 
     def halt(self, value: Any = None) -> None:
         """Once this task has finished, start no more tasks and withdraw open questions.
 
         `value` is the task's result, if the function returns none.
         """
-        self._outgoing = self._outgoing.halt().continue_with(value)
+        self._continues, self._halted_with = False, value
 
     async def _ask(self, form: Form, text: str, to: "Audience | None" = None, **rest: Any) -> Any:
         audience = self.user if to is None else to
@@ -230,10 +232,10 @@ class Context:
 async def run_function(
     function: Callable[[Context], Any],
     assignment: Assignment,
-    incoming: FlowResult,
+    results: Mapping[str, Any],
     caller: Callable[..., Any] = call,
 ) -> FlowResult:
-    ctx = Context(assignment, incoming)
+    ctx = Context(assignment, results)
     value = await caller(function, ctx)
-    halted_with_value = value is None and not ctx._outgoing.continues
-    return ctx._outgoing if halted_with_value else ctx._outgoing.continue_with(value)
+    value = ctx._halted_with if value is None else value
+    return FlowResult(value, results, {}, ctx._continues, ctx._activated)

@@ -8,7 +8,6 @@ import multiprocessing
 import os
 import pickle
 import sys
-from collections import ChainMap
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -44,7 +43,7 @@ class ProcessPool:
         )
 
     async def run(
-        self, function: Callable[..., Any], assignment: Assignment, incoming: FlowResult
+        self, function: Callable[..., Any], assignment: Assignment, results: Mapping[str, Any]
     ) -> FlowResult:
         """The function gets copies. What it writes to memory is applied when it returns."""
         job = (
@@ -53,7 +52,7 @@ class ProcessPool:
             assignment.message,
             current_scope().requester,
             _pack("parameter", assignment.params),
-            _pack("result", incoming.context),
+            _pack("result", results),
             _pack("memory key", assignment.memory.to_dict()),
         )
         packed = await asyncio.wrap_future(self._pool.submit(_run_in_child, *job))
@@ -63,7 +62,7 @@ class ProcessPool:
             assignment.memory.set(key, value)
         for key in deleted:
             assignment.memory.delete(key)
-        return replace(outgoing, context=incoming.context)
+        return replace(outgoing, context=results)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -103,9 +102,8 @@ def _run_in_child(
         HookRegistry(),
         "",
     )
-    incoming = FlowResult(message, ChainMap({}, _unpack(results)))
     try:
-        outgoing = asyncio.run(run_function(function, assignment, incoming))
+        outgoing = asyncio.run(run_function(function, assignment, _unpack(results)))
     except Exception as error:
         try:
             pickle.loads(pickle.dumps(error))

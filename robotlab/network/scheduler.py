@@ -237,29 +237,27 @@ class Scheduler:
     async def _run_member(
         self, task: Task, assignment: Assignment, before: list[str]
     ) -> FlowResult:
-        value = self._results[before[0]] if len(before) == 1 else assignment.message
-        incoming = FlowResult(value, ChainMap({}, self._context))
         if task.is_person or task.timeout is None:
-            return await self._call(task, assignment, incoming)
+            return await self._call(task, assignment, before)
         timeout = task.timeout
         try:
             async with current_scope().time_limit(timeout) as limit:
-                return await self._call(task, assignment, incoming)
+                return await self._call(task, assignment, before)
         except TimeoutError:
             if limit.expired():
                 raise TimeoutError(f"timed out after {format_duration(timeout)}") from None
             raise
 
-    def _call(
-        self, task: Task, assignment: Assignment, incoming: FlowResult
-    ) -> Awaitable[FlowResult]:
+    def _call(self, task: Task, assignment: Assignment, before: list[str]) -> Awaitable[FlowResult]:
+        results = ChainMap({}, self._context)
         if not task.is_function:
-            return call(task.member.call, incoming)
+            value = self._results[before[0]] if len(before) == 1 else assignment.message
+            return call(task.member.call, FlowResult(value, results))
         if self._pool:
-            return self._pool.run(task.member, assignment, incoming)
+            return self._pool.run(task.member, assignment, results)
         pooled = self._network.concurrency == "async" and not is_async(task.member)
         caller = asyncio.to_thread if pooled else call
-        return run_function(task.member, assignment, incoming, caller)
+        return run_function(task.member, assignment, results, caller)
 
     def _assign(self, task: Task, before: list[str]) -> Assignment:
         """`before` names the dependencies that are done."""
