@@ -32,6 +32,7 @@ from robotlab.runtime.network_news import NetworkNews
 from robotlab.runtime.orders import Order, carry_out
 from robotlab.runtime.platform_scope import PlatformScope
 from robotlab.runtime.records import Run
+from robotlab.runtime.run_watch import RunWatch
 from robotlab.runtime.runner import Runner
 from robotlab.runtime.supervision import Supervised, until_tried
 from robotlab.runtime.values import encode
@@ -74,6 +75,7 @@ class Platform:
         ledger.credentials |= credentials_in(tables)
         ledger.scope = PlatformScope(ledger)
         self._runner = Runner(ledger, self._commands)
+        self._watch = RunWatch(ledger, self._commands)
         #: For the engine's own web code, like `ledger` and `is_taking_work`.
         self.supervised = {
             name: Supervised(one, ledger, listens=listens) for name, one in self.connectors.items()
@@ -160,7 +162,7 @@ class Platform:
     async def wait(self, run: str, timeout: Duration | None = None) -> FlowResult:
         """The result of a run, once it has ended. Raises `TimeoutError` after `timeout`."""
         async with asyncio.timeout(optional_seconds(timeout)):
-            return await self._runner.result_of(run)
+            return await self._watch.result_of(run)
 
     async def answer(self, question: str, text: str, *, by: str) -> None:
         """Raises `Refused`, with the reason, if the answer does not count."""
@@ -220,7 +222,7 @@ class Platform:
     ) -> list[QuestionInfo]:
         """The open questions, oldest first. With `run`, once that run has parked or ended."""
         if run:
-            await self._runner.until_asking_or_idle(run)
+            await self._watch.until_asking_or_idle(run)
         return await self._ledger.read(lambda c: listings.list_questions(c, run, person, limit))
 
     async def runs(self, *, status: str | None = None, limit: int | None = 100) -> list[RunInfo]:
@@ -258,6 +260,7 @@ class Platform:
                     await self.idle()
         finally:
             self._runner.abandon()
+            self._watch.close()
             if self._cluster:
                 await self._cluster.stop()
             self._duties.stop_waking()

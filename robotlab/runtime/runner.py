@@ -1,26 +1,22 @@
 """Takes up runs that can go on, until each parks or ends."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from robotlab.cancellation import Cancellation, cancellable
-from robotlab.errors import Cancelled, Held, RobotLabError, describe
-from robotlab.people.questions import QuestionState
+from robotlab.errors import Cancelled, Held, describe
 from robotlab.results import FlowResult
-from robotlab.runtime import runs
+from robotlab.runtime import run_stops
 from robotlab.runtime.commands import Command
 from robotlab.runtime.commit import Commit
 from robotlab.runtime.frames import Parked
 from robotlab.runtime.journal import Journal, Stored, Superseded
 from robotlab.runtime.ledger import Ledger, log
-from robotlab.runtime.records import OPEN_RUN_STATUSES, QUEUED, Entry, Run, Timer
+from robotlab.runtime.records import QUEUED, Run
 from robotlab.runtime.run_scope import ActiveRun, RunScope
 from robotlab.runtime.sharing import HELD, Hints
-from robotlab.runtime.values import decode, encode
-
-#: Seconds for which a run that was handed back waits for a process that has its code.
-_HOLD_QUIETLY = 15.0
+from robotlab.runtime.values import encode
 
 
 @dataclass
@@ -36,7 +32,6 @@ class Runner:
         self._ledger = ledger
         self._commands = commands
         self._turns: dict[str, _Turn] = {}
-        self._watchers: dict[str, set[asyncio.Event]] = {}
         self._accepting = False
         self._closed = False
         #: Held runs that this process has tried. Each process tries each once.
@@ -72,55 +67,8 @@ class Runner:
         for turn in self._turns.values():
             turn.journal.abandoned = True
         self._closed = True
-        for watchers in self._watchers.values():
-            for changed in watchers:
-                changed.set()
-
-    async def result_of(self, typed_id: str) -> FlowResult:
-        run = await self._until(typed_id, lambda commit, run: run.status not in OPEN_RUN_STATUSES)
-        if run.result is None:
-            return FlowResult(continues=False, errors={run.command: [run.reason]})
-        command = self._commands.get(run.command)
-        result: FlowResult = decode(run.result)
-        return command.network.revive_all(result) if command else result
-
-    async def until_asking_or_idle(self, typed_id: str) -> None:
-        """A run is stored before it begins, so a caller could look for questions too early."""
-
-        def ready(commit: Commit, run: Run) -> bool:
-            asked = commit.tx.find(QuestionState, run=run.id)
-            return run.status != "running" or any(question.status == "open" for question in asked)
-
-        await self._until(typed_id, ready)
-
-    async def _until(self, typed_id: str, holds: Callable[[Commit, Run], bool]) -> Run:
-        def look(commit: Commit) -> tuple[Run, bool]:
-            run = commit.by_id(Run, typed_id)
-            return run, holds(commit, run)
-
-        changed = asyncio.Event()
-        watchers = self._watchers.setdefault(typed_id, set())
-        watchers.add(changed)
-        try:
-            while True:
-                run, reached = await self._ledger.read(look)
-                if reached:
-                    return run
-                if run.id != typed_id:  # Changes are told by the whole id.
-                    return await self._until(run.id, holds)
-                await changed.wait()
-                changed.clear()
-                if self._closed:
-                    raise RobotLabError(f"The platform has stopped. Run {run.id} is still stored.")
-        finally:
-            watchers.discard(changed)
-            if not watchers:
-                del self._watchers[typed_id]
 
     def _on_commit(self, commit: Commit) -> None:
-        for run_id in {*(run.id for run in commit.runs), *(q.run for q in commit.questions)}:
-            for changed in self._watchers.get(run_id or "", ()):
-                changed.set()
         for run in commit.runs:
             if run.cancel_requested and (turn := self._turns.get(run.id)):
                 turn.cancellation.request()
@@ -132,9 +80,6 @@ class Runner:
                 turn.journal.remember(entry)
 
     def _on_hints(self, hints: Hints) -> None:
-        for run_id in hints.among("run", self._watchers):
-            for changed in self._watchers[run_id]:
-                changed.set()
         for run_id in hints.among("run", self._turns):
             self._ledger.start_job(self._refresh(self._turns[run_id]))
         if HELD in hints and self._accepting:
@@ -232,21 +177,21 @@ class Runner:
                 )
             if isinstance(result, Parked):
                 turn.journal.add(
-                    *result.changes, lambda commit: _park(commit, run.id, result.paths)
+                    *result.changes, lambda commit: run_stops.park(commit, run.id, result.paths)
                 )
                 return
             stored = encode(result)
         except Cancelled:
             result = FlowResult(continues=False, statuses={command.name: "cancelled"})
             stored = encode(result)
-        except (
-            Exception
-        ) as error:  # from a hook or from the memory, since tasks' errors are results
+        except Exception as error:  # from a hook or the memory: tasks' errors are results
             log.exception("Run %s failed", run.id)
             result = FlowResult(continues=False, errors={command.name: [describe(error)]})
             stored = encode(result)
         tidy = turn.journal.is_tidy
-        turn.journal.add(lambda commit: _finish(commit, run.id, command, result, stored, tidy))
+        turn.journal.add(
+            lambda commit: run_stops.finish(commit, run.id, command, result, stored, tidy)
+        )
 
     async def _hold(self, journal: Journal, reason: str) -> None:
         try:
@@ -258,55 +203,8 @@ class Runner:
 
         def hold(commit: Commit) -> None:
             run = commit.require(Run, journal.run_id)
-            if not self._ledger.owns(run):
-                return
-            if commit.sharing and commit.sharing.peers.others:
-                _hand_back(commit, run, reason)
-            else:
-                runs.hold(commit, run, reason)
+            if self._ledger.owns(run):
+                run_stops.hold(commit, run, reason)
 
         self._declined.add(journal.run_id)
         await self._ledger.insist(hold)
-
-
-def _hand_back(commit: Commit, run: Run, reason: str) -> None:
-    """In a rolling restart another process may have its code, so the room is not told yet."""
-    run.status = "held"
-    commit.save_run(run)
-    due = commit.now + _HOLD_QUIETLY
-    commit.set_timer(Timer(kind="hold", subject=run.id, path=reason[:400], due=due))
-
-
-def _park(commit: Commit, run_id: str, waits: list[str]) -> None:
-    run = commit.require(Run, run_id)
-    # A wait may have ended while the run was unwinding. Then it stays ready for another turn.
-    entries = [commit.tx.get(Entry, run_id, path) for path in waits]
-    if all(entry and entry.status == "waiting" for entry in entries):
-        run.status, run.reason = "waiting", ""
-    commit.save_run(run)
-
-
-def _finish(
-    commit: Commit, run_id: str, command: Command, result: FlowResult, stored: object, tidy: bool
-) -> None:
-    run = commit.require(Run, run_id)
-    if run.cancel_requested and "cancelled" in result.statuses.values():
-        runs.end(commit, run, "cancelled", run.reason, stored)
-        commit.say(run, f"{run.reason[:1].upper()}{run.reason[1:]}.")
-        return
-    problems = {
-        task: f"{task}: {result.errors[task][-1]}"
-        for task in result.errors
-        if not result.statuses or result.statuses.get(task, "done") != "done"
-    }
-    reason = "; ".join(problems.values())
-    runs.end(commit, run, "failed" if problems else "done", reason, stored, journal_is_tidy=tidy)
-    if problems and command.reports_failure:
-        return
-    if not problems and (text := str(result)).strip():
-        commit.say(run, runs.fit(text), markdown=command.wrote_markdown(result))
-    # The room was told of an interruption when it was found.
-    elif told := [
-        line for task, line in problems.items() if result.statuses.get(task) != "interrupted"
-    ]:
-        commit.say(run, runs.fit("Stopped at " + "\n".join(told)))
