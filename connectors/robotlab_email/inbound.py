@@ -137,8 +137,8 @@ class Inbound:
     async def _take_reply(self, received: _Received, thread: Thread) -> None:
         thread = await self._note(received, thread)
         parent = tokens.replied_to(received.mail)
-        asked = await self._threads.wording(thread, parent)
-        answer = await asyncio.to_thread(received.mail.answer_to, asked) + received.ending
+        asked = await self._threads.wordings(thread, parent)
+        answer = await asyncio.to_thread(received.mail.answer_to, *asked) + received.ending
         if thread.unconfirmed is not None:
             await self._take_confirmation(received, thread, answer)
         elif parent == _CONFIRMATION:
@@ -225,8 +225,8 @@ class Inbound:
             # Some responders write from a new address each time.
             thread.rounds = max((one.rounds for one in named), key=len, default=[])
         await self._note(received, thread)
-        ours = await self._threads.wording(thread, tokens.replied_to(received.mail))
-        text = await asyncio.to_thread(received.mail.text_to, ours) if ours else received.mail.text
+        ours = await self._threads.wordings(thread, tokens.replied_to(received.mail))
+        text = await asyncio.to_thread(received.mail.text_to, *ours)
         await self._host.accept(
             MessageEvent(
                 id=received.id,

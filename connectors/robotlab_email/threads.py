@@ -15,6 +15,7 @@ from robotlab_email import tokens
 
 _REFERENCES_KEPT = 20
 _MAILS_KEPT = 200
+_MAILS_COMPARED = 10
 
 
 @dataclass(kw_only=True)
@@ -72,13 +73,19 @@ class Threads:
         return saved and Thread(**saved)
 
     async def keep_wording(self, thread: Thread, name: str, text: str) -> None:
-        """Apart from the thread, which is read far more often."""
-        await self._host.save(f"wording {thread.token} {name}", text)
+        """Apart from the thread, which is read far more often.
 
-    async def wording(self, thread: Thread, name: str | None) -> str:
-        """The text of one of our mails, or without a name the latest. Empty if it was not kept."""
-        name = name or next(reversed(thread.tried), "")
-        return await self._host.load(f"wording {thread.token} {name}") or ""
+        A mail that is sent again may have a new tally, and a reply may quote either copy.
+        """
+        if text not in (earlier := await self.wordings(thread, name)):
+            await self._host.save(f"wording {thread.token} {name}", [*earlier, text])
+
+    async def wordings(self, thread: Thread, name: str | None) -> list[str]:
+        """What a reply to this mail of ours may quote. With no name, that is any recent one."""
+        texts: list[str] = []
+        for one in [name] if name else list(thread.tried)[-_MAILS_COMPARED:]:
+            texts += await self._host.load(f"wording {thread.token} {one}") or []
+        return texts
 
     @asynccontextmanager
     async def change(self, thread: Thread) -> AsyncIterator[Thread]:

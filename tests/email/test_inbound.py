@@ -1,6 +1,7 @@
 """Which event a received mail becomes. A comment names the public report that a test comes from."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -39,6 +40,41 @@ async def test_words_typed_inside_the_quote_are_part_of_the_answer(link, ana):
         await ana.reply(letter, "Yes", client=client)
     await ana.reply(letter, "Yes", headers={"In-Reply-To": None, "References": None})
     assert await link.read() == ["Yes\n\n> Ship it to prod? No, staging"] * (len(CLIENTS) + 1)
+
+
+async def test_a_mail_sent_again_with_a_new_tally_may_be_quoted_in_either_form(link, post, ana):
+    message, post.hang_ups = question("Ship it to prod?"), 1
+    before, after = (
+        replace(message, card=replace(message.card, status=status))
+        for status in ("0 of 2 approvals. Waiting for ana and ben.", "1 of 2 approvals (ben).")
+    )
+    with pytest.raises(ConnectionError):
+        await link.connector.send(before)
+    await link.connector.send(after)
+    for letter in post.sent:
+        for client in CLIENTS:
+            await ana.reply(letter, "Yes", client=client)
+    assert await link.read() == ["Yes"] * len(CLIENTS) * 2
+    for letter in post.sent:
+        letter.whole_text = letter.whole_text.replace("prod?", "prod? No")
+        await ana.reply(letter, "Yes")
+    assert (await link.read())[-2:] == ["Yes\n\n> Ship it to prod? No"] * 2
+
+
+async def test_a_reply_that_names_no_mail_may_quote_any_in_its_thread(link, post, ana):
+    sent = await link.connector.send(question("Ship it to prod?"))
+    await link.connector.send(question("Wipe staging and prod?", place=sent.place))
+    unnamed = {"In-Reply-To": None, "References": None}
+    for letter in post.sent:
+        await ana.reply(letter, "Yes", headers=unnamed)
+        letter.whole_text = letter.whole_text.replace("prod?", "prod? No")
+        await ana.reply(letter, "Yes", headers=unnamed)
+    assert await link.read() == [
+        "Yes",
+        "Yes\n\n> Ship it to prod? No",
+        "Yes",
+        "Yes\n\n> Wipe staging and prod? No",
+    ]
 
 
 # odoo/odoo#280971

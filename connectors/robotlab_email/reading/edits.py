@@ -19,12 +19,13 @@ _DISTINCT = 12
 _MOST_SEARCHES = 50
 
 
-def typed_into(quote: Sequence[str], original: str) -> list[str]:
-    """The rows of `quote` that `original` did not have. Rows may have been deleted or wrapped."""
+def typed_into(quote: Sequence[str], originals: Sequence[str]) -> list[str]:
+    """The rows of `quote` that no original had. Rows may have been deleted or wrapped."""
+    original = "\n".join(originals)
     ours, changeable = _letters(original), _LINK if original.isascii() else _LINK_OR_LOST
     typed: list[str] = []
     position, adrift = 0, True
-    for row in _our_part(quote, original):
+    for row in _our_part(quote, originals):
         for number, piece in enumerate(changeable.split(footers.LINK.sub("", row))):
             letters = _letters(piece.removesuffix(LAST_LINE))
             adrift = adrift or number > 0
@@ -41,25 +42,31 @@ def typed_into(quote: Sequence[str], original: str) -> list[str]:
     return typed
 
 
-def _our_part(quote: Sequence[str], original: str) -> list[str]:
+def _our_part(quote: Sequence[str], originals: Sequence[str]) -> list[str]:
     """Without the copied headers and the gateways' banners above it, or the footers below."""
     rows = [_MARKS.sub("", row).strip() for row in quote]
     end = max((at + 1 for at, row in enumerate(rows) if row.endswith(LAST_LINE)), default=None)
     rows = rows[:end] if end else footers.without_footers(rows)
     # Our subject repeats our first words, and ends in the thread's tag.
     below = max((at + 1 for at, row in enumerate(rows) if "[rl-" in row), default=0)
-    rows = [row for row in rows[0 if "[rl-" in original else below :] if row]
+    is_tagged = any("[rl-" in original for original in originals)
+    rows = [row for row in rows[0 if is_tagged else below :] if row]
+    starts = [_start_of(original, rows[:_MOST_SEARCHES]) for original in originals]
+    return rows[min((at for at in starts if at is not None), default=len(rows)) :]
+
+
+def _start_of(original: str, rows: Sequence[str]) -> int | None:
     ours, opening = _letters(original), original.partition("\n")[0]
     start, first_words = _letters(opening)[:_DISTINCT], set(words(opening))
-    for at, row in enumerate(rows[:_MOST_SEARCHES]):
+    for at, row in enumerate(rows):
         letters, own = _letters(row), set(words(row))
         if (
             (start and letters.startswith(start))
             or len(own & first_words) >= max(2, min(len(own), len(first_words)) * 0.6)
             or (len(letters) >= _DISTINCT and letters in ours)
         ):
-            return rows[at:]
-    return []
+            return at
+    return None
 
 
 def _letters(text: str) -> str:

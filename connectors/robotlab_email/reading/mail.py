@@ -1,6 +1,7 @@
 """A received mail, read."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,16 +42,16 @@ class Mail:
     _headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     _quote: tuple[str, ...] = field(default=(), repr=False)
 
-    def answer_to(self, original: str) -> str:
-        """`answer`, and behind "> " whatever was typed inside the quote of the text `original`."""
-        return f"{self.answer}\n\n{self._typed_into(original)}".strip()
+    def answer_to(self, *originals: str) -> str:
+        """`answer`, and behind "> " whatever was typed inside the quote of one of these texts."""
+        return f"{self.answer}\n\n{self._typed_into(originals)}".strip()
 
-    def text_to(self, original: str) -> str:
+    def text_to(self, *originals: str) -> str:
         """The same for `text`."""
-        return f"{self.text}\n\n{self._typed_into(original)}".strip()
+        return f"{self.text}\n\n{self._typed_into(originals)}".strip()
 
-    def _typed_into(self, original: str) -> str:
-        return "\n".join(f"> {row}" for row in typed_into(self._quote, original))
+    def _typed_into(self, originals: Sequence[str]) -> str:
+        return "\n".join(f"> {row}" for row in typed_into(self._quote, originals))
 
     def header(self, name: str) -> list[str]:
         """The header's values, decoded and unfolded, topmost first."""
