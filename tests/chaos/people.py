@@ -29,6 +29,7 @@ class People:
     async def command(self, name, line, service):
         """A slash command, a mention or a mail's subject. Nobody repeats one that fails."""
         user = ADDRESSES[service](name)
+        await self._world.keep_within_the_command_limit()
         await self._until_online(service)
         if service == "email":
             await self._mail(self._world.mail.mailbox(user).write(line.removeprefix("/")), user)

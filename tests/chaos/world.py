@@ -5,11 +5,12 @@ import json
 import logging
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
+from robotlab import limits
 from robotlab.testing import ScriptedModel
 from tests.chaos.evidence import APPROVERS, PAGE_WAIT, PEOPLE, REQUESTER, ROTA, Post, Upset
 from tests.discord import standin as discord_standin
@@ -55,6 +56,8 @@ class World:
         self.originals = {}
         self._posts, self._job_of, self._unplaced = {}, {}, defaultdict(list)
         self._changes = {}
+        # Commands that were held up arrive together, so this leaves some room.
+        self._commands_at = deque(maxlen=limits.COMMANDS_PER_MINUTE - 20)
 
     async def __aenter__(self):
         self._opened = AsyncExitStack()
@@ -100,6 +103,12 @@ class World:
         if service == "slack":
             return self.url_of("") if self.slack.mode == "http" else self.slack.delivery.sockets
         return service == "email" or self.discord.gateway.live
+
+    async def keep_within_the_command_limit(self):
+        """One person gives every command, and on a fast machine the bot would refuse some."""
+        recent, now = self._commands_at, time.monotonic()
+        recent.append(max(now, recent[0] + 60) if len(recent) == recent.maxlen else now)
+        await asyncio.sleep(recent[-1] - now)
 
     def add(self, job):
         self.jobs[job.name], self._changes[job.name] = job, asyncio.Event()
