@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -69,4 +70,5 @@ def main():
     return bool(faults)
 
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops its servers
 sys.exit(main())
