@@ -234,12 +234,16 @@ class Scheduler:
             config=assignment.config,
         )
 
-    async def _run_member(
+    def _run_member(
         self, task: Task, assignment: Assignment, before: list[str]
+    ) -> Awaitable[FlowResult]:
+        if task.timeout is None or task.is_person:
+            return self._call(task, assignment, before)
+        return self._call_within(task.timeout, task, assignment, before)
+
+    async def _call_within(
+        self, timeout: float, task: Task, assignment: Assignment, before: list[str]
     ) -> FlowResult:
-        if task.is_person or task.timeout is None:
-            return await self._call(task, assignment, before)
-        timeout = task.timeout
         try:
             async with current_scope().time_limit(timeout) as limit:
                 return await self._call(task, assignment, before)
