@@ -94,7 +94,7 @@ class Peers(Protocol):
         """Before `open`: how long a silent process keeps its jobs and its locks."""
 
     async def keep_others_out(self) -> None:
-        """For a process without the others' connectors: it would lead, and send nothing."""
+        """For a chat, which would lead and send nothing, and a copy, which would miss changes."""
 
     async def check_may_join(self) -> None:
         """Raises `StoreBusy` if another process keeps the others out."""

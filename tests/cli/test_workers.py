@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+import psycopg
 import pytest
 
 from tests import postgres
@@ -142,6 +143,19 @@ async def test_an_installation_moves_to_postgres_with_its_open_questions(
     share(project, slack, postgres.shared().new_database())
     assert (await project.call("db", "copy", "--from", str(backup))).status == 0
     assert (await project.call("runs", "--json")).json == runs
+
+
+async def test_no_server_starts_on_a_database_that_is_being_copied(project, slack, postgres_url):
+    share(project, slack, postgres_url)
+    assert (await project.call("db", "upgrade")).status == 0
+    with psycopg.connect(postgres_url) as obstacle:
+        obstacle.execute("LOCK TABLE audit")
+        copy = await project.start("db", "copy", "--to", str(project.config.with_name("new.db")))
+        await copy.wait_for("Copying")
+        server = await project.start("serve")
+        await server.wait_for("in use by .*`robotlab db copy`")
+        assert await server.end() == 1
+    assert await copy.end() == 0
 
 
 async def test_no_server_starts_beside_a_chat(project, slack, postgres_url):

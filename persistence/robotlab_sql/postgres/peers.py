@@ -75,8 +75,8 @@ class PostgresPeers:
         [free] = await self._lock.ask(f"SELECT pg_try_advisory_xact_lock_shared({ALONE_LOCK})")
         if not free:
             raise StoreBusy(
-                f"The database {self._server.name} is in use by `robotlab chat`, which needs it "
-                "alone. End the chat, or use another `database`."
+                f"The database {self._server.name} is in use by `robotlab chat` or "
+                "`robotlab db copy`, which needs it alone. Let that end, or use another `database`."
             )
 
     def assign(self, tx: Transaction, run: str, worker: int | None) -> None:
