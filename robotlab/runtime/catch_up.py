@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from robotlab.clock import Alarm
 from robotlab.connector import Connector, MessageEvent, Place, TryLater, Undeliverable
@@ -33,12 +33,26 @@ Threads = dict[Key, float]
 Fetched = list[MessageEvent] | float
 
 
+class _Request(NamedTuple):
+    """A call to a service for one thread. It may lack whatever was written after `made_at`."""
+
+    since: float
+    made_at: float
+    job: asyncio.Task[Fetched]
+
+
 @dataclass
 class _Reading:
     """One question's threads, as far as they have been read."""
 
     began_at: float
     messages: dict[Key, list[MessageEvent]] = field(default_factory=dict)
+    read_at: dict[Key, float] = field(default_factory=dict)
+    #: A sweep, a click and the deadline may all be adding to it at once.
+    readers: int = 0
+
+    def covers(self, key: Key, up_to: float) -> bool:
+        return key in self.read_at and self.read_at[key] >= up_to
 
 
 class CatchUp:
@@ -50,7 +64,8 @@ class CatchUp:
         #: What is going on, or will be tried again, for a connector's sweep or for one question.
         self._pending: dict[str, asyncio.Task[None] | Alarm] = {}
         self._readings: dict[str, _Reading] = {}
-        self._fetching: dict[Key, tuple[float, asyncio.Task[Fetched]]] = {}
+        self._requests: dict[Key, _Request] = {}
+        self._gap_ended_at = dict.fromkeys(connectors, 0.0)
         self._started = False
         ledger.listeners.append(self._on_commit)
         ledger.hint_listeners.append(self._on_hints)
@@ -81,15 +96,18 @@ class CatchUp:
                 reading = self._ledger.start_job(self.read_threads_of(question_id))
                 await asyncio.wait_for(asyncio.shield(reading), _CLICK_PATIENCE)
 
-    async def read_threads_of(self, question_id: str) -> float | None:
-        """Gives None once they are read, or else the seconds after which to try again."""
+    async def read_threads_of(self, question_id: str, up_to: float = 0) -> float | None:
+        """Gives None once they are read, or else the seconds after which to try again.
+
+        What was read before the time `up_to` is read again.
+        """
         if not self._connectors:
             return None
         threads, in_doubt = await self._ledger.insist(
             lambda c: (self._threads(c, question_id), _has_copy_in_doubt(c, question_id)),
             read_only=True,
         )
-        pauses = await self._read(question_id, threads)
+        pauses = await self._read(question_id, threads, up_to)
         return max([*pauses.values(), *[_PAUSE_AFTER_ERROR] * in_doubt], default=None)
 
     async def accept_what_was_read(self, question_id: str) -> None:
@@ -102,40 +120,49 @@ class CatchUp:
         for connector, message in sorted(found, key=lambda item: item[1].at or 0):
             await self._inbox.accept(connector, message, from_history=True)
 
-    async def _read(self, question_id: str, threads: Threads) -> dict[str, float]:
+    async def _read(self, question_id: str, threads: Threads, up_to: float = 0) -> dict[str, float]:
         """Gives the connectors that failed, each with the seconds after which to try again."""
         now = self._ledger.clock.now
         reading = self._readings.setdefault(question_id, _Reading(now()))
+        lately = now() < reading.began_at + GRACE
         pauses: dict[str, float] = {}
 
-        async def fetch(key: Key, since: float) -> None:
-            if isinstance(fetched := await self._fetch(key, since), list):
-                reading.messages[key] = fetched
-            else:
+        async def read(key: Key) -> None:
+            needed_up_to = max(up_to, self._gap_ended_at[key[0]])
+            # A thread that was read lately is left alone, or a low rate limit would starve others.
+            if lately and reading.covers(key, needed_up_to):
+                return
+            request = self._request(key, threads[key], needed_up_to)
+            fetched = await asyncio.shield(request.job)
+            if not isinstance(fetched, list):
                 pauses[key[0]] = max(fetched, pauses.get(key[0], 0))
+            elif request.made_at >= reading.read_at.get(key, 0):
+                reading.messages[key], reading.read_at[key] = fetched, request.made_at
 
-        # A thread that was read lately is left alone, or a low rate limit would starve the rest.
-        lately = now() < reading.began_at + GRACE
-        unread = threads.keys() - reading.messages.keys() if lately else threads
-        await asyncio.gather(*(fetch(key, threads[key]) for key in unread))
-        if not pauses or not lately:
-            await self.accept_what_was_read(question_id)
-            self._readings.pop(question_id, None)
-        elif any(reading.messages.values()):
-            self._later(
-                question_id, reading.began_at + GRACE - now(), partial(self._follow_up, question_id)
-            )
+        reading.readers += 1
+        try:
+            await asyncio.gather(*map(read, threads))
+            if not pauses or not lately:
+                await self.accept_what_was_read(question_id)
+                if reading.readers == 1:
+                    self._readings.pop(question_id, None)
+            elif any(reading.messages.values()):
+                patience = reading.began_at + GRACE - now()
+                self._later(question_id, patience, partial(self._follow_up, question_id))
+        finally:
+            reading.readers -= 1
         return pauses
 
-    async def _fetch(self, key: Key, since: float) -> Fetched:
-        """Questions that share a thread share one request for it."""
-        if key not in self._fetching or self._fetching[key][0] > since:
-            job = self._ledger.start_job(self._fetch_now(*key, since))
-            self._fetching[key] = (since, job)
-            job.add_done_callback(lambda _: self._fetching.pop(key, None))
-        return await asyncio.shield(self._fetching[key][1])
+    def _request(self, key: Key, since: float, up_to: float) -> _Request:
+        """Questions that share a thread share a request for it, if it spans the time they need."""
+        request = self._requests.get(key)
+        if request is None or request.since > since or request.made_at < up_to:
+            job = self._ledger.start_job(self._fetch(*key, since))
+            request = self._requests[key] = _Request(since, self._ledger.clock.now(), job)
+            job.add_done_callback(lambda _: self._requests.pop(key, None))
+        return request
 
-    async def _fetch_now(self, connector: str, place: Place, since: float) -> Fetched:
+    async def _fetch(self, connector: str, place: Place, since: float) -> Fetched:
         try:
             return [message async for message in self._connectors[connector].history(place, since)]
         except Undeliverable as error:
@@ -169,6 +196,7 @@ class CatchUp:
     def _begin_sweep(self, connector: str) -> None:
         """Go through every open question in the background, nearest deadline first."""
         if self._started and connector in self._connectors:
+            self._gap_ended_at[connector] = self._ledger.clock.now()
             self._sweep_from(connector, {"deadline": Between(0, float("inf"))}, None)
 
     def _sweep_from(self, connector: str, which: dict[str, Any], after: Any) -> None:

@@ -93,7 +93,7 @@ class Timers:
                 self._ledger.start_job(self._fire(timer))
 
     async def _fire(self, timer: Timer) -> None:
-        look_again = None
+        look_again, began_at = None, self._ledger.clock.now()
         try:
             if timer.kind == "question" and (look_again := await self._read_threads_first(timer)):
                 return
@@ -103,7 +103,7 @@ class Timers:
                 await self._broadcast(timer)
             # A leader that was paused may have read the threads too long ago.
             look_again = await self._ledger.insist(
-                lambda commit: _apply(commit, _key(timer)) if self._ledger.leads(commit) else None
+                lambda c: _apply(c, _key(timer), began_at) if self._ledger.leads(c) else None
             )
         except Exception:
             log.exception("The timer for %s %s failed", timer.kind, timer.subject)
@@ -132,31 +132,42 @@ class Timers:
         # Its answers and its people are on a service that this process cannot see.
         if any(self._ledger.roster.is_switched_off(copy.connector) for copy in shown):
             return float("inf")
-        expires = question.deadline is not None and question.deadline <= clock.now()
+        deadline = _passed_deadline(question, clock.now())
         missed = timer.due < (self._started_at or 0)
-        if question.priority == "page" or not (expires or missed):
+        if question.priority == "page" or not (deadline or missed):
             return None
-        grace_ends = self._grace_ends.pop(question_id, clock.now() + GRACE)
+        # A wait that began before the deadline, for a missed reminder, leaves the deadline its own.
+        grace_ends = max(self._grace_ends.pop(question_id, clock.now() + GRACE), deadline + GRACE)
         pause = None
         if clock.now() < grace_ends:
             with suppress(TimeoutError):
                 async with asyncio.timeout(grace_ends - clock.now()):
-                    pause = await self._catch_up.read_threads_of(question_id)
+                    pause = await self._catch_up.read_threads_of(question_id, up_to=deadline)
         if pause is not None and clock.now() < grace_ends:
             self._grace_ends[question_id] = grace_ends
             return min(clock.now() + pause, grace_ends)
         await self._catch_up.accept_what_was_read(question_id)
-        await self._inbox.drain(question_id if expires else None)
+        await self._inbox.drain(question_id if deadline else None)
         return None
 
 
-def _apply(commit: Commit, key: Key) -> float | None:
+def _passed_deadline(question: QuestionState, now: float) -> float:
+    """Gives 0 if it has none, or that is still to come."""
+    return question.deadline if question.deadline and question.deadline <= now else 0
+
+
+def _apply(commit: Commit, key: Key, began_at: float) -> float | None:
     """Gives the timer's next due time, if it has one."""
     timer = commit.tx.get(Timer, *key)
     if timer and timer.due <= commit.now:
+        question = (
+            commit.require(QuestionState, timer.subject) if timer.kind == "question" else None
+        )
+        if question and _passed_deadline(question, commit.now) > began_at:
+            return commit.now  # It has become overdue meanwhile, so its threads must be read first.
         commit.tx.delete(Timer, *key)
-        if timer.kind == "question":
-            questions.tick(commit, commit.require(QuestionState, timer.subject))
+        if question:
+            questions.tick(commit, question)
         elif timer.kind == "wait":
             commit.end_wait(timer.subject, timer.path, None)
         elif timer.kind == "presence":

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from robotlab import Bot
@@ -12,7 +14,7 @@ bot = Bot("test")
 
 @bot.command()
 async def gate(ctx):
-    return (await ctx.approve("Ship?", to=["ben", "chi"])).status
+    return (await ctx.approve("Ship?", to=["ben", "chi"], timeout="10m")).status
 
 
 @pytest.fixture
@@ -56,4 +58,77 @@ async def test_an_answer_waits_30_s_for_a_thread_that_cannot_be_read(lab):
     await lab.advance("29s")
     assert len(await lab.platform.questions()) == 1
     await lab.advance("1s")
+    assert await outcome(lab) == "approved"
+
+
+async def type_unheard(lab, person, text):
+    """The service has it, and its event is late or lost."""
+    host, lab.chat.host = lab.chat.host, None
+    await lab.direct(person).say(person, text, settle=False)
+    lab.chat.host = host
+
+
+def limit_chis_threads(lab, seconds):
+    history, until = lab.chat.history, lab.clock.now() + seconds
+
+    def limited(place, since):
+        if place.channel == "@chi" and lab.clock.now() < until:
+            raise TryLater("429", after=until - lab.clock.now())
+        return history(place, since)
+
+    lab.chat.history = limited
+
+
+async def test_a_thread_that_was_read_just_before_the_deadline_is_read_again(lab):
+    await lab.advance("590s")
+    history = lab.chat.history
+    limit_chis_threads(lab, 60)  # So the reading is still unfinished at the deadline.
+    await lab.start()
+    await lab.advance("5s")
+    lab.chat.history = history
+    await type_unheard(lab, "ben", "yes")
+    await lab.advance("5s")
+    assert await outcome(lab) == "approved"
+
+
+async def test_a_thread_that_was_read_just_before_a_gap_is_read_again(lab):
+    limit_chis_threads(lab, 15)
+    await lab.start()
+    await lab.advance("5s")
+    await type_unheard(lab, "ben", "yes")
+    lab.chat.host.reconnected()
+    await lab.advance("10s")
+    assert await lab.platform.questions() == []
+    assert await outcome(lab) == "approved"
+
+
+@pytest.mark.parametrize("first_to_end", ["earlier", "later"])
+async def test_a_request_that_began_before_the_deadline_is_not_relied_on(lab, first_to_end):
+    history, requests = lab.chat.history, asyncio.Queue()
+
+    async def slow(place, since):
+        messages = [message async for message in history(place, since)]
+        requests.put_nowait(reply := asyncio.Event())
+        await reply.wait()
+        for message in messages:
+            yield message
+
+    async def next_requests():
+        async with asyncio.timeout(10):
+            return [await requests.get() for _ in range(4)]  # Each person's thread, and their DM.
+
+    await lab.advance("599s")
+    lab.chat.history = slow
+    await lab.start(settle=False)
+    replies = {"earlier": await next_requests()}
+    await type_unheard(lab, "ben", "yes")
+    await lab.clock.advance("1s")
+    replies["later"] = await next_requests()
+    lab.chat.history = history
+    for batch in (replies.pop(first_to_end), *replies.values()):
+        for reply in batch[:3]:
+            reply.set()
+        await lab.clock.advance(0)
+        batch[3].set()
+        await lab.clock.advance(0)
     assert await outcome(lab) == "approved"

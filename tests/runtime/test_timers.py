@@ -17,6 +17,11 @@ async def gate(ctx, priority: str = "routine"):
     return (await ctx.approve("Ship?", to="ben", timeout="10m", priority=priority)).status
 
 
+@bot.command()
+async def escalating(ctx):
+    return (await ctx.approve("Ship?", to="ben", timeout="10m", escalate=[("590s", "chi")])).status
+
+
 @pytest.mark.parametrize(("priority", "patience"), [("routine", 30), ("page", 0)])
 async def test_an_overdue_question_waits_30_s_for_its_thread_and_a_page_never(priority, patience):
     async def limited(place, since):
@@ -30,6 +35,43 @@ async def test_an_overdue_question_waits_30_s_for_its_thread_and_a_page_never(pr
         assert len(await lab.platform.questions()) == 1
         await lab.advance(1)
     assert thread.last == "expired"
+
+
+async def test_an_escalation_that_is_held_up_past_the_deadline_loses_no_answer(monkeypatch):
+    async with Lab(bot) as lab:
+        thread = await lab.command("ana", "/escalating")
+        host, lab.chat.host = lab.chat.host, None
+        await thread.say("ben", "yes")  # Its event never comes.
+        lab.chat.host = host
+        store = lab.platform.ledger.store
+
+        async def locked_for_20_s(work):
+            monkeypatch.undo()
+            await lab.clock.advance("20s")
+            return await store.transact(work)
+
+        monkeypatch.setattr(store, "transact", locked_for_20_s)
+        await lab.advance("590s")
+    assert thread.last == "approved"
+
+
+async def test_a_wait_for_threads_before_the_deadline_does_not_shorten_the_one_after_it():
+    async with Lab(bot) as lab:
+        thread = await lab.command("ana", "/escalating")
+        await lab.stop()
+        await thread.say("ben", "yes")
+        await lab.advance("591s")
+        history, until = lab.chat.history, lab.clock.now() + 35
+
+        def limited(place, since):
+            if lab.clock.now() < until:
+                raise TryLater("429", after=5)
+            return history(place, since)
+
+        lab.chat.history = limited
+        await lab.start()
+        await lab.advance("1m")
+    assert thread.last == "approved"
 
 
 async def test_a_process_without_a_questions_connector_leaves_its_deadline_alone(tmp_path, clock):
