@@ -13,6 +13,7 @@ from aiohttp.typedefs import Handler
 
 from robotlab.errors import ConfigError, RobotLabError, StoreError
 from robotlab.runtime.ledger import log
+from robotlab.web.pauses import drop_abandoned_requests
 
 #: Seconds that a request in progress gets when the server stops.
 _SHUTDOWN_TIMEOUT = 2.0
@@ -31,10 +32,15 @@ _http_log.addFilter(_is_our_fault)
 class Server:
     """Listens within `async with`."""
 
-    def __init__(self, listen: tuple[str, int], routes: Iterable[web.RouteDef] = ()) -> None:
+    def __init__(
+        self, listen: tuple[str, int], routes: Iterable[web.RouteDef] = (), *, alone: bool = True
+    ) -> None:
+        """It is not `alone` if senders can turn to another server with the same database."""
         self._host, self._port = listen
         app = web.Application(middlewares=[_refuse_plainly])
         app.add_routes(routes)
+        if not alone:
+            drop_abandoned_requests(app)
         # No access log: a path or a query may hold a token.
         self._runner = web.AppRunner(
             app, access_log=None, logger=_http_log, shutdown_timeout=_SHUTDOWN_TIMEOUT
