@@ -124,13 +124,15 @@ class CatchUp:
         """Gives the connectors that failed, each with the seconds after which to try again."""
         now = self._ledger.clock.now
         reading = self._readings.setdefault(question_id, _Reading(now()))
-        lately = now() < reading.began_at + GRACE
+        if reading.began_at < up_to:
+            reading.began_at = now()
+        is_patient = now() < reading.began_at + GRACE
         pauses: dict[str, float] = {}
 
         async def read(key: Key) -> None:
-            needed_up_to = max(up_to, self._gap_ended_at[key[0]])
-            # A thread that was read lately is left alone, or a low rate limit would starve others.
-            if lately and reading.covers(key, needed_up_to):
+            needed_up_to = up_to or self._gap_ended_at[key[0]]
+            # A thread that has been read is left alone, or a low rate limit would starve the rest.
+            if reading.covers(key, needed_up_to):
                 return
             request = self._request(key, threads[key], needed_up_to)
             fetched = await asyncio.shield(request.job)
@@ -142,9 +144,10 @@ class CatchUp:
         reading.readers += 1
         try:
             await asyncio.gather(*map(read, threads))
-            if not pauses or not lately:
+            if not pauses or not is_patient:
+                accepted = dict(reading.read_at)
                 await self.accept_what_was_read(question_id)
-                if reading.readers == 1:
+                if not pauses and reading.readers == 1 and reading.read_at == accepted:
                     self._readings.pop(question_id, None)
             elif any(reading.messages.values()):
                 patience = reading.began_at + GRACE - now()

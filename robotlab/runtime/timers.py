@@ -35,8 +35,8 @@ class Timers:
         self._alarm: Alarm | None = None
         self._alarm_at = float("inf")
         self._firing: set[Key] = set()
-        #: Overdue questions whose threads could not be read, and when each stops waiting.
-        self._grace_ends: dict[str, float] = {}
+        #: Overdue questions whose threads could not be read: when each began to wait for them.
+        self._waits: dict[str, float] = {}
         ledger.listeners.append(self._on_commit)
         ledger.hint_listeners.append(self._on_hints)
 
@@ -48,7 +48,7 @@ class Timers:
         self._started_at = None
         if self._alarm:
             self._alarm.cancel()
-        self._grace_ends.clear()
+        self._waits.clear()
 
     def check_clock(self) -> None:
         """An alarm counts elapsed time, so it misses a suspend or a step of the wall clock."""
@@ -58,6 +58,9 @@ class Timers:
     def _on_commit(self, commit: Commit) -> None:
         for timer in commit.timers:
             self._set_alarm(timer.due)
+        for question in commit.questions:
+            if question.status != "open":
+                self._waits.pop(question.id, None)
         if commit.found_questions:  # one of them may be overdue, and waiting for this
             self._set_alarm(commit.now)
 
@@ -136,15 +139,16 @@ class Timers:
         missed = timer.due < (self._started_at or 0)
         if question.priority == "page" or not (deadline or missed):
             return None
-        # A wait that began before the deadline, for a missed reminder, leaves the deadline its own.
-        grace_ends = max(self._grace_ends.pop(question_id, clock.now() + GRACE), deadline + GRACE)
-        pause = None
+        began_at = self._waits.pop(question_id, clock.now())
+        if began_at < deadline:  # That wait was for a missed reminder. The deadline gets its own.
+            began_at = clock.now()
+        grace_ends, pause = began_at + GRACE, None
         if clock.now() < grace_ends:
             with suppress(TimeoutError):
                 async with asyncio.timeout(grace_ends - clock.now()):
                     pause = await self._catch_up.read_threads_of(question_id, up_to=deadline)
         if pause is not None and clock.now() < grace_ends:
-            self._grace_ends[question_id] = grace_ends
+            self._waits[question_id] = began_at
             return min(clock.now() + pause, grace_ends)
         await self._catch_up.accept_what_was_read(question_id)
         await self._inbox.drain(question_id if deadline else None)

@@ -4,6 +4,7 @@ import pytest
 
 from robotlab import Bot
 from robotlab.connector import TryLater
+from robotlab.runtime.inbox import Inbox
 from robotlab.testing import Lab
 from tests.databases import on_both_databases
 
@@ -131,4 +132,82 @@ async def test_a_request_that_began_before_the_deadline_is_not_relied_on(lab, fi
         await lab.clock.advance(0)
         batch[3].set()
         await lab.clock.advance(0)
+    assert await outcome(lab) == "approved"
+
+
+def allow_calls(lab, calls, seconds):
+    """So many in each window, and then a 429 that names the window's end."""
+    history, left, ends = lab.chat.history, 0, 0
+
+    def limited(place, since):
+        nonlocal left, ends
+        if lab.clock.now() >= ends:
+            left, ends = calls, lab.clock.now() + seconds
+        if not left:
+            raise TryLater("429", after=ends - lab.clock.now())
+        left -= 1
+        return history(place, since)
+
+    lab.chat.history = limited
+
+
+@pytest.mark.parametrize("person", ["ben", "chi"])
+async def test_catching_up_finishes_at_one_call_a_minute(lab, person):
+    await lab.direct(person).say(person, "yes")
+    allow_calls(lab, 1, 60)
+    await lab.start()
+    await lab.advance("3m")
+    assert await lab.platform.questions() == []
+    assert await outcome(lab) == "approved"
+
+
+async def test_reconnects_after_the_deadline_starve_no_thread(lab):
+    await lab.start()
+    await lab.advance("599s")
+    await type_unheard(lab, "chi", "yes")
+    allow_calls(lab, 2, 5)
+    await lab.advance("1s")
+    for _ in range(7):
+        await lab.advance("2s")
+        lab.chat.host.reconnected()
+        await lab.settle()
+        await lab.advance("3s")
+    assert await outcome(lab) == "approved"
+
+
+async def test_the_deadline_waits_for_a_rejection_though_an_earlier_wait_ran_out(lab):
+    await lab.advance("560s")
+    limit_chis_threads(lab, 45)
+    await lab.start()
+    await lab.advance("30s")
+    await type_unheard(lab, "chi", "no")
+    await type_unheard(lab, "ben", "yes")
+    await lab.advance("1m")
+    assert await outcome(lab) == "rejected"
+
+
+async def test_a_sweep_that_ends_keeps_what_the_deadline_has_read_meanwhile(lab, monkeypatch):
+    await lab.start()
+    await lab.direct("ben").say("ben", "let me look at the diff")
+    await lab.advance("599s")
+    accept, storing, stored = Inbox.accept, asyncio.Event(), asyncio.Event()
+
+    async def slow(*arguments, **options):
+        monkeypatch.setattr(Inbox, "accept", accept)
+        storing.set()
+        await stored.wait()
+        return await accept(*arguments, **options)
+
+    monkeypatch.setattr(Inbox, "accept", slow)
+    lab.chat.host.reconnected()
+    await storing.wait()
+    await type_unheard(lab, "ben", "yes")
+    allow_calls(lab, 2, 60)
+    await lab.clock.advance("1s")
+    async with asyncio.timeout(10):
+        while not lab.platform._duties._timers._waits:
+            await lab.clock.advance(0)
+    stored.set()
+    await lab.settle()
+    await lab.advance("31s")
     assert await outcome(lab) == "approved"

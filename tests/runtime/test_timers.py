@@ -74,6 +74,40 @@ async def test_a_wait_for_threads_before_the_deadline_does_not_shorten_the_one_a
     assert thread.last == "approved"
 
 
+async def test_a_suspend_during_a_wait_for_threads_does_not_skip_the_deadlines_own():
+    async def limited(place, since):
+        raise TryLater("429", after=7200)
+        yield
+
+    async with Lab(bot) as lab:
+        thread = await lab.command("ana", "/escalating")
+        await lab.stop()
+        await thread.say("ben", "yes")
+        await lab.advance("591s")
+        history, lab.chat.history = lab.chat.history, limited
+        await lab.start()
+        lab.chat.history = history
+        lab.clock._now += 3600  # No alarm rings meanwhile.
+        await lab.advance("1s")
+    assert thread.last == "approved"
+
+
+async def test_nothing_is_kept_of_a_question_that_closes_while_it_waits_for_threads():
+    async def limited(place, since):
+        raise TryLater("429", after=5)
+        yield
+
+    async with Lab(bot) as lab:
+        await lab.command("ana", "/gate")
+        lab.chat.history = limited
+        await lab.advance("601s")
+        [question], timers = await lab.platform.questions(), lab.platform._duties._timers
+        assert question.id in timers._waits
+        await lab.platform.cancel(question.run, by="ana")
+        await lab.settle()
+        assert not timers._waits
+
+
 async def test_a_process_without_a_questions_connector_leaves_its_deadline_alone(tmp_path, clock):
     config = parse_config({"slack": {}, "people": {"ana": {}, "ben": {"slack": "U0BEN"}}}, tmp_path)
     slack = MemoryChat(clock)
