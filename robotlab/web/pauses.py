@@ -48,8 +48,9 @@ def drop_abandoned_requests(app: web.Application) -> None:
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if has_just_woken():
             await asyncio.sleep(_TIME_TO_NOTICE_A_HANG_UP)
-            if request.transport is None:
-                log.warning("Dropped a request whose sender gave up while this process was paused.")
+            # Behind a long body that has not been read, a hang-up can't be seen.
+            if request.transport is None or not request.content.is_eof():
+                log.warning("Refused a request that may have been given up on during a pause.")
                 raise web.HTTPServiceUnavailable
         return await handler(request)
 

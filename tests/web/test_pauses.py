@@ -1,3 +1,4 @@
+import asyncio
 import socket
 from types import SimpleNamespace
 
@@ -27,7 +28,8 @@ async def alert(request):
 async def site(monkeypatch):
     """Setting `now` forward is a pause."""
     served.clear()
-    site = SimpleNamespace(now=1_000.0, time=lambda: site.now)
+    site = SimpleNamespace(now=1_000.0, looked=asyncio.Event())
+    site.time = lambda: site.looked.set() or site.now
     monkeypatch.setattr(pauses, "time", site)
     async with (
         Lab(bot, config={"http": {"listen": "127.0.0.1:0"}}) as lab,
@@ -60,6 +62,24 @@ async def test_a_sender_that_never_waits_for_the_reply_is_served_at_other_times(
     for _ in range(3):
         await send_and_wait(site, "patient")
         site.now += 1
+    send_and_hang_up(site, "hasty")
+    await send_and_wait(site, "patient")
+    assert "hasty" in served
+
+
+async def test_a_body_too_long_to_see_behind_is_to_be_sent_again_after_a_pause(site):
+    site.now += 6
+    async with aiohttp.ClientSession(site.url) as http:
+        response = await http.post("/alert/long", data=b"x" * 900_000)
+    assert (response.status, served) == ((503, []) if site.is_shared else (200, ["long"]))
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+async def test_a_server_that_was_only_idle_has_not_been_paused(site):
+    for _ in range(2):
+        site.now += 1.9
+        site.looked.clear()
+        await asyncio.wait_for(site.looked.wait(), 10)
     send_and_hang_up(site, "hasty")
     await send_and_wait(site, "patient")
     assert "hasty" in served
