@@ -147,6 +147,7 @@ class CatchUp:
             if not pauses or not is_patient:
                 accepted = dict(reading.read_at)
                 await self.accept_what_was_read(question_id)
+                # It is kept if threads are unread, or another reader is at it or has added to it.
                 if not pauses and reading.readers == 1 and reading.read_at == accepted:
                     self._readings.pop(question_id, None)
             elif any(reading.messages.values()):

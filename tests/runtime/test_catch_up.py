@@ -3,10 +3,11 @@ import asyncio
 import pytest
 
 from robotlab import Bot
-from robotlab.connector import TryLater
 from robotlab.runtime.inbox import Inbox
 from robotlab.testing import Lab
 from tests.databases import on_both_databases
+from tests.runtime.flaky import until
+from tests.runtime.histories import allow_calls, refuse_reads, type_unheard
 
 pytestmark = on_both_databases
 
@@ -46,14 +47,7 @@ async def test_a_click_just_after_the_start_does_not_overtake_it(lab):
 
 
 async def test_an_answer_waits_30_s_for_a_thread_that_cannot_be_read(lab):
-    history = lab.chat.history
-
-    def limited(place, since):
-        if place.channel == "@chi":
-            raise TryLater("429", after=3600)
-        return history(place, since)
-
-    lab.chat.history = limited
+    refuse_reads(lab, retry_after=3600, channel="@chi")
     await lab.direct("ben").say("ben", "yes")
     await lab.start()
     await lab.advance("29s")
@@ -62,41 +56,22 @@ async def test_an_answer_waits_30_s_for_a_thread_that_cannot_be_read(lab):
     assert await outcome(lab) == "approved"
 
 
-async def type_unheard(lab, person, text):
-    """The service has it, and its event is late or lost."""
-    host, lab.chat.host = lab.chat.host, None
-    await lab.direct(person).say(person, text, settle=False)
-    lab.chat.host = host
-
-
-def limit_chis_threads(lab, seconds):
-    history, until = lab.chat.history, lab.clock.now() + seconds
-
-    def limited(place, since):
-        if place.channel == "@chi" and lab.clock.now() < until:
-            raise TryLater("429", after=until - lab.clock.now())
-        return history(place, since)
-
-    lab.chat.history = limited
-
-
 async def test_a_thread_that_was_read_just_before_the_deadline_is_read_again(lab):
     await lab.advance("590s")
-    history = lab.chat.history
-    limit_chis_threads(lab, 60)  # So the reading is still unfinished at the deadline.
+    # The sweep comes back only after the deadline, so its reading is unfinished until then.
+    refuse_reads(lab, 5, retry_after=60, channel="@chi")
     await lab.start()
     await lab.advance("5s")
-    lab.chat.history = history
-    await type_unheard(lab, "ben", "yes")
+    await type_unheard(lab, lab.direct("ben"), "ben", "yes")
     await lab.advance("5s")
     assert await outcome(lab) == "approved"
 
 
 async def test_a_thread_that_was_read_just_before_a_gap_is_read_again(lab):
-    limit_chis_threads(lab, 15)
+    refuse_reads(lab, 15, channel="@chi")
     await lab.start()
     await lab.advance("5s")
-    await type_unheard(lab, "ben", "yes")
+    await type_unheard(lab, lab.direct("ben"), "ben", "yes")
     lab.chat.host.reconnected()
     await lab.advance("10s")
     assert await lab.platform.questions() == []
@@ -122,7 +97,7 @@ async def test_a_request_that_began_before_the_deadline_is_not_relied_on(lab, fi
     lab.chat.history = slow
     await lab.start(settle=False)
     replies = {"earlier": await next_requests()}
-    await type_unheard(lab, "ben", "yes")
+    await type_unheard(lab, lab.direct("ben"), "ben", "yes")
     await lab.clock.advance("1s")
     replies["later"] = await next_requests()
     lab.chat.history = history
@@ -133,22 +108,6 @@ async def test_a_request_that_began_before_the_deadline_is_not_relied_on(lab, fi
         batch[3].set()
         await lab.clock.advance(0)
     assert await outcome(lab) == "approved"
-
-
-def allow_calls(lab, calls, seconds):
-    """So many in each window, and then a 429 that names the window's end."""
-    history, left, ends = lab.chat.history, 0, 0
-
-    def limited(place, since):
-        nonlocal left, ends
-        if lab.clock.now() >= ends:
-            left, ends = calls, lab.clock.now() + seconds
-        if not left:
-            raise TryLater("429", after=ends - lab.clock.now())
-        left -= 1
-        return history(place, since)
-
-    lab.chat.history = limited
 
 
 @pytest.mark.parametrize("person", ["ben", "chi"])
@@ -164,7 +123,7 @@ async def test_catching_up_finishes_at_one_call_a_minute(lab, person):
 async def test_reconnects_after_the_deadline_starve_no_thread(lab):
     await lab.start()
     await lab.advance("599s")
-    await type_unheard(lab, "chi", "yes")
+    await type_unheard(lab, lab.direct("chi"), "chi", "yes")
     allow_calls(lab, 2, 5)
     await lab.advance("1s")
     for _ in range(7):
@@ -177,11 +136,11 @@ async def test_reconnects_after_the_deadline_starve_no_thread(lab):
 
 async def test_the_deadline_waits_for_a_rejection_though_an_earlier_wait_ran_out(lab):
     await lab.advance("560s")
-    limit_chis_threads(lab, 45)
+    refuse_reads(lab, 45, channel="@chi")
     await lab.start()
     await lab.advance("30s")
-    await type_unheard(lab, "chi", "no")
-    await type_unheard(lab, "ben", "yes")
+    await type_unheard(lab, lab.direct("chi"), "chi", "no")
+    await type_unheard(lab, lab.direct("ben"), "ben", "yes")
     await lab.advance("1m")
     assert await outcome(lab) == "rejected"
 
@@ -201,12 +160,10 @@ async def test_a_sweep_that_ends_keeps_what_the_deadline_has_read_meanwhile(lab,
     monkeypatch.setattr(Inbox, "accept", slow)
     lab.chat.host.reconnected()
     await storing.wait()
-    await type_unheard(lab, "ben", "yes")
+    await type_unheard(lab, lab.direct("ben"), "ben", "yes")
     allow_calls(lab, 2, 60)
     await lab.clock.advance("1s")
-    async with asyncio.timeout(10):
-        while not lab.platform._duties._timers._waits:
-            await lab.clock.advance(0)
+    await until(lambda: lab.platform._duties._timers._waits)
     stored.set()
     await lab.settle()
     await lab.advance("31s")

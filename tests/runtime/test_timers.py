@@ -1,11 +1,11 @@
 import pytest
 
 from robotlab import Bot, Platform
-from robotlab.connector import TryLater
 from robotlab.runtime.config import parse_config
 from robotlab.testing import Lab
 from robotlab.testing.chat import MemoryChat
 from tests.databases import on_both_databases
+from tests.runtime.histories import refuse_reads, type_unheard
 
 pytestmark = on_both_databases
 
@@ -24,13 +24,9 @@ async def escalating(ctx):
 
 @pytest.mark.parametrize(("priority", "patience"), [("routine", 30), ("page", 0)])
 async def test_an_overdue_question_waits_30_s_for_its_thread_and_a_page_never(priority, patience):
-    async def limited(place, since):
-        raise TryLater("429", after=300)
-        yield
-
     async with Lab(bot) as lab:
         thread = await lab.command("ana", f"/gate {priority}")
-        lab.chat.history = limited
+        refuse_reads(lab, retry_after=300)
         await lab.advance(600 + patience - 1)
         assert len(await lab.platform.questions()) == 1
         await lab.advance(1)
@@ -40,9 +36,7 @@ async def test_an_overdue_question_waits_30_s_for_its_thread_and_a_page_never(pr
 async def test_an_escalation_that_is_held_up_past_the_deadline_loses_no_answer(monkeypatch):
     async with Lab(bot) as lab:
         thread = await lab.command("ana", "/escalating")
-        host, lab.chat.host = lab.chat.host, None
-        await thread.say("ben", "yes")  # Its event never comes.
-        lab.chat.host = host
+        await type_unheard(lab, thread, "ben", "yes")
         store = lab.platform.ledger.store
 
         async def locked_for_20_s(work):
@@ -61,45 +55,29 @@ async def test_a_wait_for_threads_before_the_deadline_does_not_shorten_the_one_a
         await lab.stop()
         await thread.say("ben", "yes")
         await lab.advance("591s")
-        history, until = lab.chat.history, lab.clock.now() + 35
-
-        def limited(place, since):
-            if lab.clock.now() < until:
-                raise TryLater("429", after=5)
-            return history(place, since)
-
-        lab.chat.history = limited
+        refuse_reads(lab, 35, retry_after=5)
         await lab.start()
         await lab.advance("1m")
     assert thread.last == "approved"
 
 
 async def test_a_suspend_during_a_wait_for_threads_does_not_skip_the_deadlines_own():
-    async def limited(place, since):
-        raise TryLater("429", after=7200)
-        yield
-
     async with Lab(bot) as lab:
         thread = await lab.command("ana", "/escalating")
         await lab.stop()
         await thread.say("ben", "yes")
         await lab.advance("591s")
-        history, lab.chat.history = lab.chat.history, limited
+        refuse_reads(lab, 1, retry_after=7200)
         await lab.start()
-        lab.chat.history = history
         lab.clock._now += 3600  # No alarm rings meanwhile.
         await lab.advance("1s")
     assert thread.last == "approved"
 
 
 async def test_nothing_is_kept_of_a_question_that_closes_while_it_waits_for_threads():
-    async def limited(place, since):
-        raise TryLater("429", after=5)
-        yield
-
     async with Lab(bot) as lab:
         await lab.command("ana", "/gate")
-        lab.chat.history = limited
+        refuse_reads(lab, retry_after=5)
         await lab.advance("601s")
         [question], timers = await lab.platform.questions(), lab.platform._duties._timers
         assert question.id in timers._waits
