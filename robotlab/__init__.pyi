@@ -45,3 +45,4 @@ from .questions.model import Decision as Decision
 from .questions.model import Outcome as Outcome
 from .robots.robot import Robot as Robot
 from .robots.tools import tool as tool
+from .times.marks import format_time as format_time

@@ -38,7 +38,7 @@ class DiscordConnector(Connector):
 
     name = "discord"
     capabilities = Capabilities(
-        actions=True, forms=True, history="complete", files=True, long_text=6_000
+        actions=True, forms=True, history="complete", files=True, long_text=6_000, times=True
     )
     settings_model = settings.DiscordSettings
     prunable = ("copy:", "part:", "rate:")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from robotlab.connector import split_times
 from robotlab.connector.layout import clip_utf16
 
 _ADDRESS = r"""(?P<address>https?://[^\s<>\[\]`|*\\"]{0,1000}[^\s<>\[\]`|*\\".,;:!?')])"""
@@ -40,13 +41,13 @@ def as_discord_reads(text: str) -> str:
 
 def literal(text: str) -> str:
     """Shows as it is written. Web addresses stay clickable."""
-    return _LITERAL.sub(_escape, text)
+    return _with_dates(_LITERAL.sub(_escape, text))
 
 
 def code(text: str, language: str = "") -> Block:
     if _is_unfit_for_code(text):
         return Block(text, literal)
-    return Block(text, lambda piece: f"```{language}\n{piece}\n```")
+    return Block(text, lambda piece: f"```{language}\n{_without_dates(piece)}\n```")
 
 
 def markdown(text: str) -> Iterator[Block]:
@@ -71,7 +72,16 @@ def _is_unfit_for_code(text: str) -> bool:
 
 
 def _prose(text: str) -> str:
-    return _MARKDOWN.sub(_escape, text)
+    return _with_dates(_MARKDOWN.sub(_escape, text))
+
+
+def _with_dates(text: str) -> str:
+    return "".join(f"<t:{at.timestamp():.0f}:F>" if at else one for one, at in split_times(text))
+
+
+def _without_dates(text: str) -> str:
+    """For code, where Discord draws none."""
+    return "".join(piece for piece, _ in split_times(text))
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -81,7 +91,7 @@ def _escape(match: re.Match[str]) -> str:
     if found.get("first"):
         return f"{found['lead']}\\{found['first']}"
     if found.get("code"):
-        return literal(match[0]) if _is_unfit_for_code(match[0]) else match[0]
+        return literal(match[0]) if _is_unfit_for_code(match[0]) else _without_dates(match[0])
     return match[0] if found.get("kept") else f"\\{match[0]}"
 
 

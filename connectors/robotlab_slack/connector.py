@@ -53,6 +53,7 @@ class SlackConnector(Connector):
         history="complete",
         files=True,
         long_text=9_000,
+        times=True,
     )
     settings_model = credentials.SlackSettings
     exclusive = False

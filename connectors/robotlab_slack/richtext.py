@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
+from robotlab.connector import split_times
 from robotlab.connector.layout import cut_point
 from robotlab_slack.api import Json
 
 #: The room in one block, in characters. Each element is charged for its own JSON too.
 ROOM = 3_000
 _ELEMENT_COST = 20
+_DATE = "{date_long_pretty} at {time}"
 
 Box = Literal["section", "quote", "preformatted"]
 
@@ -27,9 +29,11 @@ _GOES_ON = re.compile(r"[\w%&=/\[{^-]", re.ASCII)
 class Span:
     text: str
     #: A link's text is its address, and a user's is the member id.
-    kind: Literal["text", "link", "user"] = "text"
+    kind: Literal["text", "link", "user", "date"] = "text"
     box: Box = "section"
     styles: frozenset[str] = frozenset()
+    #: A date's moment. Its text is shown by a client that cannot draw it.
+    timestamp: int = 0
 
 
 def with_links(span: Span) -> Iterator[Span]:
@@ -70,9 +74,17 @@ def split(spans: Iterable[Span]) -> list[list[Span]]:
 def _joined(spans: Iterable[Span]) -> Iterator[Span]:
     for look, alike in groupby(filter(lambda s: s.text, spans), lambda s: replace(s, text="")):
         if look.kind == "text":
-            yield replace(look, text="".join(span.text for span in alike))
+            yield from _with_dates(look, "".join(span.text for span in alike))
         else:
             yield from alike
+
+
+def _with_dates(look: Span, text: str) -> Iterator[Span]:
+    for piece, at in split_times(text):
+        if at and look.box != "preformatted":  # which takes no date
+            yield replace(look, text=piece, kind="date", timestamp=int(at.timestamp()))
+        elif piece:
+            yield replace(look, text=piece)
 
 
 def _where_to_cut(text: str, room: int) -> int:
@@ -94,6 +106,13 @@ def _element(span: Span) -> Json:
     if span.kind == "user":
         return {"type": "user", "user_id": span.text}
     element: Json = {"type": span.kind, "text": span.text}
+    if span.kind == "date":
+        element = {
+            "type": "date",
+            "timestamp": span.timestamp,
+            "format": _DATE,
+            "fallback": span.text,
+        }
     if span.kind == "link":
         element["url"] = span.text
     if span.styles:

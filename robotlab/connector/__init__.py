@@ -35,6 +35,7 @@ from robotlab.connector.messages import (
     Undeliverable,
 )
 from robotlab.errors import describe
+from robotlab.times.marks import split_times
 from robotlab.urgency import Urgency
 
 __all__ = [
@@ -75,4 +76,5 @@ __all__ = [
     "backoff",
     "command_in",
     "describe",
+    "split_times",
 ]

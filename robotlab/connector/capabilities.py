@@ -30,6 +30,9 @@ class Capabilities:
     files: bool = False
     #: With files, a text of more characters than this goes as a file, under its first lines.
     long_text: int | None = None
+    #: It draws times in the service's date markup, finding them with `split_times`. Otherwise
+    #: they come as plain text: in the reader's zone if there is one reader, and else in UTC.
+    times: bool = False
     #: A `complete` history leaves out no message that is still there, so one that it lacks has
     #: been deleted.
     history: Literal["none", "partial", "complete"] = "partial"

@@ -13,6 +13,8 @@ from robotlab.inbound.backfill import Backfill
 from robotlab.inbound.inbox import Inbox
 from robotlab.store.database import Database
 from robotlab.store.records import Document
+from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.times.marks import has_times, localize
 
 
 class ConnectorHost:
@@ -36,10 +38,20 @@ class ConnectorHost:
     async def accept(self, event: Event) -> str | None:
         try:
             await self._backfill.store_gaps()
-            return await self._inbox.accept(self._name, event)
+            reply = await self._inbox.accept(self._name, event)
         except StoreError:
             self.reconnected()  # The service may give up on it before the database is back.
             raise
+        if reply and has_times(reply) and isinstance(event, ActionEvent | CommandEvent):
+            return await self._database.read(lambda uow: self._for(uow, event.sender, reply))
+        return reply
+
+    def _for(self, uow: UnitOfWork, reader: Sender, text: str) -> str:
+        if uow.connectors.capabilities[self._name].times:
+            return text
+        return localize(
+            text, uow.directory.zone(uow.directory.name_for(self._name, reader.address))
+        )
 
     async def form_for(self, event: ActionEvent | CommandEvent) -> Form | None:
         if isinstance(event, CommandEvent):

@@ -33,6 +33,7 @@ from robotlab.store.protocol import RowId
 from robotlab.store.records import DEAD_LETTERED, Delivery, InboxItem, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.worker import Worker
+from robotlab.times.marks import unmarked
 
 _EVENTS: dict[str, Any] = {
     "command": events.CommandEvent,
@@ -72,7 +73,7 @@ class Inbox(Worker):
         item_id = f"{source} {event.id}"
 
         def new_item(uow: UnitOfWork) -> InboxItem:
-            payload = asdict(event) | {"from_history": from_history}
+            payload = unmarked(asdict(event)) | {"from_history": from_history}
             if isinstance(event, MessageEvent):
                 payload["files"] = [file.attachment for file in event.files]
             return InboxItem(

@@ -1,20 +1,15 @@
 """How a question reads, on every channel: its kind's words, and those that all kinds share."""
 
-from datetime import UTC, datetime
-
 from robotlab.questions import routing
 from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import Ask, QuestionState
 from robotlab.text import join_names
+from robotlab.times.marks import format_time
 
 CHECKING = "Earlier replies are being checked."
 UNREADABLE = "Earlier replies could not be read, so an objection may have been missed."
 CORRECT_IT = "The rest is kept, so give only what is wrong, as name: value."
 CONFIRM = "Look through the question's threads, then approve again to confirm."
-
-
-def format_time(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%a %d %b %H:%M} UTC"
 
 
 def how_to_answer(ask: Ask) -> str:

@@ -1,5 +1,8 @@
 """What a stored message becomes on its service, given what that service can do."""
 
+from dataclasses import replace
+from datetime import UTC, tzinfo
+
 from robotlab.connector import Button, Capabilities, Outgoing, Place
 from robotlab.connector.layout import cut_point
 from robotlab.files import File, label
@@ -7,8 +10,9 @@ from robotlab.questions import cards
 from robotlab.questions.kinds.base import MOST_NAMED
 from robotlab.questions.model import QuestionState
 from robotlab.scope import read_file
-from robotlab.store.records import Delivery, StoredAction, Thread
+from robotlab.store.records import Delivery, Run, StoredAction, Thread
 from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.times.marks import has_times, localize
 from robotlab.urgency import Urgency
 
 #: How much is shown of a text that goes as a file.
@@ -26,6 +30,13 @@ def draw(
         reader = delivery.people[0] if thread.id != question.room and delivery.people else None
         text, card = question.text, cards.card(question, reader)
         card = cards.adapted(question, card, can, direct=thread.direct)
+    if not can.times and has_times(text + card.status + card.detail if card else text):
+        zone = _readers_zone(uow, delivery, thread)
+        text = localize(text, zone)
+        if card:
+            card = replace(
+                card, status=localize(card.status, zone), detail=localize(card.detail, zone)
+            )
     text, files = _with_files(uow, delivery, text, question if card else None)
     actions = filter(None, (uow.tx.get(StoredAction, one) for one in delivery.buttons))
     buttons = [Button(action.label, action.id) for action in actions]
@@ -54,6 +65,15 @@ def draw(
         metadata=question.metadata if question else {},
         created_at=delivery.created_at,
     )
+
+
+def _readers_zone(uow: UnitOfWork, delivery: Delivery, thread: Thread) -> tzinfo:
+    if not thread.direct:
+        return UTC
+    if thread.address:
+        return uow.directory.zone(uow.directory.name_for(thread.connector, thread.address))
+    run = uow.tx.get(Run, delivery.run) if delivery.run else None  # They began this thread.
+    return uow.directory.zone(run.requester) if run and run.requester else UTC
 
 
 def _with_files(

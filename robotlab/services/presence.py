@@ -4,11 +4,11 @@ from datetime import datetime
 
 from robotlab.errors import UsageError
 from robotlab.questions.presence import Presence
-from robotlab.questions.wording import format_time
 from robotlab.services import questions
 from robotlab.store.directory import Directory
 from robotlab.store.records import StoredPresence, Timer
 from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.times.marks import format_time
 
 
 def check(directory: Directory, person: str, new: Presence) -> str | None:

@@ -1,1 +1,1 @@
-"""Times, periods and quiet hours as people type them."""
+"""Times, periods and quiet hours as people type them, and times as they read them."""

@@ -29,6 +29,7 @@ from robotlab.services.views import questions, runs
 from robotlab.store.database import Database
 from robotlab.store.directory import Directory
 from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.times.marks import unmarked
 from robotlab.workers.answer_checks import until_checked
 
 _VIA = "api"
@@ -233,7 +234,7 @@ def _covers(allowed: Collection[str] | None, command: str) -> bool:
 
 async def _body(request: web.Request) -> _Start:
     try:
-        body = _Start.model_validate(json.loads(await request.read()))
+        body = _Start.model_validate(unmarked(json.loads(await request.read())))
     except web.HTTPRequestEntityTooLarge:
         raise _Problem(413, "The body is over 1 MiB. Send a link to the long part.") from None
     except ValidationError as invalid:
@@ -252,7 +253,7 @@ async def _body(request: web.Request) -> _Start:
 
 async def _fields(request: web.Request) -> dict[str, str]:
     try:
-        body = json.loads(await request.read())
+        body = unmarked(json.loads(await request.read()))
     except web.HTTPRequestEntityTooLarge:
         raise _Problem(413, "The body is over 1 MiB. Send a link to the long part.") from None
     except (ValueError, RecursionError):

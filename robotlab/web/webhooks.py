@@ -13,6 +13,7 @@ from robotlab.bot.triggers import webhooks
 from robotlab.errors import NotStorable, Refused, UsageError
 from robotlab.platform import Platform
 from robotlab.store.database import log
+from robotlab.times.marks import unmarked
 from robotlab.web.signatures import verify
 
 
@@ -72,7 +73,7 @@ def _parse(raw: bytes) -> Any:
 
     try:
         text = parse_qs(raw.decode())["payload"][0] if raw.startswith(b"payload=") else raw
-        return json.loads(text, parse_constant=refuse) if text.strip() else {}
+        return unmarked(json.loads(text, parse_constant=refuse)) if text.strip() else {}
     except (ValueError, KeyError, RecursionError):
         raise UsageError("The body must be JSON.") from None
 

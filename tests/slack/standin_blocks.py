@@ -60,6 +60,10 @@ def _check_rich_text(block):
         _require(box.get("type") in _BOXES and box["elements"], "unknown or empty rich text")
         for element in box["elements"]:
             needs = {"text": "text", "link": "url", "user": "user_id", "broadcast": "range"}
+            if element.get("type") == "date":
+                _require(box["type"] != "rich_text_preformatted", "a date in preformatted text")
+                _require(isinstance(element.get("timestamp"), int), "a date needs a timestamp")
+                needs["date"] = "format"
             _require(element.get(needs.get(element.get("type"))), "unknown or empty element")
             _require(len(element.get("url", "")) <= 3000, "the URL is too long")
             styles = set(element.get("style", ()))
@@ -178,6 +182,8 @@ def _shown(node):
             return f"@{node['user_id']}"
         case "broadcast":
             return f"@{node['range']}"
+        case "date":
+            return f"<date {node['timestamp']}>"
         case "link":
             return node.get("text", node["url"])
         case "mrkdwn":

@@ -13,6 +13,7 @@ from jinja2.runtime import Context
 from robotlab.durations import format_duration
 from robotlab.files import File, label
 from robotlab.questions.kinds import kind_of
+from robotlab.times.marks import localize
 from robotlab.web.console import graph
 from robotlab.web.console.form_inputs import has_menu, input_of
 from robotlab.web.console.views import address, field_of
@@ -47,7 +48,8 @@ _TONES = {
 
 
 def render(template: str, **values: Any) -> bytes:
-    return _environment.get_template(template).render(values).encode(errors="replace")
+    page = _environment.get_template(template).render(values)
+    return localize(page, values.get("zone", UTC)).encode(errors="replace")
 
 
 def html(body: bytes, status: int = 200) -> web.Response:

@@ -18,6 +18,7 @@ from robotlab.services import sign_in
 from robotlab.services.views.questions import waiting_for
 from robotlab.store.database import Database, log
 from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.times.marks import unmarked
 from robotlab.web.console import rendering
 from robotlab.web.console.cookies import SessionCookie, form_token, is_our_form
 from robotlab.web.console.views import AfterTheCheck, NotFound, Redirect, View, Viewer, typed_in
@@ -200,7 +201,8 @@ class Site:
             raise _Rejected(413, "Too long", "That is too long. Go back and shorten it.") from None
         except (ValueError, LookupError, HttpProcessingError, web.RequestPayloadError):
             raise _Rejected(400, "Not understood", "That form could not be read.") from None
-        form = {key: v.replace("\r\n", "\n") for key, v in sent.items() if isinstance(v, str)}
+        texts = {key: v.replace("\r\n", "\n") for key, v in sent.items() if isinstance(v, str)}
+        form: dict[str, str] = unmarked(texts)
         # Another site must not be able to put its words on a page of ours.
         if request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin":
             request[_DRAFT] = typed_in(form)
