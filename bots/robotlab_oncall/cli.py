@@ -1,7 +1,7 @@
 """`robotlab oncall who` and `robotlab oncall rehearse`."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -13,7 +13,7 @@ from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import rota
 from robotlab_oncall.scheduling.walltime import exact_instant
-from robotlab_oncall.wording import names, when
+from robotlab_oncall.wording import names, span, when
 
 At = Annotated[
     str,
@@ -52,19 +52,23 @@ def _who(tx: Transaction, name: str, at: str) -> tuple[str, Any]:
 @bot.cli("rehearse", needs_secrets=False)
 async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
     """Show who would be paged, when and why, if nobody answered."""
-    chosen = settings().policies[find("policy", policy, settings().policies)]
+    policy = find("policy", policy, settings().policies)
+    chosen = settings().policies[policy]
     schedules = settings().schedules
     zones = (schedules[name].timezone for name in map(_schedule_in, chosen.audience) if name)
     zone = next(zones, ZoneInfo("UTC"))
 
     def look(tx: Transaction) -> tuple[str, Any]:
-        start, steps = _moment(tx, at, zone), paging.all_steps(chosen)
+        start, steps = _moment(tx, at, zone), paging.all_steps(chosen, paging.next_turn(tx, policy))
         lines, pages = [], []
 
         def note(moment: datetime, text: str) -> None:
             local = "" if zone.key == "UTC" else f" ({moment.astimezone(zone):%H:%M %Z})"
             lines.append(f"{when(moment)}{local}  {text}")
 
+        if chosen.delay:
+            note(start, f"delayed for {span(chosen.delay)}")
+            start += timedelta(seconds=chosen.delay)
         if until := rota.held_until(tx, chosen, start):
             note(start, f"held, until {chosen.hold_for} has someone on call")
         for page in tx.rehearse(steps, at=until or start):
@@ -73,7 +77,7 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
                 note(page.at, "nobody is left" + (f": the room {room} is told" if room else ""))
                 continue
             passes, step = divmod(page.step - 1, len(chosen.steps))
-            why = ", ".join(_why(tx, name, page.at) for name in chosen.steps[step].to)
+            why = ", ".join(_why(tx, name, page.at) for name in steps[page.step - 1][0])
             place = f"step {step + 1}" + (f" of pass {passes + 1}" if passes else "")
             note(
                 page.at, f"{names(page.people)}: {place}, {why}{'' if page.people else ': skipped'}"

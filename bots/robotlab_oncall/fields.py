@@ -16,6 +16,8 @@ T = TypeVar("T")
 _DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _TIME = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
 _TO = r"\s*(?:[-–—]|\bto\b)\s*"
+_CLOCK = _TIME + r"(?::([0-5]\d))?"
+_WINDOW = rf"(?:(\D+) )?{_CLOCK}{_TO}(?:([a-z]+) )?{_CLOCK}"
 
 
 def find(kind: str, typed: str, table: Mapping[str, Any]) -> str:
@@ -51,7 +53,7 @@ def _moment(value: Any) -> datetime:
         moment = datetime.fromisoformat(str(value).strip())
     except ValueError:
         raise ValueError("expected a date and a time, like 2027-01-04T09:00:00") from None
-    if not 1971 <= moment.year <= 9000:
+    if not 1900 <= moment.year <= 9000:
         raise ValueError(f"the year {moment.year} is out of range")
     return moment.replace(microsecond=0)
 
@@ -76,6 +78,27 @@ def _hours(value: Any) -> tuple[timedelta, timedelta]:
         raise ValueError('expected hours like "09:00-17:00" or "22:00-06:00"')
     start, end = (timedelta(hours=int(match[n]), minutes=int(match[n + 1])) for n in (1, 3))
     return start, end if end > start else end + timedelta(days=1)
+
+
+def _windows(value: Any) -> tuple[tuple[timedelta, timedelta], ...]:
+    found = set()
+    for text in value if isinstance(value, list) else [value]:
+        match = re.fullmatch(_WINDOW, " ".join(str(text).lower().split()))
+        days = _days(match[1]) if match and match[1] else range(7)
+        if not match or (match[5] and len(days) > 1):
+            raise ValueError('expected windows like "mon-fri 09:00-12:00" or "fri 18:00-mon 09:00"')
+        opens, closes = (
+            timedelta(
+                hours=int(match[n]), minutes=int(match[n + 1]), seconds=int(match[n + 2] or 0)
+            )
+            for n in (2, 6)
+        )
+        period = timedelta(days=7 if match[5] else 1)
+        if match[5]:
+            closes += timedelta(days=min(_days(match[5])) - min(days))
+        length = (closes - opens) % period or period
+        found |= {(timedelta(day) + opens, timedelta(day) + opens + length) for day in days}
+    return tuple(sorted(found))
 
 
 def _secret(secret: SecretStr) -> SecretStr:
@@ -106,6 +129,8 @@ Moment = Annotated[datetime, PlainValidator(_moment)]
 Days = Annotated[frozenset[int], PlainValidator(_days)]
 #: A start and an end, both counted from the midnight before the start.
 Hours = Annotated[tuple[timedelta, timedelta], PlainValidator(_hours)]
+#: Starts and ends, all counted from the start of a Monday.
+Windows = Annotated[tuple[tuple[timedelta, timedelta], ...], PlainValidator(_windows)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 #: Such addresses often hold a token.
 SecretUrl = Annotated[Secret, AfterValidator(_url)]

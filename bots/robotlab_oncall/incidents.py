@@ -60,6 +60,8 @@ class Incident:
     #: Steps are counted from 0, through the repeats. None is the one after `steps_reached`.
     first_step: int | None = 0
     steps_reached: int = 0
+    #: Its place in its policy's round robin.
+    turn: int | None = None
     #: The step at which its question began, if that question is a page.
     asked_from: int | None = None
     #: Its run has been given a question, and that question still fits this record.
@@ -221,7 +223,9 @@ def page_again(
 def hold(tx: Transaction, incident: Incident, until: float) -> None:
     incident.until = until
     schedule = incident.policy.hold_for
-    log(tx, incident, f"Held until {when(until)}, when {schedule} has someone on call.")
+    is_delayed = until == incident.opened_at + (incident.policy.delay or 0)
+    why = "its policy's delay is over" if is_delayed else f"{schedule} has someone on call"
+    log(tx, incident, f"Held until {when(until)}, when {why}.")
     _become(tx, incident, "held", "it is held")
 
 

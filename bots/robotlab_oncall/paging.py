@@ -72,10 +72,18 @@ async def incident(ctx: Context) -> None:
     await bot.transaction(partial(_go_on_in_a_new_run, number=number, ending=ending))
 
 
-def all_steps(policy: Policy) -> Steps:
+def all_steps(policy: Policy, turn: int = 0) -> Steps:
     """With the repeats written out, and without anyone who has left the configuration."""
-    steps: Steps = [(list(filter(exists, step.to)), step.wait) for step in policy.steps]
-    return [step for step in steps if step[0]] * (1 + policy.repeat)
+    steps: Steps = []
+    for place in range(turn, turn + 1 + policy.repeat):
+        for step in policy.steps:
+            if to := list(filter(exists, step.to)):
+                steps.append(([to[place % len(to)]] if step.round_robin else to, step.wait))
+    return steps
+
+
+def next_turn(tx: Transaction, policy: str) -> int:
+    return int(tx.records.get(f"count/turns/{policy}", 0))
 
 
 def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict[str, Any] | None:
@@ -161,10 +169,17 @@ def _end_pause(tx: Transaction, incident: Incident) -> None:
 def _page(tx: Transaction, incident: Incident) -> dict[str, Any] | None:
     """None if there is nobody to page now. The incident's status then says why."""
     escalating = incident.first_step is None
+    due = incident.opened_at + (incident.policy.delay or 0)
+    if not escalating and incident.policy.delay and tx.now.timestamp() < due:
+        incidents.hold(tx, incident, due)
+        return None
     if not escalating and (until := rota.held_until(tx, incident.policy, tx.now)):
         incidents.hold(tx, incident, until.timestamp())
         return None
-    if not (steps := all_steps(incident.policy)):
+    if incident.turn is None and any(step.round_robin for step in incident.policy.steps):
+        incident.turn = next_turn(tx, incident.policy_name)
+        tx.records.put(f"count/turns/{incident.policy_name}", incident.turn + 1)
+    if not (steps := all_steps(incident.policy, incident.turn or 0)):
         incidents.give_up(tx, incident, " (nobody in its policy is in the configuration any more)")
         return None
     # Escalating from the last step goes round to the first.

@@ -16,6 +16,8 @@ from robotlab_oncall.scheduling.schedules import Schedule
 class Step(BaseModel):
     to: SomeTexts
     wait: Seconds = 5 * 60
+    #: Page only one of `to`: the next for each incident, and for each pass.
+    round_robin: bool = False
 
 
 class Policy(BaseModel):
@@ -26,6 +28,8 @@ class Policy(BaseModel):
     ack_timeout: Seconds = 60 * 60
     #: A schedule. While it has nobody on call, paging does not begin.
     hold_for: str | None = None
+    #: How old an incident must be before it pages, so that a blip wakes nobody.
+    delay: Seconds | None = None
 
     @property
     def audience(self) -> list[str]:

@@ -12,6 +12,7 @@ from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling.schedules import Duty, Layer, Schedule, Shift
 
 _PREFIX = "rotation/"
+_MOMENTS = ("start", "end", "anchor")
 
 
 def schedule(records: Any, name: str, now: datetime | None = None) -> Schedule:
@@ -76,24 +77,42 @@ def _plain(schedule: Schedule) -> dict[str, Any]:
             "days": sorted(layer.days),
             "hours": [offset.total_seconds() for offset in layer.hours],
         }
+        | _if_set(
+            end=layer.end and layer.end.isoformat(),
+            anchor=layer.anchor and layer.anchor.isoformat(),
+            windows=[[offset.total_seconds() for offset in window] for window in layer.windows],
+            skip_closed_turns=layer.skip_closed_turns,
+        )
         for layer in (schedule, *schedule.layers)
     ]
-    return {"timezone": schedule.timezone.key, "layers": layers}
+    plain = {"timezone": schedule.timezone.key, "layers": layers}
+    return plain | _if_set(concurrent=schedule.concurrent)
+
+
+def _if_set(**values: Any) -> dict[str, Any]:
+    """A record from before these keys existed must not look like an edit."""
+    return {key: value for key, value in values.items() if value}
 
 
 def _in_force(stored: dict[str, Any]) -> Schedule:
     own, *layers = (
         layer
         | {
-            "start": layer["start"] and datetime.fromisoformat(layer["start"]),
+            **{key: datetime.fromisoformat(layer[key]) for key in _MOMENTS if layer.get(key)},
             "days": frozenset(layer["days"]),
-            "hours": tuple(timedelta(seconds=offset) for offset in layer["hours"]),
+            "hours": _offsets(layer["hours"]),
+            "windows": tuple(map(_offsets, layer.get("windows", ()))),
         }
         for layer in stored["rotation"]["layers"]
     )
     old = Schedule.model_construct(
         **own,
         timezone=ZoneInfo(stored["rotation"]["timezone"]),
+        concurrent=stored["rotation"].get("concurrent", False),
         layers=[Layer.model_construct(**layer) for layer in layers],
     )
     return old.keeping(_kept(stored))
+
+
+def _offsets(seconds: list[float]) -> tuple[timedelta, ...]:
+    return tuple(timedelta(seconds=offset) for offset in seconds)

@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from math import gcd
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from robotlab_oncall.fields import Days, Hours, Moment, Seconds, SomeTexts, Zone
+from robotlab_oncall.fields import Days, Hours, Moment, Seconds, Texts, Windows, Zone
 from robotlab_oncall.scheduling.walltime import exact_instant, instant, wall_time
 
 _DAY = timedelta(days=1)
+_WEEK = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -40,53 +42,97 @@ class Override(BaseModel):
     person: str
     start: Moment
     end: Moment
+    #: It replaces only this layer's people, within that layer's hours. The first layer is 1.
+    layer: Annotated[int, Field(ge=1)] | None = None
 
 
 class Layer(BaseModel):
-    #: Each turn is one person, or several who are on call together.
-    rotation: list[SomeTexts] = []
+    #: Each turn is one person, several who are on call together, or nobody.
+    rotation: list[Texts] = []
     start: Moment | None = None
+    end: Moment | None = None
+    #: When a turn of the first person begins, if not at `start`. It may be earlier or later.
+    anchor: Moment | None = None
     every: Annotated[Seconds, Field(le=366 * 86_400)] = 7 * 86_400
     days: Days = frozenset(range(7))
     hours: Hours = (timedelta(0), _DAY)
+    windows: Windows = ()
+    #: A turn that lies wholly outside the days, hours or windows uses up nobody's place.
+    skip_closed_turns: bool = False
 
     @field_validator("every")
     @classmethod
-    def _is_whole_hours(cls, every: float) -> float:
-        if every % 3600:
-            raise ValueError('expected whole hours, days or weeks, like "12h", "1d" or "2w"')
+    def _is_whole_minutes(cls, every: float) -> float:
+        if every % 60 or every < 15 * 60:
+            raise ValueError('expected whole minutes, and at least 15, like "12h", "1d" or "2w"')
         return every
 
     @model_validator(mode="after")
     def _can_be_counted(self) -> Self:
         if self.rotation and self.start is None:
             raise ValueError("a rotation needs the `start` of its first turn")
+        if self.windows and {"days", "hours"} & self.model_fields_set:
+            raise ValueError("give either `windows`, or `days` and `hours`")
         return self
 
     def turn_at(self, at: datetime, zone: ZoneInfo) -> int | None:
-        """None before its start, and outside its days and hours."""
+        """None before its start, from its end, and outside its windows."""
+        assert self.start
+        if at < instant(self.start, zone) or (self.end and self.end <= at):
+            return None
+        if not any(start <= at < end for start, end in self._windows(at, at, zone)):
+            return None
         turn = self._turn(at, zone)
-        is_open = any(start <= at < end for start, end in self._windows(at, at, zone))
-        return turn if turn >= 0 and is_open else None
+        if not self.skip_closed_turns:
+            return turn
+        cycles, rest = divmod(turn, len(self._open_turns) - 1)
+        return cycles * self._open_turns[-1] + self._open_turns[rest]
 
     def edges(self, start: datetime, end: datetime, zone: ZoneInfo) -> Iterator[datetime]:
         """At least every instant in this span at which `turn_at` changes."""
-        for turn in range(max(self._turn(start, zone), 0), self._turn(end, zone) + 1):
+        assert self.start
+        start, end = max(start, instant(self.start, zone)), min(end, self.end or end)
+        yield from (start, end)
+        for turn in range(self._turn(start, zone), self._turn(end, zone) + 1):
             yield self._handover(turn, zone)
         for window in self._windows(start, end, zone):
             yield from window
 
     @property
+    def has_closed_turns(self) -> bool:
+        return self._open_turns[-1] < len(self._open_turns) - 1
+
+    @property
     def _is_always_open(self) -> bool:
-        return len(self.days) == 7 and self.hours[1] - self.hours[0] == _DAY
+        return not self.windows and len(self.days) == 7 and self.hours[1] - self.hours[0] == _DAY
+
+    @property
+    def _origin(self) -> datetime:
+        assert self.start
+        return self.anchor or self.start
+
+    @cached_property
+    def _weekly(self) -> Sequence[tuple[timedelta, timedelta]]:
+        opens, closes = self.hours
+        return self.windows or [(day * _DAY + opens, day * _DAY + closes) for day in self.days]
+
+    @cached_property
+    def _open_turns(self) -> list[int]:
+        """How many turns before each one meet a window, until turns and weeks are in step again."""
+        length, week = timedelta(seconds=self.every), int(_WEEK.total_seconds())
+        first = self._origin - _monday(self._origin)
+        starts = (first + n * length for n in range(week // gcd(week, int(self.every))))
+        meets = (
+            any((at - a) % _WEEK < b - a or (a - at) % _WEEK < length for a, b in self._weekly)
+            for at in starts
+        )
+        return list(accumulate(meets, initial=0))
 
     def _handover(self, turn: int, zone: ZoneInfo) -> datetime:
-        assert self.start
-        return instant(self.start + timedelta(seconds=turn * self.every), zone)
+        return instant(self._origin + timedelta(seconds=turn * self.every), zone)
 
     def _turn(self, at: datetime, zone: ZoneInfo) -> int:
-        assert self.start
-        turn = (wall_time(at, zone) - self.start) // timedelta(seconds=self.every)
+        turn = (wall_time(at, zone) - self._origin) // timedelta(seconds=self.every)
         # In a repeated hour, the wall shows a time from before a handover that has happened.
         while self._handover(turn + 1, zone) <= at:
             turn += 1
@@ -98,13 +144,17 @@ class Layer(BaseModel):
         if self._is_always_open:
             yield start, end + _DAY
             return
-        midnight = datetime.combine(wall_time(start, zone), time()) - _DAY
-        last = wall_time(end, zone) + _DAY
-        while midnight <= last:
-            if midnight.weekday() in self.days:
-                opens, closes = (instant(midnight + offset, zone) for offset in self.hours)
-                yield opens, closes
-            midnight += _DAY
+        first, last = wall_time(start, zone) - _DAY, wall_time(end, zone) + _DAY
+        monday = _monday(first) - _WEEK
+        while monday <= last:
+            for opens, closes in self._weekly:
+                if first <= monday + closes and monday + opens <= last:
+                    yield instant(monday + opens, zone), instant(monday + closes, zone)
+            monday += _WEEK
+
+
+def _monday(wall: datetime) -> datetime:
+    return datetime.combine(wall, time()) - wall.weekday() * _DAY
 
 
 class Schedule(Layer):
@@ -112,6 +162,8 @@ class Schedule(Layer):
 
     timezone: Zone
     layers: list[Layer] = []
+    #: The layers are on call together. Otherwise a later one covers those before it.
+    concurrent: bool = False
     overrides: list[Override] = []
     #: Tell people when they go on and off call.
     notices: bool = True
@@ -123,16 +175,24 @@ class Schedule(Layer):
 
     @model_validator(mode="after")
     def _settle_times(self) -> Self:
-        if not (self.rotation or self.layers) or not all(one.rotation for one in self.layers):
+        if not (self.members or self.overrides) or not all(one.rotation for one in self.layers):
             raise ValueError("a schedule, and each of its layers, needs people in its `rotation`")
         for _, layer in self._stack:
             if layer.start and layer.start.tzinfo:
                 layer.start = wall_time(layer.start, self.timezone)
+            if layer.anchor and layer.anchor.tzinfo:
+                layer.anchor = wall_time(layer.anchor, self.timezone)
+            if layer.start and layer.end:
+                layer.end = exact_instant(layer.end, self.timezone)
+                if layer.end <= instant(layer.start, self.timezone):
+                    raise ValueError("a rotation's `end` must be after its `start`")
         for override in self.overrides:
             override.start = exact_instant(override.start, self.timezone)
             override.end = exact_instant(override.end, self.timezone)
             if override.end <= override.start:
                 raise ValueError(f"the override for {override.person} must end after it starts")
+            if (override.layer or 0) > len(self.layers):
+                raise ValueError(f"there is no layer {override.layer} for {override.person}")
         return self
 
     @property
@@ -152,27 +212,38 @@ class Schedule(Layer):
         return copy
 
     def duty(self, at: datetime, more: Sequence[Override] = (), gone: Collection[str] = ()) -> Duty:
-        """The last override that covers `at`, and else the last layer that does.
+        """The last override that covers `at`, and else the last layer that does, or all that do.
 
         Those who are `gone` keep their turns, empty, so that nobody else's moves.
         """
-        nobody = Duty((), "")
+        is_vacant = False
+        stand_ins: dict[str, str] = {}
         for position, override in reversed(list(enumerate([*self.overrides, *more]))):
-            if override.start <= at < override.end:
-                if override.person not in gone:
-                    return Duty((override.person,), "override", position)
-                nobody = Duty((), "", is_vacant=True)
-        if (kept := self._kept) and kept.start <= at < kept.end:
+            if not override.start <= at < override.end:
+                continue
+            if override.person in gone:
+                is_vacant = True
+            elif override.layer:
+                stand_ins.setdefault(f"layer {override.layer}", override.person)
+            else:
+                return Duty((override.person,), "override", position)
+        if (kept := self._kept) and kept.start <= at < kept.end and not stand_ins:
             people = tuple(person for person in kept.duty.people if person not in gone)
             if people:
                 return replace(kept.duty, people=people)
+        found: list[Duty] = []
         for why, layer in reversed(self._stack):
-            if (turn := layer.turn_at(at, self.timezone)) is not None:
-                listed = layer.rotation[turn % len(layer.rotation)]
-                if people := tuple(person for person in listed if person not in gone):
-                    return Duty(people, why, turn)
-                nobody = Duty((), "", is_vacant=True)
-        return nobody
+            if (turn := layer.turn_at(at, self.timezone)) is None:
+                continue
+            listed = layer.rotation[turn % len(layer.rotation)]
+            if why in stand_ins:
+                listed, why = [stand_ins[why]], "override"
+            if people := tuple(person for person in listed if person not in gone):
+                found.insert(0, Duty(people, why, turn))
+                if not self.concurrent:
+                    break
+            is_vacant = is_vacant or bool(listed)
+        return _together(found) if found else Duty((), "", is_vacant=is_vacant)
 
     def shifts(
         self,
@@ -201,7 +272,8 @@ class Schedule(Layer):
             and len(self.rotation) == 1
             and not (self._kept and at < self._kept.end)
             and self._is_always_open
-            and self._turn(at, self.timezone) >= 0
+            and self.end is None
+            and self.turn_at(at, self.timezone) is not None
             and all(override.end <= at for override in (*self.overrides, *more))
         )
 
@@ -209,3 +281,9 @@ class Schedule(Layer):
     def _stack(self) -> list[tuple[str, Layer]]:
         own: list[tuple[str, Layer]] = [("rotation", self)] if self.rotation else []
         return own + [(f"layer {n}", layer) for n, layer in enumerate(self.layers, 1)]
+
+
+def _together(duties: Sequence[Duty]) -> Duty:
+    people = dict.fromkeys(person for duty in duties for person in duty.people)
+    why = " and ".join(dict.fromkeys(duty.why for duty in duties))
+    return Duty(tuple(people), why, sum(duty.turn for duty in duties))
