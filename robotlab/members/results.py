@@ -88,7 +88,7 @@ def as_text(value: Any) -> str:
     """A value as the next robot or person should read it."""
     if value is None:
         return ""
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, (dict, list, tuple)):
         try:
             return json.dumps(value, ensure_ascii=False, default=str)
         except (TypeError, ValueError):

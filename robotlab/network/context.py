@@ -38,7 +38,7 @@ class Context:
 
     def __init__(self, assignment: Assignment, results: Mapping[str, Any]) -> None:
         self._assignment = assignment
-        self._scope = current_scope()
+        self._scope = scope = current_scope()
         self._activated: frozenset[str] = frozenset()
         self._continues = True
         self._halted_with: Any = None
@@ -49,9 +49,9 @@ class Context:
         self.results: Mapping[str, Any] = results
         self.memory: Memory = assignment.memory
         #: The name of the person who started the run.
-        self.user: str | None = current_scope().requester
+        self.user: str | None = scope.requester
         #: Those of the message that started the run.
-        self.files: list[File] = list(current_scope().files)
+        self.files: list[File] = list(scope.files)
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(current_scope().now(), UTC)
@@ -401,6 +401,6 @@ async def run_function(
     await current_scope().begin_function(function)
     ctx = Context(assignment, results)
     value = await caller(function, ctx)
-    results_given = (value, ctx._halted_with)
-    value = next((one for one in results_given if not isinstance(one, Message | None)), None)
+    if value is None or isinstance(value, Message):
+        value = None if isinstance(ctx._halted_with, Message) else ctx._halted_with
     return FlowResult(value, results, {}, ctx._continues, ctx._activated)

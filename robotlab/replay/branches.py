@@ -50,12 +50,12 @@ class Branches:
         self.watching = True
         #: The futures on which code waits for the engine.
         self.ours: weakref.WeakSet[Future] = weakref.WeakSet()
-        self._on_change = on_change
+        self._on_change: Callable[[], None] | None = on_change
         self._tasks: dict[Task, _Branch] = {}
         self._unlabelled: dict[Task, _Branch] = {}
         #: All but those that `can_stay` has found at a wait, which need no second look.
         self._awake: dict[Task, _Branch] = {}
-        self._labels: Counter[str] = Counter()
+        self._labels: dict[str, int] = {}
         if not isinstance(factory := loop.get_task_factory(), _TaskFactory):
             loop.set_task_factory(_TaskFactory(factory))
 
@@ -78,7 +78,13 @@ class Branches:
         del self._tasks[task]
         self._unlabelled.pop(task, None)
         self._awake.pop(task, None)
-        self._on_change()
+        if self._on_change:
+            self._on_change()
+
+    def stop_watching(self) -> None:
+        self.watching = False
+        if not self._tasks:  # A cycle would keep the whole run in memory until a collection.
+            self._on_change = None
 
     def note_record(self) -> bool:
         """The current task has reached a record. Returns whether it is a branch."""
@@ -100,7 +106,7 @@ class Branches:
         for branch in self._unlabelled.values():
             parent = self._tasks.get(branch.parent) if branch.parent else None
             label, secret = name(f"{parent and parent.label}/{branch.function}", branch.arguments)
-            self._labels[label] += 1
+            self._labels[label] = self._labels.get(label, 0) + 1
             branch.label, branch.arguments = f"{label}.{self._labels[label]}", {}
             twins[label].append((secret, branch))
         self._unlabelled.clear()
@@ -163,9 +169,11 @@ class Branches:
         return None
 
     def has_asyncio_timeout(self) -> bool:
+        if not self.watching:
+            return False
         tasks = [one for one in self._all_awake() if one not in self._tasks or _is_awaited(one)]
         links = (link for task in tasks for link in _chain(task.get_coro()))
-        return self.watching and any(_has_timer(link) for link in links if not _is_ours(link))
+        return any(_has_timer(link) for link in links if not _is_ours(link))
 
     def can_stay(self, waits: Container[Future]) -> bool:
         """Whether the code, which is blocked, has nothing that unwinding would undo or let go."""
@@ -264,15 +272,15 @@ class _TaskFactory:
     """Makes tasks as the loop did before, and notes those that a step's code starts."""
 
     def __init__(self, make: Callable[..., Any] | None) -> None:
-        self._make = make or (
-            lambda loop, work, **options: asyncio.Task(work, loop=loop, **options)
-        )
+        self._make = make
 
     def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
         context = options.get("context")
         branches = branches_var.get() if context is None else context.get(branches_var)
         if branches is None or not branches.watching or not asyncio.iscoroutine(coroutine):
-            return self._make(loop, coroutine, **options)
+            if self._make:
+                return self._make(loop, coroutine, **options)
+            return asyncio.Task(coroutine, loop=loop, **options)
         task = asyncio.Task(contained(lambda: coroutine), loop=loop, **options)
         branches.add(task, coroutine)
         return task

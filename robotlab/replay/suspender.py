@@ -260,6 +260,7 @@ class Suspender:
         finally:
             del self._waits[ended]
             self.branches.note_awake(task)
+            del task  # whose exception leads back to this frame
             self._restart_check()
 
     async def _until_resumed(self) -> None:
@@ -331,7 +332,7 @@ class Suspender:
 
     def _close(self) -> None:
         self.closed = True
-        self.branches.watching = False
+        self.branches.stop_watching()
         self.stir()
         if self._parked_on is None:
             self.release()

@@ -61,24 +61,23 @@ class Database:
     ) -> T:
         """Make a change, which may run more than once and so must touch nothing but the commit."""
 
-        def work(tx: Transaction) -> tuple[T, Changes]:
-            uow = self._begin(tx, via)
-            result = self._call(change, uow)
+        def work(uow: UnitOfWork) -> tuple[T, Changes]:
+            result = change(uow)
             for add_to in self.before_commit:
-                self._call(add_to, uow)
+                add_to(uow)
             changes = Changes.of(uow)
-            self.coordinator.publish(tx, changes)
+            self.coordinator.publish(uow.tx, changes)
             return result, changes
 
         # Two futures, so that subscribers hear of the commit even if the caller has given up.
-        stored = asyncio.ensure_future(self.store.transact(work, about))
+        stored = asyncio.ensure_future(self.store.transact(partial(self._call, work, via), about))
         told: asyncio.Future[T] = stored.get_loop().create_future()
         self.jobs.add(stored)
         stored.add_done_callback(partial(self._tell, told))
         return await told
 
     async def read(self, look: Callable[[UnitOfWork], T], *about: RowId) -> T:
-        return await self.store.read(lambda tx: self._call(look, self._begin(tx, None)), about)
+        return await self.store.read(partial(self._call, look, None), about)
 
     async def check_writable(self) -> None:
         """Raises `StoreError`. It takes a write to tell: a full disk can still be read."""
@@ -116,8 +115,8 @@ class Database:
         job.add_done_callback(self._end_job)
         return job
 
-    def _begin(self, tx: Transaction, via: str | None) -> UnitOfWork:
-        return UnitOfWork(
+    def _call(self, function: Callable[[UnitOfWork], T], via: str | None, tx: Transaction) -> T:
+        uow = UnitOfWork(
             tx,
             self.clock.now(),
             self.config,
@@ -127,8 +126,6 @@ class Database:
             via,
             self.coordinator,
         )
-
-    def _call(self, function: Callable[[UnitOfWork], T], uow: UnitOfWork) -> T:
         database, registry = database_var.set(self), registry_var.set(uow.registry)
         try:
             return function(uow)

@@ -20,10 +20,10 @@ _LONGEST_NAME = 60
 
 def segment(name: str, terms: Any = None) -> str:
     """Readable where it can be. A digest keeps apart long names, and names with other `terms`."""
+    if terms is None and len(name) <= _LONGEST_NAME and not _UNSAFE.search(name):
+        return name
     safe = _UNSAFE.sub("_", name[:_LONGEST_NAME])
-    if safe != name or terms is not None:
-        safe += "~" + hashlib.sha256(json.dumps([name, terms]).encode()).hexdigest()[:24]
-    return safe
+    return f"{safe}~{hashlib.sha256(json.dumps([name, terms]).encode()).hexdigest()[:24]}"
 
 
 def parent(path: str) -> str:

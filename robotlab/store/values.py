@@ -59,13 +59,13 @@ def check_size(value: Any) -> None:
             continue
         if isinstance(item, RobotResult):
             item = item.value
-        if isinstance(item, str | bytes):
+        if isinstance(item, (str, bytes)):
             size += len(item)
         elif isinstance(item, int):
             size += item.bit_length() * 3 // 10  # its digits
         elif isinstance(item, float):
             size += len(repr(item))
-        elif isinstance(item, list | tuple | Mapping):
+        elif isinstance(item, (list, tuple, Mapping)):
             size += 4 * len(item)
             if size <= limits.RESULT_SIZE:
                 todo += (*item, *item.values()) if isinstance(item, Mapping) else item
@@ -81,10 +81,10 @@ def decode(data: Any) -> Any:
         return [item if type(item) in _SCALARS else decode(item) for item in data]
     if not isinstance(data, dict):
         return data
-    items = {
-        key: item if type(item) in _SCALARS else decode(item)
-        for key, item in (data["fields"] if _TAG in data else data).items()
-    }
+    items = (data["fields"] if _TAG in data else data).copy()
+    for key, item in items.items():
+        if type(item) not in _SCALARS:
+            items[key] = decode(item)
     if _TAG not in data:
         return items
     if data[_TAG] == "File":
@@ -109,7 +109,7 @@ def _encode(value: Any) -> Any:
             raise NotStorable("An int of thousands of digits cannot be stored. Make it text.")
         return int(value)
     if isinstance(value, (list, tuple)):
-        return [_encode(item) for item in value]
+        return [item if type(item) is str else _encode(item) for item in value]
     if kind is dict or isinstance(value, Mapping):
         items = _encode_items(value)
         # A user's dict with our tag in it is wrapped, so that it stays a dict.
@@ -136,7 +136,7 @@ def _encode_fields(value: Any) -> dict[str, Any]:
     encoded = {}
     for name, default in _DEFAULTS[type(value)].items():
         item = getattr(value, name)
-        if type(item) is type(default) and item == default:
+        if item is default or (type(item) is type(default) and item == default):
             continue
         if name == "activated_steps":
             item = sorted(item)
