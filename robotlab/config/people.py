@@ -3,15 +3,17 @@
 import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from robotlab.config import plugins
 from robotlab.config.directory import group_name, syncing, untrusted
+from robotlab.config.ladders import Rung, read_ladder, rungs_of
 from robotlab.config.mistakes import did_you_mean, unknown_key
 from robotlab.config.tables import Info, Table, expect, unique
+from robotlab.connector.phones import CALL, SMS, phone_number
 from robotlab.errors import ConfigError
 from robotlab.names import suggest
 from robotlab.questions.model import ANYONE
@@ -100,6 +102,9 @@ def _connector(name: str, info: Info) -> str:
     info.context.connector = name
     if name not in plugins.connector_names():
         raise ValueError(unknown_key(name, [*plugins.connector_names(), *Person.model_fields]))
+    with suppress(ConfigError):  # `_address` reports a connector that does not load.
+        if (rungs := rungs_of(name)) and name not in rungs:
+            raise ValueError(f'{name} uses their number. Give it as phone = "+4915112345678".')
     return name
 
 
@@ -111,14 +116,23 @@ def _one_or_more(value: Any) -> list[Any]:
 
 
 def _address(address: str, info: Info) -> str:
-    name, connector = info.context.name, info.context.connector
+    connector = info.context.connector
     if not address.strip():
         raise ValueError("the address is empty. Fill it in, or remove the line.")
     try:
         address = plugins.connector_class(connector).normalize_address(address.strip())
     except ConfigError as error:
         raise ValueError(error) from None
-    if (owner := info.context.owners.setdefault((connector, address), name)) != name:
+    return _own(connector, address, info)
+
+
+def _phone(number: str, info: Info) -> str:
+    return _own("phone", phone_number(number), info)
+
+
+def _own(kind: str, address: str, info: Info) -> str:
+    name = info.context.name
+    if (owner := info.context.owners.setdefault((kind, address), name)) != name:
         raise ValueError(
             f"{owner} has the same address. Each person needs their own, to count once."
         )
@@ -157,6 +171,11 @@ class Person(Table, extra="allow", frozen=True):
     manager: Annotated[str | None, PlainValidator(_manager), expect(str, "one person's name")] = (
         None
     )
+    phone: Annotated[
+        str | None, PlainValidator(_phone), expect(str, 'a number in quotes, like "+4915112345678"')
+    ] = None
+    #: None stands for the usual one.
+    ladder: Annotated[tuple[Rung, ...] | None, PlainValidator(read_ladder)] = None
     #: Who they are on systems that have no connector, in lower case.
     ids: Annotated[
         dict[str, _Id], AfterValidator(_ids), expect(dict, 'a table like { github = "ana-s" }')
@@ -164,15 +183,36 @@ class Person(Table, extra="allow", frozen=True):
     #: Any other key names an installed connector, which may have no table, and so not run.
     __pydantic_extra__: dict[_Connector, Annotated[list[_Address], BeforeValidator(_one_or_more)]]
 
+    @model_validator(mode="after")
+    def _has_what_its_phones_need(self) -> Self:
+        for name, listed in self._listed(phones=True):
+            if len(listed) > 1:
+                raise ValueError(f"{name} has several addresses, and only one is rung. Keep one.")
+        for by in (rung.by for rung in self.ladder or () if rung.by not in self.phones):
+            # A chat address may come from [directory], so `robotlab check` looks for those.
+            if (key := "phone" if by in (SMS, CALL) else by) == "phone" or rungs_of(by):
+                raise ValueError(f"the ladder has {by}. Add their `{key}`, or remove that rung.")
+        return self
+
     @property
     def addresses(self) -> dict[str, str]:
         """Where this person is written to: by connector, in order of preference."""
-        return {connector: listed[0] for connector, listed in self.__pydantic_extra__.items()}
+        return {name: listed[0] for name, listed in self._listed(phones=False)}
+
+    @property
+    def phones(self) -> dict[str, str]:
+        """Where this person is woken, by rung. Nothing else is ever sent there."""
+        number = dict.fromkeys((SMS, CALL), self.phone) if self.phone else {}
+        return {name: listed[0] for name, listed in self._listed(phones=True)} | number
 
     @property
     def identities(self) -> list[tuple[str, str]]:
         """Every connector and address from which this person may write."""
-        return [(name, one) for name, listed in self.__pydantic_extra__.items() for one in listed]
+        return [(name, one) for name, listed in self._listed(phones=False) for one in listed]
+
+    def _listed(self, *, phones: bool) -> list[tuple[str, list[str]]]:
+        listed = self.__pydantic_extra__.items()
+        return [(name, some) for name, some in listed if bool(rungs_of(name)) == phones]
 
 
 _Name = Annotated[str, AfterValidator(_name)]

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator
 
 from robotlab.config import plugins
 from robotlab.config.directory import Directories
+from robotlab.config.ladders import rungs_of
 from robotlab.config.people import Admins, Groups, People
 from robotlab.config.tables import Info, Table, expect, unique
 from robotlab.config.vocabulary import Phrases
@@ -70,6 +71,8 @@ def _room(place: str, info: Info) -> tuple[str, str]:
     if name not in info.context.connectors:
         raise ValueError(f"{name} is not configured. Add a [{name}] table, or remove the room.")
     try:
+        if rungs_of(name):
+            raise ValueError(f"{name} only wakes people, and has no rooms. Use a chat service.")
         return name, plugins.connector_class(name).normalize_room(channel)
     except ConfigError as error:
         raise ValueError(error) from None

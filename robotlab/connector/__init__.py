@@ -34,11 +34,13 @@ from robotlab.connector.messages import (
     TryLater,
     Undeliverable,
 )
+from robotlab.connector.phones import ACKNOWLEDGE, Ring, phone_number
 from robotlab.errors import describe
 from robotlab.times.marks import split_times
 from robotlab.urgency import Urgency
 
 __all__ = [
+    "ACKNOWLEDGE",
     "FORM",
     "Account",
     "ActionEvent",
@@ -66,6 +68,7 @@ __all__ = [
     "Parameter",
     "Place",
     "ReactionEvent",
+    "Ring",
     "Sender",
     "Sent",
     "Throttled",
@@ -76,5 +79,6 @@ __all__ = [
     "backoff",
     "command_in",
     "describe",
+    "phone_number",
     "split_times",
 ]

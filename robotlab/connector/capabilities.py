@@ -38,6 +38,9 @@ class Capabilities:
     history: Literal["none", "partial", "complete"] = "partial"
     #: The most characters in one message, its card included. A longer one is sent as several.
     size_limit: int | None = None
+    #: With any, it is a phone: it is sent nothing but rings, and the fields above do not apply.
+    #: They are "sms" and "call", or its own name. Declare them on the class.
+    rungs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.size_limit is not None and self.size_limit < _SMALLEST_SIZE_LIMIT:

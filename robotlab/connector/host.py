@@ -53,6 +53,10 @@ class Host(Protocol):
     def commands(self) -> Sequence[CommandInfo]: ...
 
     @property
+    def public_url(self) -> str:
+        """`[http] public_url`, with no slash at the end. It is empty unless that is set."""
+
+    @property
     def takes_strangers(self) -> bool:
         """Whether a bot wants direct messages from outsiders."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from robotlab.connector.events import Place
+from robotlab.connector.phones import Ring
 from robotlab.errors import RobotLabError
 from robotlab.files import File
 from robotlab.urgency import Urgency
@@ -73,6 +74,8 @@ class Outgoing:
     #: The addresses of the people to notify. Nobody else may be.
     mentions: Sequence[str] = ()
     card: Card | None = None
+    #: A phone's message always has one, and no other message does.
+    ring: Ring | None = None
     #: Those of a message that is no question. Each runs a command.
     buttons: Sequence[Button] = ()
     #: None of them is empty. An update has none, and leaves those that were sent as they are.

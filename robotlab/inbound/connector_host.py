@@ -28,6 +28,10 @@ class ConnectorHost:
         return slash_commands(self._database.registry)
 
     @property
+    def public_url(self) -> str:
+        return self._database.config.http.public_url
+
+    @property
     def takes_strangers(self) -> bool:
         listeners = self._database.registry.all(ExternalMessage)
         return any(listener.connector == self._name for listener in listeners)
@@ -69,6 +73,8 @@ class ConnectorHost:
         self._backfill.after_a_gap(self._name)
 
     def person(self, address: str) -> str | None:
+        if rungs := self._database.connectors.capabilities[self._name].rungs:
+            return self._database.directory.owner_of_phone(rungs, address)
         name = self._database.directory.name_for(self._name, address)
         return name if self._database.directory.is_listed(name) else None
 

@@ -30,6 +30,7 @@ from robotlab.connector import (
 from robotlab.connector.base import capabilities_of
 from robotlab.connector.messages import CardState
 from robotlab.connector.splitting import split
+from robotlab.errors import UsageError
 from robotlab.ids import new_id
 from robotlab.people.channel import Channel, ChannelMessage
 from robotlab.questions.cards import closing_text
@@ -56,6 +57,8 @@ class ConnectorChannel(Channel):
     address: str
 
     def __init__(self, connector: Connector, address: str) -> None:
+        if capabilities_of(connector).rungs:
+            raise UsageError(f"{connector.name} only wakes people, by their ladders on a platform.")
         self.address = connector.normalize_address(address)
         self._connector, self._can = connector, capabilities_of(connector)
         self._host = _hosts.setdefault(connector, _Host())
@@ -170,6 +173,7 @@ class _Host:
     """One connection serves all the channels of a connector."""
 
     commands: Sequence[CommandInfo] = ()
+    public_url = ""
     takes_strangers = False
 
     def __init__(self) -> None:

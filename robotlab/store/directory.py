@@ -119,6 +119,10 @@ class Directory:
             found = known.get((connector, address.casefold()))
         return found or f"{connector}:{address}"
 
+    def owner_of_phone(self, rungs: Collection[str], address: str) -> str | None:
+        owners = (self.merged.by_phone.get((rung, address)) for rung in rungs)
+        return next((name for name in owners if name and self.is_listed(name)), None)
+
     def listed(self, typed: str) -> str | None:
         return self.merged.by_folded_name.get(typed.removeprefix("@").casefold())
 

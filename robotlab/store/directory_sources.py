@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from robotlab.config import Config
+from robotlab.config.ladders import Rung
 from robotlab.store.records import Document, SyncedAccount, SyncedGroup
 from robotlab.store.transaction import Transaction
 
@@ -65,6 +66,9 @@ class Person:
     manager: str | None = None
     #: By connector, best first.
     addresses: dict[str, str] = field(default_factory=dict)
+    #: By rung.
+    phones: dict[str, str] = field(default_factory=dict)
+    ladder: tuple[Rung, ...] | None = None
     #: "config", and the services that have an account of theirs.
     sources: list[str] = field(default_factory=list)
 
@@ -78,6 +82,8 @@ class Merged:
         #: Everyone who has a name, with those who are in no group any more or are deactivated.
         self.known: dict[str, Person] = {}
         self.by_address: dict[tuple[str, str], str] = {}
+        #: By rung and address. It is apart from `by_address`, since a phone gives no rights.
+        self.by_phone: dict[tuple[str, str], str] = {}
         self.deactivated: set[str] = set()
         #: Each synced group's members, with the version of the directory in which they joined.
         self.joined: dict[str, dict[str, int]] = {}
@@ -147,9 +153,12 @@ class Merged:
             stand_in=table.stand_in,
             manager=table.manager,
             addresses=table.addresses,
+            phones=table.phones,
+            ladder=table.ladder,
             sources=["config"],
         )
         self.by_address |= dict.fromkeys([*table.identities, *table.ids.items()], name)
+        self.by_phone |= dict.fromkeys(self.known[name].phones.items(), name)
 
     def _add_accounts(self, source: str, stored: Source) -> None:
         """Someone is deactivated once all their accounts on any one service are."""
