@@ -8,7 +8,7 @@ from functools import partial
 
 from robotlab import Context, Refused, Transaction, UsageError, seconds, suggest
 from robotlab_oncall import incidents
-from robotlab_oncall.alerting import alerts, archive
+from robotlab_oncall.alerting import alerts, archive, chat_services
 from robotlab_oncall.alerting.payloads import Alert, Report
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.fields import find
@@ -130,6 +130,18 @@ async def overrides(ctx: Context) -> str:
 async def remove(ctx: Context, override: str) -> str:
     """Remove an override, by its number."""
     return await _carry_out(ctx, "remove", override)
+
+
+@_change("oncall maintenance", complete={"service": lambda: settings().services})
+async def maintenance(ctx: Context, service: str = "", period: str = "") -> str:
+    """Hold a service's pages, as in "checkout for 2h: upgrade". Or list windows, or "end 3"."""
+    return await _carry_out(ctx, "maintenance", service, period)
+
+
+@_look_up("oncall heartbeats")
+async def heartbeats(ctx: Context) -> str:
+    """When each job was last heard."""
+    return await _carry_out(ctx, "heartbeats")
 
 
 @_look_up("oncall incidents")
@@ -288,6 +300,8 @@ _ACTIONS: dict[str, Callable[[Transaction, str | None, str], str]] = {
     "override": chat_schedules.add_override,
     "overrides": chat_schedules.list_overrides,
     "remove": chat_schedules.remove_override,
+    "maintenance": chat_services.arrange_maintenance,
+    "heartbeats": chat_services.list_heartbeats,
     "incidents": _list_incidents,
     "incident": _show_incident,
     "ack": partial(_act, incidents.acknowledge),

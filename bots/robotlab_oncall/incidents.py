@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from robotlab import Refused, Transaction, UsageError
+from robotlab import Refused, Transaction, UsageError, format_time
 from robotlab_oncall import summaries
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.settings import Policy
-from robotlab_oncall.wording import span, when
+from robotlab_oncall.wording import span
 
 Status = Literal["paging", "held", "acknowledged", "snoozed", "unanswered", "resolved"]
 _ANSWERED = ("acknowledged", "snoozed", "resolved")
@@ -51,7 +51,7 @@ class Incident:
     is_abridged: bool = False
 
     status: Status = "paging"
-    #: Why it pages again.
+    #: Why it pages again, or what it is held for.
     reason: str = ""
     #: Who acknowledged or snoozed it.
     owner: str | None = None
@@ -220,12 +220,9 @@ def page_again(
     _become(tx, incident, "paging", reason)
 
 
-def hold(tx: Transaction, incident: Incident, until: float) -> None:
-    incident.until = until
-    schedule = incident.policy.hold_for
-    is_delayed = until == incident.opened_at + (incident.policy.delay or 0)
-    why = "its policy's delay is over" if is_delayed else f"{schedule} has someone on call"
-    log(tx, incident, f"Held until {when(until)}, when {why}.")
+def hold(tx: Transaction, incident: Incident, until: float, why: str) -> None:
+    incident.until, incident.reason = until, why
+    log(tx, incident, f"Held until {format_time(until)}, when {why}.")
     _become(tx, incident, "held", "it is held")
 
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from robotlab import Cancelled, Context, Transaction, UsageError, seconds
+from robotlab import Cancelled, Context, Transaction, UsageError, format_time, seconds
 from robotlab_oncall import incidents
+from robotlab_oncall.alerting import maintenance, uptime
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.incidents import Incident
 from robotlab_oncall.scheduling import rota
 from robotlab_oncall.settings import Policy
-from robotlab_oncall.wording import names, span, when
+from robotlab_oncall.wording import names, span
 
 log = logging.getLogger("robotlab.oncall")
 
@@ -23,7 +24,7 @@ log = logging.getLogger("robotlab.oncall")
 QUESTIONS_PER_RUN = 50
 #: Seconds that a sender gets to deliver what it could not while we were down. It tries again at
 #: each `group_interval`, which is five minutes by default.
-_GRACE_AFTER_START = 3600.0
+_GRACE_AFTER_OUTAGE = 3600.0
 #: An answer is stored as its label. The length is read from that, since the settings may change.
 _SNOOZE = "Snooze"
 
@@ -169,12 +170,16 @@ def _end_pause(tx: Transaction, incident: Incident) -> None:
 def _page(tx: Transaction, incident: Incident) -> dict[str, Any] | None:
     """None if there is nobody to page now. The incident's status then says why."""
     escalating = incident.first_step is None
+    if not escalating and (window := maintenance.holding(tx, incident)):
+        incidents.hold(tx, incident, window.end.timestamp(), f"maintenance {window.number} ends")
+        return None
     due = incident.opened_at + (incident.policy.delay or 0)
     if not escalating and incident.policy.delay and tx.now.timestamp() < due:
-        incidents.hold(tx, incident, due)
+        incidents.hold(tx, incident, due, "its policy's delay is over")
         return None
     if not escalating and (until := rota.held_until(tx, incident.policy, tx.now)):
-        incidents.hold(tx, incident, until.timestamp())
+        why = f"{incident.policy.hold_for} has someone on call"
+        incidents.hold(tx, incident, until.timestamp(), why)
         return None
     if incident.turn is None and any(step.round_robin for step in incident.policy.steps):
         incident.turn = next_turn(tx, incident.policy_name)
@@ -199,10 +204,11 @@ def _card(
         state = "Nobody has acknowledged this, and nobody is left to page."
         ends = _stale_at(tx, incident)
     elif incident.status == "held":
-        state, ends = f"Nobody is paged for this until {when(until)}.", until
+        why = incident.reason and f", when {incident.reason}"
+        state, ends = f"Nobody is paged for this until {format_time(until)}{why}.", until
     else:
         state, ends = f"{incident.status.capitalize()} by {owner or 'its sender'}.", until
-        state += f" Unless it is resolved, it pages again at {when(until)}."
+        state += f" Unless it is resolved, it pages again at {format_time(until)}."
         if had_unseen_alerts:
             state += " More alerts have joined since the page, so it is still open."
     can_be_reached = owner and exists(owner) and not (ending and ending.status == "undeliverable")
@@ -234,8 +240,8 @@ def _stale_at(tx: Transaction, incident: Incident) -> float | None:
     if service := settings().services.get(incident.service):
         incident.stale_after = service.stale_after
     heard_at: float = tx.records.get(incident.group)["heard_at"]
-    grace = min(incident.stale_after, _GRACE_AFTER_START)
-    return max(heard_at + incident.stale_after, bot.started_at.timestamp() + grace)
+    grace = min(incident.stale_after, _GRACE_AFTER_OUTAGE)
+    return max(heard_at + incident.stale_after, uptime.listening_since(tx) + grace)
 
 
 def _is_stale(tx: Transaction, incident: Incident) -> bool:

@@ -5,12 +5,24 @@ import hmac
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, model_validator
 
 from robotlab import UsageError
-from robotlab_oncall.fields import Named, Seconds, Secret, SecretUrl, SomeTexts, Texts, find
+from robotlab_oncall.fields import (
+    Moment,
+    Named,
+    Seconds,
+    Secret,
+    SecretUrl,
+    SomeTexts,
+    Texts,
+    Zone,
+    find,
+)
 from robotlab_oncall.scheduling.schedules import Schedule
+from robotlab_oncall.scheduling.walltime import exact_instant
 
 
 class Step(BaseModel):
@@ -49,6 +61,22 @@ class Route(BaseModel):
         )
 
 
+class InboundHeartbeat(BaseModel):
+    every: Annotated[Seconds, Field(ge=10)]
+    #: How late it may be. By default a tenth of `every`, from a minute to an hour.
+    grace: Seconds | None = None
+    severity: str = "critical"
+
+    @property
+    def leeway(self) -> float:
+        return self.grace or min(max(self.every / 10, 60), 3600)
+
+    @property
+    def limit(self) -> float:
+        """The seconds of silence after which it pages."""
+        return self.every + self.leeway
+
+
 class Service(BaseModel):
     policy: str
     #: Without one, it can be paged from chat only.
@@ -57,6 +85,32 @@ class Service(BaseModel):
     routes: list[Route] = []
     #: Senders commonly repeat every 12 or 24 hours, and always a little later than that.
     stale_after: Seconds = 25 * 60 * 60
+    heartbeats: Named[InboundHeartbeat] = {}
+
+    @model_validator(mode="after")
+    def _can_be_called(self) -> Self:
+        if self.heartbeats and not self.key:
+            raise ValueError("heartbeats are sent with their service's `key`. Give it one")
+        return self
+
+
+class Maintenance(BaseModel):
+    services: SomeTexts
+    start: Moment
+    end: Moment
+    #: For times that have no offset.
+    timezone: Zone | None = None
+    reason: str = ""
+
+    @model_validator(mode="after")
+    def _settle_times(self) -> Self:
+        if not (self.timezone or (self.start.tzinfo and self.end.tzinfo)):
+            raise ValueError('give its `timezone`, or times with an offset such as "Z"')
+        zone = self.timezone or ZoneInfo("UTC")
+        self.start, self.end = exact_instant(self.start, zone), exact_instant(self.end, zone)
+        if self.end <= self.start:
+            raise ValueError("it must end after it starts")
+        return self
 
 
 class Callout(BaseModel):
@@ -92,6 +146,7 @@ class Settings(BaseModel):
     schedules: Named[Schedule] = {}
     policies: Named[Policy] = {}
     services: Named[Service] = {}
+    maintenance: list[Maintenance] = []
     callouts: Named[Callout] = {}
     heartbeat: Heartbeat | None = None
     summary: Summary | None = None
@@ -107,6 +162,9 @@ class Settings(BaseModel):
             if policy.hold_for is not None:
                 key = f"policies.{name}.hold_for"
                 policy.hold_for = _named_in(key, "schedule", policy.hold_for, self.schedules)
+        for window in self.maintenance:
+            named = (_named_in("maintenance", "service", s, self.services) for s in window.services)
+            window.services = list(named)
         owners: dict[bytes, str] = {}
         for name, digest in self._digests.items():
             if (owner := owners.setdefault(digest, name)) != name:

@@ -27,6 +27,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def split_note(text: str) -> tuple[str, str]:
+    """At the colon in "until 17:30: dentist"."""
+    before, *after = re.split(r":(?!\d)", text, maxsplit=1)
+    return before.strip(), "".join(after).strip()
+
+
 def one_line(text: str, longest: int) -> str:
     """A web address is kept whole or left out, since a part of one leads to the wrong place."""
     start = (text := text.strip())[: longest * 4]

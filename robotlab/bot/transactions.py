@@ -102,6 +102,10 @@ class Transaction:
         """As `Platform.timeline`."""
         return timeline(self._uow, self._uow.by_id(Run, run).id)
 
+    def audit(self, action: str, detail: str = "", *, by: str | None = None) -> None:
+        """Add to the audit trail."""
+        self._uow.audit(action, runs.fit(detail), by=by, run=self._run.id if self._run else None)
+
     def say(self, run: str, text: str) -> None:
         """Post in a run's thread."""
         self._uow.say(self._uow.by_id(Run, run), runs.fit(text))

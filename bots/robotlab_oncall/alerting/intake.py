@@ -55,7 +55,7 @@ async def _webhook(
     request: web.Request, source: Literal["alertmanager", "grafana"]
 ) -> web.Response:
     try:
-        if (service := settings().service_with(_offered_key(request))) is None:
+        if (service := settings().service_with(offered_key(request))) is None:
             raise _Refusal(401, "Send the key of one of [oncall.services] as a bearer token")
         _check_load()
         webhook = parse(Webhook, await _body(request, LARGEST_WEBHOOK))
@@ -102,7 +102,7 @@ async def _body(request: web.Request, limit: int) -> bytearray:
     return body
 
 
-def _offered_key(request: web.Request) -> str:
+def offered_key(request: web.Request) -> str:
     """A bearer token, or the password of basic authentication."""
     scheme, _, credentials = request.headers.get("Authorization", "").strip().partition(" ")
     if scheme.lower() != "basic":

@@ -89,7 +89,7 @@ class Alert:
 class Report:
     """A sender's news of one group of alerts."""
 
-    source: Literal["alertmanager", "grafana", "events", "test"]
+    source: Literal["alertmanager", "grafana", "events", "heartbeat", "test"]
     group: str
     action: Literal["update", "acknowledge", "resolve"] = "update"
     alerts: list[Alert] = field(default_factory=list)

@@ -3,9 +3,9 @@
 import re
 from difflib import get_close_matches
 
-from robotlab import Refused, Transaction, UsageError
-from robotlab_oncall import incidents
-from robotlab_oncall.definition import bot, exists, settings, trusted
+from robotlab import Transaction, UsageError
+from robotlab_oncall import incidents, rights
+from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import feeds, handovers, rota
 from robotlab_oncall.scheduling.schedules import Override
@@ -34,7 +34,7 @@ def who(tx: Transaction, user: str | None, text: str) -> str:
 
 
 def next_shifts(tx: Transaction, user: str | None, text: str) -> str:
-    person = _person(text or "me", user)
+    person = rights.person(text or "me", user)
     lines = []
     for name, shift in feeds.shifts_of(tx, person, tx.now)[:_MOST_SHIFTS]:
         zone = settings().schedules[name].timezone
@@ -45,7 +45,7 @@ def next_shifts(tx: Transaction, user: str | None, text: str) -> str:
 
 
 def calendar(tx: Transaction, user: str | None, text: str) -> str:
-    feeds.send_new_address(tx, _person("me", user))
+    feeds.send_new_address(tx, rights.person("me", user))
     return "I am sending you your calendar's address directly. Any earlier one no longer works."
 
 
@@ -56,8 +56,8 @@ def add_override(tx: Transaction, user: str | None, text: str) -> str:
     if len(words) < 3 or words[1].lower() in _PREPOSITIONS:
         raise UsageError(f"Write: /oncall override {OVERRIDE_USAGE}")
     name = find("schedule", words[0], schedules)
-    _check_may_change(tx, user, name)
-    person = _person(words[1], user)
+    rights.check_may_change(tx, user, name)
+    person = rights.person(words[1], user)
     start, end = tx.read_period(" ".join(words[2:]), schedules[name].timezone)
     if not start < end <= tx.now + 2 * rota.YEAR:
         raise UsageError("An override must end after it starts, and within two years.")
@@ -86,7 +86,7 @@ def remove_override(tx: Transaction, user: str | None, text: str) -> str:
             if str(number) != typed:
                 continue
             if user != override.person:
-                _check_may_change(tx, user, name)
+                rights.check_may_change(tx, user, name)
             rota.remove_override(tx, name, number, override)
             line = _line(name, number, override)
             if user != override.person:
@@ -101,33 +101,11 @@ def _begins_with_schedule(first: str, second: str) -> bool:
     return second.lower() not in _PREPOSITIONS and (is_schedule or exists(second))
 
 
-def _check_may_change(tx: Transaction, user: str | None, schedule: str) -> None:
-    """Whoever can change a schedule can divert its pages, and the approvals that it is asked."""
-    allowed = [*settings().schedules[schedule].members, *settings().responders]
-    for policy in settings().policies.values():
-        if f"oncall:{schedule}" in policy.audience:
-            allowed += policy.audience
-    if not (user is None or "anyone" in allowed or user in tx.people(trusted(allowed))):
-        raise Refused(
-            f"Only the people in {schedule}, in a policy that uses it or in oncall.responders "
-            "can change it."
-        )
-
-
 def _schedule_changed(tx: Transaction, schedule: str) -> None:
     handovers.announce(tx)
     for incident in incidents.still_open(tx):
         if incident.status == "held" and incident.policy.hold_for == schedule:
             incidents.page_again(tx, incident, "")
-
-
-def _person(typed: str, user: str | None) -> str:
-    name = (user or "") if typed.lower() == "me" else typed
-    if ":" in name or name in ("", "anyone"):
-        raise UsageError("That takes one person who is listed in [people].")
-    if not exists(person := bot.check_audience(name)[0]):
-        raise UsageError(f"{person} has left. Name someone else.")
-    return person
 
 
 def _line(schedule: str, number: int | None, override: Override) -> str:

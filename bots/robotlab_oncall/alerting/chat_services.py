@@ -1,0 +1,61 @@
+"""The actions of /oncall that are about services. Each gives its reply."""
+
+import re
+
+from robotlab import Transaction, UsageError, format_time
+from robotlab_oncall import incidents
+from robotlab_oncall.alerting import heartbeats, maintenance
+from robotlab_oncall.definition import settings
+from robotlab_oncall.fields import find
+from robotlab_oncall.wording import names, span, split_note
+
+_USAGE = "Write: /oncall maintenance <service> [from TIME] <until TIME | for 2h>[: reason]"
+_END = re.compile(r"(?:end|stop|cancel|remove)\b ?#?(.*)", re.IGNORECASE)
+_SERVICES = re.compile(r"((?:[^\s,]+ ?, ?)*[^\s,]+) (.+)")
+
+
+def arrange_maintenance(tx: Transaction, user: str | None, text: str) -> str:
+    if text.lower() in ("", "list"):
+        lines = [window.line for window in maintenance.windows(tx)]
+        return "\n".join(lines) or f"There is no current or coming maintenance. {_USAGE}"
+    first = text.partition(" ")[0].casefold()
+    if first not in map(str.casefold, settings().services) and (ending := _END.fullmatch(text)):
+        return f"Ended. {maintenance.end(tx, user, _number(tx, ending[1])).line}"
+    text, reason = split_note(text)
+    if not (match := _SERVICES.fullmatch(text)):
+        raise UsageError(_USAGE)
+    try:
+        services = [
+            find("service", one.strip(), settings().services) for one in match[1].split(",")
+        ]
+        start, end = tx.read_period(match[2], tx.timezone(user or ""))
+    except UsageError as error:
+        raise UsageError(f"{error}\n{_USAGE}") from None
+    window = maintenance.add(tx, user, services, start, end, reason)
+    lines = [window.line, f"To end it: /oncall maintenance end {window.number}"]
+    paging = [i for i in incidents.still_open(tx) if i.status == "paging" and i.service in services]
+    if paging and window.start <= tx.now:
+        numbers = names([str(one.number) for one in paging[:20]])
+        lines.append(f"Pages that have begun go on until someone answers: incident {numbers}.")
+    return "\n".join(lines)
+
+
+def list_heartbeats(tx: Transaction, user: str | None, text: str) -> str:
+    lines = []
+    for service, name, heartbeat, state in heartbeats.states(tx):
+        last = f"last heard {format_time(state.origin)}" if state.was_heard else "never heard"
+        alarm = f"pages at {format_time(state.since + heartbeat.limit)} unless it is heard"
+        alarm = f"quiet: incident {state.incident}" if state.incident else alarm
+        lines.append(f"{name} ({service}, every {span(heartbeat.every)}): {last}; {alarm}.")
+    return "\n".join(lines) or "There is no heartbeat. Add `heartbeats` to a service."
+
+
+def _number(tx: Transaction, typed: str) -> int:
+    """By its number, or by its service if that has only the one."""
+    if re.fullmatch("[0-9]{1,9}", typed):
+        return int(typed)
+    service = typed and find("service", typed, settings().services)
+    found = [one for one in maintenance.windows(tx) if service in ("", *one.services)]
+    if len(found) != 1:
+        raise UsageError("Give the number of the window. /oncall maintenance lists them.")
+    return found[0].number

@@ -1,0 +1,51 @@
+"""Who may change a schedule or silence a service. A `user` of None is a program, which may."""
+
+from robotlab import Refused, Transaction, UsageError
+from robotlab_oncall.definition import bot, exists, settings, trusted
+
+
+def may_change(tx: Transaction, user: str | None, schedule: str) -> bool:
+    """Whoever can change a schedule can divert its pages, and the approvals that it is asked."""
+    allowed = [*settings().schedules[schedule].members]
+    for policy in settings().policies.values():
+        if f"oncall:{schedule}" in policy.audience:
+            allowed += policy.audience
+    return _is_among(tx, user, allowed)
+
+
+def check_may_change(tx: Transaction, user: str | None, schedule: str) -> None:
+    if not may_change(tx, user, schedule):
+        raise Refused(
+            f"Only the people in {schedule}, in a policy that uses it or in oncall.responders "
+            "can change it."
+        )
+
+
+def check_may_silence(tx: Transaction, user: str | None, service: str) -> None:
+    chosen = settings()
+    own = chosen.services[service]
+    policies = [own.policy, *(route.policy for route in own.routes)]
+    allowed = [name for policy in policies for name in chosen.policies[policy].audience]
+    for name, schedule in chosen.schedules.items():
+        if f"oncall:{name}" in allowed:
+            allowed += schedule.members
+    if not _is_among(tx, user, allowed):
+        raise Refused(
+            f"Only the people whom {service} may page, or those in oncall.responders, "
+            "can arrange its maintenance."
+        )
+
+
+def person(typed: str, user: str | None) -> str:
+    """The one person who is meant, by a name, a mention or "me"."""
+    name = (user or "") if typed.lower() == "me" else typed
+    if ":" in name or name in ("", "anyone"):
+        raise UsageError("That takes one person who is listed in [people].")
+    if not exists(found := bot.check_audience(name)[0]):
+        raise UsageError(f"{found} has left. Name someone else.")
+    return found
+
+
+def _is_among(tx: Transaction, user: str | None, audience: list[str]) -> bool:
+    allowed = [*audience, *settings().responders]
+    return user is None or "anyone" in allowed or user in tx.people(trusted(allowed))
