@@ -302,7 +302,7 @@ class Directory:
     def is_barred(self, person: str, question: QuestionState) -> bool:
         if self.is_deactivated(person) or person in map(self._current_name, question.excluded):
             return True
-        for name in self.merged.former_names.get(person, ()):
+        for name in self._former_names(person, question):
             if name in question.excluded or name in question.votes:
                 return True
         if question.quorum == 1:
@@ -312,6 +312,18 @@ class Directory:
         is_new = self.merged.listed_since[person] > question.directory_version
         is_in_doubt = is_new or person in self.merged.unlinked
         return is_in_doubt and person not in question.people and open_to_anyone(question)
+
+    def _former_names(self, person: str, question: QuestionState) -> list[str]:
+        """With those of entries of [people] that had one of this person's addresses."""
+        names = self.merged.former_names.get(person, [])
+        voters = () if person in question.people else question.votes
+        if all(name in self.merged.known for name in (*question.excluded, *voters)):
+            return names
+        return names + [
+            name
+            for name, identities in directory_sources.recorded(self._tx)["former"].items()
+            if any(self.merged.by_address.get(tuple(one)) == person for one in identities)
+        ]
 
     def presence(self, person: str, now: float) -> Presence:
         stored = self._tx.get(StoredPresence, person) or StoredPresence(person=person)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from robotlab.config import Config
 from robotlab.config.ladders import Rung
@@ -54,6 +55,12 @@ def read(tx: Transaction, config: Config) -> dict[str, Source]:
         for source in config.directory
         if SyncState.of(tx, source).read_at is not None
     }
+
+
+def recorded(tx: Transaction) -> dict[str, Any]:
+    """The [people] and [groups] of the last server to start, and the entries that have gone."""
+    stored = tx.get(Document, OWNER, "config")
+    return stored.value if stored else {"people": {}, "groups": {}, "former": {}}
 
 
 @dataclass

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
-from typing import Any
 
 from robotlab.questions import rules
 from robotlab.questions.model import QuestionState
 from robotlab.services import questions, sign_in
 from robotlab.services.directory.merging import Former
-from robotlab.store.directory_sources import OWNER, Merged, SyncState
+from robotlab.store.directory_sources import OWNER, Merged, SyncState, recorded
 from robotlab.store.records import Document, Recipient
 from robotlab.store.unit_of_work import UnitOfWork
 
@@ -35,7 +34,7 @@ def record_configuration(uow: UnitOfWork) -> None:
     The record gives no rights. If it did, an old process that restarts during a deploy would
     give a leaver theirs back everywhere.
     """
-    old, config = _recorded(uow), uow.config
+    old, config = recorded(uow.tx), uow.config
     people = {name: [list(one) for one in p.identities] for name, p in config.people.items()}
     former = {
         name: identities
@@ -82,13 +81,8 @@ def follow_configuration(uow: UnitOfWork) -> None:
 
 def former_people(uow: UnitOfWork) -> Former:
     """Someone who moves from [people] to a synced group keeps their name. Nobody else gets it."""
-    former: Former = _recorded(uow)["former"]
+    former: Former = recorded(uow.tx)["former"]
     return former
-
-
-def _recorded(uow: UnitOfWork) -> dict[str, Any]:
-    stored = uow.tx.get(Document, OWNER, "config")
-    return stored.value if stored else {"people": {}, "groups": {}, "former": {}}
 
 
 def _differences(before: Merged, after: Merged) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """What people's coming and going does to questions and rights."""
 
+from contextlib import suppress
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
@@ -264,3 +266,20 @@ async def test_a_question_still_waits_for_someone_whose_entry_is_renamed():
         await answer(lab, "benno")
 
         assert "approved ['benno']" in thread.last
+
+
+@pytest.mark.parametrize("renamed", ["ana", "ben"], ids=["the requester", "a voter"])
+async def test_a_new_name_in_people_gives_nobody_a_vote_that_they_lacked(renamed):
+    people = {name: {"email": f"{name}@example.com"} for name in ("ana", "ben", "chi", "dee")}
+    async with Lab(sample_bot(), people=people, groups={"sre": list(people)}) as lab:
+        thread = await lab.command("ana", "/ship group:sre 2")
+        await answer(lab, "ben")
+        people["zed"] = people.pop(renamed)
+        config = {"people": people, "groups": {"sre": list(people)}}
+        await lab.platform.reload(parse_config(config, lab.folder))
+        with suppress(Refused):
+            await answer(lab, "zed")
+
+        assert len(await lab.platform.questions()) == 1
+        await answer(lab, "chi")
+        assert thread.last.strip() == f"approved {['zed' if renamed == 'ben' else 'ben', 'chi']}"
