@@ -82,6 +82,7 @@ runs = _define(
     ("status",),
     ("requester", "status"),
     ("status", "created_at"),
+    ("command",),
     ("key!",),
     ("room!",),
     ("origin!",),

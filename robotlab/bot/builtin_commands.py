@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from robotlab.bot import subcommands
 from robotlab.bot.triggers.base import Trigger
@@ -17,10 +18,11 @@ from robotlab.registry import Registry
 from robotlab.services import operations, policy, presence, sign_in
 from robotlab.services.policy import Actor
 from robotlab.services.starting import Origin
-from robotlab.services.views import questions, runs
+from robotlab.services.views import progress, questions, runs
 from robotlab.services.views.runs import RunInfo
 from robotlab.store.unit_of_work import UnitOfWork
-from robotlab.text import first_word
+from robotlab.text import clip, first_word
+from robotlab.times.marks import format_time
 from robotlab.times.periods import parse_end
 from robotlab.times.quiet_hours import parse_quiet_hours
 
@@ -29,7 +31,7 @@ UMBRELLA = "robotlab"
 UMBRELLA_INFO = CommandInfo(
     UMBRELLA,
     "Help, your questions, presence, runs, broadcasts and the web console.",
-    "[help|questions|away|status|cancel|release|broadcast|console]",
+    "[help|questions|away|status|cancel|retry|release|broadcast|console]",
     [Parameter("command", "text", False)],
 )
 _MOST_LISTED = 30
@@ -140,6 +142,12 @@ def _status(request: Request, text: str) -> str:
             f"  [{q.label}] {q.text[:200]} {status_line(q)}"
             for q in questions.of_run(uow, actor, run)
         ]
+        for wait in islice(progress.waits(uow, run), _MOST_LISTED):
+            if not wait.is_question:
+                until = "" if wait.until is None else f", until {format_time(wait.until)}"
+                why = f" {clip(str(wait.after), 300)}" if wait.after else ""
+                lines.append(f"  {wait.task} waits for {wait.what}{until}.{why}")
+        lines += [f"  [{q.label}] {status_line(q)}" for q in progress.refusals(uow, run)[-1:]]
     return "\n".join(lines) or "You have no open runs."
 
 
@@ -158,6 +166,13 @@ def _cancel(request: Request, text: str) -> str:
             f"Which run? Write: cancel RUN{listed}" if found else "There is no open run to cancel."
         )
     return operations.cancel(uow, actor, found[0].id)
+
+
+def _retry(request: Request, text: str) -> str:
+    ids = text.split() or [run.id for run in _runs_here(request) if run.status == "failed"]
+    if len(ids) != 1:
+        raise UsageError(f"Which run? Write: /{UMBRELLA} retry RUN")
+    return operations.retry(request.uow, request.actor, ids[0])
 
 
 def _release(request: Request, text: str) -> str:
@@ -236,6 +251,7 @@ BUILTINS = {
     "quiet": Builtin("<22:00-07:00|off>", "Hold routine messages at night.", _quiet),
     "status": Builtin("[run]", "Show how a run is doing.", _status),
     "cancel": Builtin("[run|question]", "Cancel something you started.", _cancel),
+    "retry": Builtin("[run]", "Try a failed run of yours again.", _retry, needs_umbrella=True),
     "release": Builtin(
         "[run] [--reuse|--afresh]", "Let a held run go on.", _release, needs_umbrella=True
     ),

@@ -46,6 +46,27 @@ def form_for(
     )
 
 
+def whole_form(
+    command: str,
+    arguments: Arguments,
+    given: Mapping[str, Any] | None,
+    convert: Callable[[str, Any], object],
+) -> Form:
+    """Blank, or as it was sent. A secret is never given back."""
+    fields = []
+    for name in (one.name for one in arguments.parameters):
+        if name in arguments.secrets:
+            required = name not in arguments.defaults
+            error = REQUIRED if required and given is not None and name not in given else ""
+            label = name.replace("_", " ").capitalize()
+            hint = "a secret, so enter it again" if name in (given or ()) else "it is never shown"
+            field = FormField(name=name, label=label, hint=hint, required=required, secret=True)
+            fields.append(replace(field, error=error))
+        elif not has_parts(arguments.type_of(name)):
+            fields.append(_field(arguments, name, given or {}, convert, given is not None))
+    return Form(title=f"/{command}", fields=fields, command=command)
+
+
 def _field(
     arguments: Arguments,
     name: str,

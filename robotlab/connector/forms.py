@@ -20,6 +20,8 @@ class FormField:
     #: It takes several values, one on each line.
     many: bool = False
     multiline: bool = False
+    #: Only the console asks for one.
+    secret: bool = False
     #: What the person has entered so far, or else the default.
     value: str = ""
     error: str = ""

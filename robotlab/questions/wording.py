@@ -29,6 +29,8 @@ def status_line(question: QuestionState, reader: str | None = None) -> str:
     kind = kind_of(question)
     if question.status != "open":
         return kind.outcome(question)
+    if question.optional:  # It waits for nobody.
+        return question.reason
     tally = kind.own_tally(question, reader) if reader else kind.tally(question)
     # While it is open, the reason is why the last answer was refused.
     progress = " ".join(filter(None, [tally, tally and _what_it_waits_for(question)]))

@@ -127,6 +127,7 @@ class Steps(Calls):
         journal, path = self.journal, self._matcher.give_back(paths.segment(name))
         with self._suspender.busy():
             await journal.save()  # or a withdrawal that is still queued would bring a record back
+        journal.add(partial(retrying.note_failure, task=journal.entries[path]))
         for inner in retrying.to_forget(journal.entries[path], journal.under, is_cancelled()):
             journal.forget(inner)
             journal.add(partial(_delete_entry, run_id=journal.run_id, path=inner))

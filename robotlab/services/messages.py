@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from robotlab.connector import Capabilities
 from robotlab.ids import new_id
-from robotlab.store.records import Delivery, Run, StoredAction, Thread
+from robotlab.store.records import Delivery, FileOwner, Run, StoredAction, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.urgency import Urgency
 
@@ -38,6 +38,10 @@ def say(
     here = _reached_in(uow, run, thread_id, people) if people else []
     buttons = _store(uow, run, thread_id, offers)
     posted = uow.say(run, text, thread=thread_id, people=here, buttons=buttons, **details)
+    for file in details.get("files", ()) if posted is None else ():
+        if kept := uow.tx.get(FileOwner, run.id, file["digest"]):
+            kept.sent_as = file
+            uow.tx.put(kept)
     elsewhere = [person for person in people if person not in here]
     tell_directly(uow, run.id, text, elsewhere, markdown=details.get("markdown", False))
     return posted

@@ -4,7 +4,8 @@ Each operation takes a unit of work, an actor, and ids as someone typed them. It
 makes the change, and returns what to tell the actor. It may raise `Refused` or `UsageError`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -130,6 +131,13 @@ def press(uow: UnitOfWork, actor: Actor, button: str) -> Run:
     return run
 
 
+def start(uow: UnitOfWork, actor: Actor, command: str, arguments: Mapping[str, str]) -> str:
+    """Returns the run's id. It has no thread, unless its command has a room."""
+    by = _name_of(actor)
+    starting.count_command(uow, by)
+    return starting.start_by_name(uow, command, "", arguments, by, None).id
+
+
 def hand_over(uow: UnitOfWork, actor: Actor, question_id: str, person: str) -> Result:
     question, to = uow.by_id(QuestionState, question_id), uow.directory.person(person)
     if refusal := questions.hand_over(uow, question, _name_of(actor), to).refusal:
@@ -164,6 +172,31 @@ def release(uow: UnitOfWork, actor: Actor, run_id: str, choice: str | None = Non
     run = uow.by_id(Run, run_id)
     holds.release(uow, run, actor.name, choice)
     return f"Released run {run.id}."
+
+
+def remedies(uow: UnitOfWork, actor: Actor, run_id: str) -> dict[str, str]:
+    """Which of "retry", "release [choice]" and "cancel" the actor can do now, and to what end."""
+    run, found = uow.require(Run, run_id), {}
+    with suppress(Refused):
+        policy.check_may_retry(uow, actor, run)
+        retrying.tasks_to_retry(run)
+        found["retry"] = "go on from the step that failed"
+    with suppress(Refused):
+        policy.check_may_release(uow, actor)
+        if run.status == "held":
+            why = holds.of(run)
+            if why.needs_release or not why.choices:
+                found["release"] = "let it go on"
+            found |= {f"release {one}": effect for one, effect in (why.choices or {}).items()}
+    with suppress(Refused):
+        policy.check_may_cancel(uow, actor, run)
+        if run.status == "held":
+            found["cancel"] = "end it, with no clean-up"
+        elif run.status in OPEN_RUN_STATUSES and run.cancel_requested:
+            found["cancel"] = "give up its clean-up"
+        elif run.status in OPEN_RUN_STATUSES:
+            found["cancel"] = "close its questions, and stop it once it has cleaned up"
+    return found
 
 
 def release_restored(uow: UnitOfWork, actor: Actor) -> str:

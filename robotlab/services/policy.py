@@ -9,6 +9,7 @@ from robotlab.errors import Refused
 from robotlab.questions import routing
 from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import QuestionState
+from robotlab.services.starting import Startable
 from robotlab.store.records import Run
 from robotlab.store.unit_of_work import UnitOfWork
 
@@ -56,13 +57,17 @@ def may_see_run(uow: UnitOfWork, actor: Actor, run: Run) -> bool:
 def may_see_question(uow: UnitOfWork, actor: Actor, question: QuestionState) -> bool:
     if actor.is_operator or _is_party_to(actor, question):
         return True
-    # A bot's note to one person may hold something of theirs, such as a calendar's address.
-    if not kind_of(question).takes_answers and not question.requester and len(question.people) == 1:
+    if is_note(question):  # It may hold something of theirs, such as a calendar's address.
         return False
     if is_admin(uow, actor):
         return True
     run = uow.tx.get(Run, question.run) if question.run else None
     return bool(run and may_see_run(uow, actor, run)) or may_answer(uow, actor, question)
+
+
+def is_note(question: QuestionState) -> bool:
+    """A bot's message to one person."""
+    return not (kind_of(question).takes_answers or question.requester) and len(question.people) == 1
 
 
 def may_answer(uow: UnitOfWork, actor: Actor, question: QuestionState) -> bool:
@@ -91,12 +96,16 @@ def check_may_cancel(uow: UnitOfWork, actor: Actor, what: Run | QuestionState) -
 
 
 def check_may_retry(uow: UnitOfWork, actor: Actor, run: Run) -> None:
+    """A requester must still be allowed the command, since a retry does its work."""
     _check_owns(uow, actor, run.requester, "retry")
+    command = uow.registry.named(Startable).get(run.command)
+    if command and not is_admin(uow, actor):
+        command.check_allowed(uow, actor.name)
 
 
 def check_may_release(uow: UnitOfWork, actor: Actor) -> None:
     if not is_admin(uow, actor):
-        raise Refused("Only an admin can release a run from chat. See also: robotlab release RUN")
+        raise Refused("Only an admin can release a run. See also: robotlab release RUN")
 
 
 def check_may_redo(uow: UnitOfWork, actor: Actor) -> None:

@@ -10,6 +10,7 @@ from robotlab.store.unit_of_work import UnitOfWork
 
 LINK_MINUTES = 10
 SESSION_SECONDS = 12 * 3600
+_DOUBLE_CLICK = 10.0
 
 
 def new_link(uow: UnitOfWork, person: str) -> str:
@@ -26,17 +27,22 @@ def link_holder(uow: UnitOfWork, token: str) -> str | None:
     return _holder(uow, uow.tx.get(ConsoleToken, "link", _hash(token)))
 
 
-def spend_link(uow: UnitOfWork, token: str) -> str | None:
+def spend_link(uow: UnitOfWork, token: str, session: str = "") -> str | None:
     """Returns the token of a new session, or None if the link is no good."""
     if (person := link_holder(uow, token)) is None:
         return None
     uow.tx.delete(ConsoleToken, "link", _hash(token))
     uow.audit("signed in", by=person)
-    return _issue(uow, "session", person, SESSION_SECONDS)
+    return _issue(uow, "session", person, SESSION_SECONDS, session)
 
 
 def session_holder(uow: UnitOfWork, token: str) -> str | None:
     return _holder(uow, uow.tx.get(ConsoleToken, "session", _hash(token)))
+
+
+def has_just_begun(uow: UnitOfWork, session: str) -> bool:
+    stored = uow.tx.get(ConsoleToken, "session", _hash(session))
+    return bool(stored and uow.now < stored.expires_at - SESSION_SECONDS + _DOUBLE_CLICK)
 
 
 def end_session(uow: UnitOfWork, token: str) -> None:
@@ -55,10 +61,12 @@ def new_token() -> str:
     return secrets.token_hex(32)
 
 
-def _issue(uow: UnitOfWork, kind: Literal["link", "session"], person: str, seconds: float) -> str:
+def _issue(
+    uow: UnitOfWork, kind: Literal["link", "session"], person: str, seconds: float, token: str = ""
+) -> str:
     # Each new one clears away up to 20 dead ones, so they never pile up.
     _clear_away(uow, uow.tx.console_tokens(expired_by=uow.now, limit=20))
-    token = new_token()
+    token = token or new_token()
     uow.tx.put(
         ConsoleToken(kind=kind, hash=_hash(token), person=person, expires_at=uow.now + seconds)
     )

@@ -73,6 +73,10 @@ class Startable:
         """Its parameters whose values must not be stored."""
         return ()
 
+    def check_allowed(self, uow: UnitOfWork, by: str | None) -> None:
+        """Raises `Refused` unless this person may start it."""
+        raise NotImplementedError
+
     def check_names(self, params: Collection[str]) -> None:
         """Raises `UsageError` for a parameter that it does not have."""
 

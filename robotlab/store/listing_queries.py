@@ -20,8 +20,16 @@ class ListingQueries(Protocol):
         statuses: Names | None,
         after: str | None = None,
         limit: int | None = None,
+        command: str | None = None,
+        not_commands: Names = (),
+        requester: str | None = None,
+        patterns: tuple[Names, ...] = (),
     ) -> list[Run]:
-        """Newest first. A person's are those they started or were asked in, `not_forms` aside."""
+        """Newest first. A person's are those they started or were asked in, `not_forms` aside.
+
+        A run's id, title and reason, with A to Z in lower case, must match one of each group of
+        `patterns`. Those are for LIKE, with "/" as the escape.
+        """
 
     def list_runs_started_by(self, person: str, statuses: Names, limit: int) -> list[Run]:
         """Newest first."""
@@ -37,6 +45,9 @@ class ListingQueries(Protocol):
         self, person: str, after: str | None = None, limit: int | None = None
     ) -> list[QuestionState]:
         """The open ones whose recipient is this person or "anyone", in the order they were put."""
+
+    def list_pages_put_to(self, person: str, limit: int) -> list[QuestionState]:
+        """The open ones, in the order they were put."""
 
     def list_broadcasts(
         self,

@@ -203,6 +203,8 @@ class FileOwner:
     owner: str
     digest: str
     size: int
+    #: If a run with no thread has sent it, which leaves no message to name it.
+    sent_as: Attachment | None = None
 
 
 @dataclass(kw_only=True)

@@ -249,6 +249,7 @@ def _add_files() -> None:
         sa.Column("seq", seq, primary_key=True),
         *(sa.Column(name, _TEXT, nullable=False) for name in ("owner", "digest")),
         sa.Column("size", sa.BigInteger, nullable=False),
+        sa.Column("sent_as", _TEXT, nullable=False),
         sa.Index("file_owners_key", "owner", "digest", unique=True),
         sa.Index("file_owners_by_digest", "digest", "seq"),
     )
@@ -337,6 +338,7 @@ def _index_for_named_queries() -> None:
     op.drop_index("runs_by_created_at", "runs")
     op.drop_index("runs_by_requester_created_at", "runs")
     op.drop_index("broadcasts_by_network_created_at", "broadcasts")
+    op.create_index("runs_by_command", "runs", ["command", "seq"])
     op.create_index("inbox_by_source", "inbox", ["source", "seq"])
     for table, name in (("runs", "room"), ("runs", "origin"), ("questions", "room")):
         is_set = sa.column(name).is_not(None)

@@ -1,6 +1,6 @@
 """The queries behind what people look at."""
 
-from sqlalchemy import Table, exists, func, select, tuple_, union, union_all
+from sqlalchemy import Table, exists, func, or_, select, tuple_, union, union_all
 
 from robotlab.questions.model import ANYONE
 from robotlab_sql.queries.define import Arg, Rows, many, newest_first, oldest_first, one
@@ -18,9 +18,26 @@ from robotlab_sql.tables import (
 
 @many
 def list_runs(
-    person: Arg, not_forms: Arg, statuses: Arg, after: Arg = None, limit: Arg = None
+    person: Arg,
+    not_forms: Arg,
+    statuses: Arg,
+    after: Arg = None,
+    limit: Arg = None,
+    command: Arg = None,
+    not_commands: Arg = (),
+    requester: Arg = None,
+    patterns: Arg = (),
 ) -> Rows:
     found = _newest_after(runs, after).limit(limit)
+    if command is not None:
+        found = found.where(runs.c.command == command)
+    if not_commands:
+        found = found.where(runs.c.command.not_in(not_commands))
+    if requester is not None:
+        found = found.where(runs.c.requester == requester)
+    text = func.lower(runs.c.id + " " + runs.c.title + " " + runs.c.reason)
+    for spellings in patterns:
+        found = found.where(or_(*(text.like(one, escape="/") for one in spellings)))
     if statuses is not None:
         found = found.where(runs.c.status.in_(statuses))
     if person is not None:
@@ -58,6 +75,14 @@ def list_questions_put_to(person: Arg, after: Arg = None, limit: Arg = None) -> 
     both = union_all(*(select(half.subquery()) for half in halves)).subquery()
     found = select(questions).join(both, both.c.question == questions.c.id)
     return found.order_by(both.c.seq).limit(limit)
+
+
+@many
+def list_pages_put_to(person: Arg, limit: Arg) -> Rows:
+    r = recipients.c
+    found = select(questions).join(recipients, r.question == questions.c.id)
+    found = found.where(r.open, r.person == person, questions.c.priority == "page")
+    return found.order_by(r.seq).limit(limit)
 
 
 @many

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any, cast
 
 from robotlab.bot.arguments import Arguments
-from robotlab.bot.command_forms import WrongArguments, form_for
+from robotlab.bot.command_forms import WrongArguments, form_for, whole_form
 from robotlab.bot.completion import Completer, Completions
 from robotlab.bot.triggers.base import Trigger
 from robotlab.calling import call, is_async
-from robotlab.connector import CommandInfo, Parameter
+from robotlab.connector import CommandInfo, Form, FormField, Parameter
 from robotlab.errors import UsageError
 from robotlab.names import suggest
 from robotlab.network.context import Context
@@ -100,6 +100,16 @@ class SlashCommand(Trigger):
         if secrets or params:
             text = " ".join(f"{name}={value}" for name, value in shown.items())
         return RunInput(f"{self.label} {text}".strip(), text.strip(), encode(shown), secrets)
+
+    def form(self, uow: UnitOfWork, given: Mapping[str, str] | None = None) -> Form:
+        """All of its arguments. With `given`, each has its value and what is wrong with that."""
+        if self.arguments:
+            return whole_form(self.name, self.arguments, given, partial(self._convert, uow))
+        value = (given or {}).get("message", "")
+        field = FormField(
+            name="message", label="Message", required=False, multiline=True, value=value
+        )
+        return Form(title=self.label, fields=[field], command=self.name)
 
     def _convert(self, uow: UnitOfWork, name: str, typed: Any) -> Any:
         assert self.arguments

@@ -9,11 +9,15 @@ from robotlab.store.exceptions import stored_name
 from robotlab.store.records import LEFT_IN_TIME, Claim, JournalEntry, Run
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.values import decode
+from robotlab.text import clip
 
 CLAIMED = "claimed"
+#: In the audit trail, which keeps the errors that the journal forgets.
+ATTEMPT_FAILED = "attempt failed"
 
 
-def retry(uow: UnitOfWork, run: Run, by: str | None) -> None:
+def tasks_to_retry(run: Run) -> list[str]:
+    """Raises `Refused` if there is none."""
     if run.status == "held":
         raise Refused(f"Run {run.id} has not failed, but is held. See: robotlab release {run.id}")
     statuses = decode(run.result).statuses if run.result else {}
@@ -24,13 +28,24 @@ def retry(uow: UnitOfWork, run: Run, by: str | None) -> None:
         )
     if run.secrets:
         raise Refused(f"Run {run.id} was given a secret, which is not kept. Start it again.")
-    entries = uow.tx.journal_of(run.id)
+    return broken
+
+
+def note_failure(uow: UnitOfWork, task: JournalEntry) -> None:
+    if task.status == "failed":
+        error = clip(task.value["summary"], 2000)
+        uow.audit(ATTEMPT_FAILED, f"{paths.readable(task.path)}: {error}", run=task.run)
+
+
+def retry(uow: UnitOfWork, run: Run, by: str | None) -> None:
+    broken, entries = tasks_to_retry(run), uow.tx.journal_of(run.id)
     _claim_again(uow, run, entries)
     children: dict[str, list[JournalEntry]] = defaultdict(list)
     for entry in entries:
         children[paths.parent(entry.path)].append(entry)
     tasks = {f"/{paths.segment(task)}" for task in broken}
     for task in (entry for entry in entries if entry.path in tasks):
+        note_failure(uow, task)
         under = children.__getitem__
         for path in to_forget(task, under, run.cancel_requested, by_operator=True):
             uow.tx.delete(JournalEntry, run.id, path)

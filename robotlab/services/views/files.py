@@ -16,6 +16,7 @@ def visible(uow: UnitOfWork, actor: Actor, owner: str) -> list[Attachment]:
     if (run := uow.tx.get(Run, owner)) and policy.may_see_run(uow, actor, run):
         found += run.files
         found += (one for sent in uow.tx.rows_of_run(Delivery, owner) for one in sent.files)
+        found += (kept.sent_as for kept in uow.tx.files_of(owner) if kept.sent_as)
         asked = uow.tx.questions_of(owner)
     for question in asked:
         shown = [*question.files, *(question.received_files or ())]

@@ -1,6 +1,8 @@
 """Runs, as people and programs look at them."""
 
-from collections.abc import Iterator
+import re
+import string
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -21,6 +23,7 @@ from robotlab.store.values import decode
 from robotlab.times.periods import timestamp
 
 STATUSES = get_args(RunStatus)
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 BROADCAST_FORMS = tuple(name for name, kind in KINDS.items() if kind.is_broadcast)
 
 
@@ -54,15 +57,51 @@ class RunInfo:
         )
 
 
+@dataclass(frozen=True)
+class Search:
+    """What is empty narrows nothing down."""
+
+    #: Each of these must be in a run's id, title or reason.
+    words: str = ""
+    command: str = ""
+    requester: str = ""
+    not_commands: Sequence[str] = ()
+
+
 def listing(
-    uow: UnitOfWork, actor: Actor, status: str | None = None, after: str | None = None
+    uow: UnitOfWork,
+    actor: Actor,
+    status: str | None = None,
+    after: str | None = None,
+    search: Search | None = None,
 ) -> Iterator[RunInfo]:
     """Newest first."""
     whose = None if policy.is_admin(uow, actor) else actor.name
     query = partial(uow.tx.list_runs, whose, BROADCAST_FORMS, (status,) if status else None)
+    if search:
+        query = partial(
+            query,
+            command=search.command or None,
+            not_commands=tuple(search.not_commands),
+            requester=search.requester or None,
+            patterns=tuple(map(_patterns_for, search.words.split())),
+        )
     for run in in_batches(query, after):
         if policy.may_see_run(uow, actor, run):
             yield RunInfo.of(run)
+
+
+def _patterns_for(word: str) -> tuple[str, ...]:
+    """The databases fold only the case of A to Z, so other letters are tried as people write."""
+    escaped = re.sub("[/%_]", r"/\g<0>", word)
+    spellings = (escaped, escaped.lower(), escaped.upper(), escaped.capitalize())
+    return tuple(dict.fromkeys(f"%{one.translate(_ASCII_LOWER)}%" for one in spellings))
+
+
+def latest_of(uow: UnitOfWork, command: str) -> RunInfo | None:
+    """Whoever asks: for a schedule, whose last time and status are no secret."""
+    found = uow.tx.list_runs(None, (), None, None, 1, command=command)
+    return RunInfo.of(found[0]) if found else None
 
 
 def thread_of(uow: UnitOfWork, run_id: str) -> str | None:

@@ -1,9 +1,9 @@
-"""The web console: questions, runs, people, broadcasts, and the pages that bots add."""
+"""The web console: questions, runs, commands, people, broadcasts, and the pages that bots add."""
 
 from aiohttp import web
 
 from robotlab.platform import Platform
-from robotlab.web.console import answering, broadcasts, files, people, questions, runs
+from robotlab.web.console import answering, broadcasts, commands, files, people, questions, runs
 from robotlab.web.console.bot_pages import BotPages
 from robotlab.web.console.site import Site
 
@@ -20,7 +20,10 @@ def routes(platform: Platform) -> list[web.RouteDef]:
         web.get("/console/files/{owner}/{digest}", site.download(files.download)),
         web.get("/console/runs", site.page(runs.listing)),
         web.get("/console/runs/{id}", site.page(runs.one)),
-        web.post("/console/runs/{id}", site.form(runs.press)),
+        web.post("/console/runs/{id}", site.form(runs.act)),
+        web.get("/console/commands", site.page(commands.listing)),
+        web.get("/console/commands/{id}", site.page(commands.one)),
+        web.post("/console/commands/{id}", site.form(commands.start)),
         web.get("/console/people", site.page(people.listing)),
         web.post("/console/people", site.form(people.set_presence)),
         web.get("/console/broadcasts", site.page(broadcasts.listing)),

@@ -29,39 +29,38 @@ _CORRECT_IT = "Nothing was counted yet. Correct what is marked, and send the for
 
 
 def answer(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect | AfterTheCheck:
-    question = named(viewer)
-    if question.fields:
-        return _fill(viewer, question, form)
-    try:
-        parsed = _read(question, form)
-    except UsageError as mistake:
-        return _refuse(viewer, form, str(mistake))
+    """The second of a double click's two requests gets the response that the first would have."""
+    question, refusals = named(viewer), []
 
-    # A reload sends the form again, which must not use up another try.
-    key = ascii([question.id, viewer.name, form.get("tries"), form.get("value"), typed_in(form)])
-    receipt = hashlib.sha256(key.encode()).hexdigest()
-    if refusal := operations.answer_form(viewer.uow, viewer.actor, question.id, parsed, receipt):
-        return _refuse(viewer, form, refusal)
+    def count() -> str:
+        if refusal := _count(viewer, question, form):
+            refusals.append(refusal)
+        return "" if refusal else question.id
+
+    if not viewer.once(form, count):
+        return _refuse(viewer, form, refusals[0])
 
     def respond(viewer: Viewer) -> View | Redirect:
-        refusal = answer_checks.refusal(viewer.uow, named(viewer), viewer.name)
-        return _refuse(viewer, form, refusal) if refusal else _go_back(viewer, form)
+        if refusal := answer_checks.refusal(viewer.uow, named(viewer), viewer.name):
+            return _refuse(viewer, form, _CORRECT_IT if question.fields else refusal)
+        return _go_back(viewer, form)
 
     return AfterTheCheck(question.id, respond)
 
 
-def _fill(viewer: Viewer, question: QuestionState, form: Mapping[str, str]) -> View | AfterTheCheck:
-    values = entered_in(form, fields_of(question))
+def _count(viewer: Viewer, question: QuestionState, form: Mapping[str, str]) -> str:
+    """Returns the refusal, if any."""
     try:
-        refusal = operations.fill(viewer.uow, viewer.actor, question.id, values, drawn=True)
+        if question.fields:
+            values = entered_in(form, fields_of(question))
+            return operations.fill(viewer.uow, viewer.actor, question.id, values, drawn=True)
+        parsed = _read(question, form)
     except UsageError as mistake:
-        refusal = str(mistake)
-
-    def respond(viewer: Viewer) -> View | Redirect:
-        is_wrong = answer_checks.refusal(viewer.uow, named(viewer), viewer.name)
-        return _refuse(viewer, form, _CORRECT_IT) if is_wrong else _go_back(viewer, form)
-
-    return _refuse(viewer, form, refusal) if refusal else AfterTheCheck(question.id, respond)
+        return str(mistake)
+    # A reload sends the form again, which must not use up another try.
+    key = ascii([question.id, viewer.name, form.get("tries"), form.get("value"), typed_in(form)])
+    receipt = hashlib.sha256(key.encode()).hexdigest()
+    return operations.answer_form(viewer.uow, viewer.actor, question.id, parsed, receipt)
 
 
 def _read(question: QuestionState, form: Mapping[str, str]) -> ParsedAnswer | None:
@@ -92,5 +91,5 @@ def _refuse(viewer: Viewer, form: Mapping[str, str], refusal: str) -> View:
 def _go_back(viewer: Viewer, form: Mapping[str, str]) -> Redirect:
     # The form names only the kind of page to go back to, so it can lead nowhere else.
     question = named(viewer)
-    back = {"run": f"/console/runs/{question.run}", "question": viewer.path}
+    back = {"run": f"/console/runs/{question.run}", "question": f"/console/questions/{question.id}"}
     return Redirect(address(back.get(form.get("back", ""), "/console"), answered=question.id))

@@ -1,11 +1,11 @@
 """Broadcasts to people, with their tallies."""
 
 from collections import Counter
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 from robotlab.questions.model import QuestionState
-from robotlab.services import broadcasts
+from robotlab.services import broadcasts, policy
 from robotlab.services.views import questions
 from robotlab.web.console import paging
 from robotlab.web.console.views import View, Viewer
@@ -14,9 +14,15 @@ _WORST_FIRST = ["failed", "queued", "sent", "acknowledged"]
 
 
 def listing(viewer: Viewer) -> View:
-    page = paging.of_listing(viewer, partial(questions.broadcasts, viewer.uow, viewer.actor))
+    notes = viewer.params.get("show") == "notes"
+
+    def of_this_kind(after: str | None) -> Iterator[QuestionState]:
+        found = questions.broadcasts(viewer.uow, viewer.actor, after)
+        return (question for question in found if policy.is_note(question) == notes)
+
+    page = paging.of_listing(viewer, of_this_kind, show="notes" if notes else None)
     counts = {q.id: Counter(broadcasts.tally(viewer.uow, q.id).values()) for q in page.rows}
-    values = {"page": page, "counts": counts}
+    values = {"page": page, "counts": counts, "notes": notes}
     return View("broadcasts.html", "Broadcasts", "/console/broadcasts", values)
 
 

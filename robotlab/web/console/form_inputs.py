@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 
 from robotlab import limits
 from robotlab.connector import FormField
+from robotlab.web.console.views import SECRET
 
 
 def input_of(field: FormField) -> str:
-    """It begins as the names do whose texts a failed request gives back."""
-    return f"text.{field.name}"
+    """A failed request gives back the inputs whose names begin with "text"."""
+    return f"{SECRET if field.secret else 'text.'}{field.name}"
 
 
 def has_menu(field: FormField) -> bool:

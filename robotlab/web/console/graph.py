@@ -6,7 +6,8 @@ from statistics import fmean
 
 from robotlab.network.pipeline import Node, Pipeline
 
-WIDTH, HEIGHT = 152, 52
+HEIGHT = 52
+_NARROWEST, _LETTER, _LONGEST_NAME = 152, 9, 36
 _MARGIN = 4
 _LANE = 4
 _GAP_WITHIN_RANK = 14
@@ -23,12 +24,19 @@ class Box:
     x: float
     y: float
 
+    @property
+    def label(self) -> str:
+        """Long names often differ only at the end, so it is the middle that is cut."""
+        name, half = self.name, _LONGEST_NAME // 2
+        return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
 
 @dataclass(frozen=True)
 class Drawing:
     downwards: bool
     width: float
     height: float
+    box_width: int
     boxes: list[Box]
     #: SVG path data.
     arrows: list[str]
@@ -36,7 +44,8 @@ class Drawing:
 
 def draw(pipeline: Pipeline, *, downwards: bool) -> Drawing:
     """Positions are worked out along and across the flow, and only then turned into x and y."""
-    length, breadth = (HEIGHT, WIDTH) if downwards else (WIDTH, HEIGHT)
+    box_width = max(_NARROWEST, 12 + _LETTER * min(max(map(len, pipeline)), _LONGEST_NAME))
+    length, breadth = (HEIGHT, box_width) if downwards else (box_width, HEIGHT)
     pitch = length + _GAP_BETWEEN_RANKS
     rank = {name: number for number, stage in enumerate(pipeline.stages) for name in stage}
     centres = _centres(pipeline, rank, breadth)
@@ -72,7 +81,9 @@ def draw(pipeline: Pipeline, *, downwards: bool) -> Drawing:
         corner = point(rank[name] * pitch, centres[rank[name], name] - breadth / 2)
         boxes.append(Box(name, pipeline[name], *corner))
     width, height = point(len(pipeline.stages) * pitch - _GAP_BETWEEN_RANKS, reach)
-    return Drawing(downwards, width + _MARGIN, height + _MARGIN, boxes, [*lanes, *arrows])
+    return Drawing(
+        downwards, width + _MARGIN, height + _MARGIN, box_width, boxes, [*lanes, *arrows]
+    )
 
 
 def _centres(pipeline: Pipeline, rank: dict[str, int], breadth: int) -> dict[_Slot, float]:

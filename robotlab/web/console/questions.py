@@ -1,9 +1,11 @@
 """The questions that wait for someone, and one question's own page."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from robotlab.connector import Button, Card, Form
+from robotlab.errors import UsageError
 from robotlab.questions import cards, routing
 from robotlab.questions.answers import read
 from robotlab.questions.kinds import kind_of
@@ -56,6 +58,8 @@ def shown(viewer: Viewer, question: QuestionState) -> Shown:
         barred = "Someone else has to approve this." if own else "This is not for you to answer."
     buttons = [button for button in card.buttons if button != cards.WITHDRAW]
     if question.status == "open" and kind_of(question).is_gate and viewer.name in question.votes:
+        if not routing.needs_confirming(question):
+            buttons = [button for button in buttons if button.value != "yes"]
         buttons.append(cards.WITHDRAW)
     card = replace(card, buttons=buttons)
     form = form_of(question, viewer.name) if question.fields and buttons else None
@@ -68,14 +72,19 @@ def shown(viewer: Viewer, question: QuestionState) -> Shown:
 def waiting(viewer: Viewer) -> View:
     everyone = viewer.is_admin and viewer.params.get("for") == "everyone"
 
+    pages = [] if everyone else questions.pages_for(viewer.uow, viewer.name, paging.PAGE_SIZE)
+
     def listing(after: str | None) -> Iterator[QuestionState]:
         if not everyone:
-            return questions.waiting_for(viewer.uow, viewer.name, after)
+            on_top = {page.id for page in pages}
+            found = questions.waiting_for(viewer.uow, viewer.name, after)
+            return (question for question in found if question.id not in on_top)
         still_open = questions.still_open(viewer.uow, viewer.actor, after)
         return (question for question in still_open if kind_of(question).takes_answers)
 
     page = paging.of_listing(viewer, listing, **{"for": "everyone" if everyone else None})
-    values = {"page": page, "cards": [shown(viewer, q) for q in page.rows], "everyone": everyone}
+    listed = page.rows if page.first else [*pages, *page.rows]
+    values = {"page": page, "cards": [shown(viewer, q) for q in listed], "everyone": everyone}
     return confirming(viewer, View("questions.html", "Questions", _HOME, values))
 
 
@@ -85,6 +94,8 @@ def one(viewer: Viewer) -> View:
 
 def page_of(viewer: Viewer, question: QuestionState) -> View:
     values = {"shown": shown(viewer, question)}
+    if policy.is_note(question):
+        return View("question.html", "Note", "/console/broadcasts", values)
     if kind_of(question).is_broadcast:
         tally = broadcasts.recipients(viewer, question)
         return View("question.html", "Broadcast", "/console/broadcasts", values | tally)
@@ -92,8 +103,11 @@ def page_of(viewer: Viewer, question: QuestionState) -> View:
 
 
 def named(viewer: Viewer) -> QuestionState:
-    if question := viewer.visible_question(viewer.params["id"]):
-        return question
+    """By its id or its label."""
+    with suppress(UsageError):
+        found = questions.find(viewer.uow, viewer.params["id"])
+        if question := viewer.visible_question(found.id):
+            return question
     raise NotFound
 
 

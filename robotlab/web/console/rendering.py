@@ -43,7 +43,7 @@ _TONES = {
     "good": ("done", "approved", "answered", "acknowledged", "online"),
     "busy": ("running", "sent", "provisional"),
     "warning": ("waiting", "open", "away", "expired", "urgent", "queued"),
-    "bad": ("failed", "interrupted", "rejected", "undeliverable", "held", "page"),
+    "bad": ("failed", "interrupted", "rejected", "undeliverable", "held", "page", "retrying"),
 }
 
 
@@ -118,6 +118,6 @@ _environment.globals |= {
     "has_menu": has_menu,
     "input_of": input_of,
     "kind_of": kind_of,
-    "box_size": (graph.WIDTH, graph.HEIGHT),
+    "box_height": graph.HEIGHT,
     "static": {name: f"/console/static/{name}?{digest(data)}" for name, data in _STATIC.items()},
 }

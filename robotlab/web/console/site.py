@@ -1,6 +1,8 @@
 """What every request goes through: the session, the form token, and waiting for a change."""
 
 import asyncio
+import hmac
+import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -36,7 +38,7 @@ SHORTEST_DELAY = 0.3
 _VIA = "web"
 #: What was typed into a request's form, to be given back if the request fails.
 _DRAFT = web.RequestKey("draft", dict[str, str])
-_MOST_COUNTED = 100
+_MOST_COUNTED, _MOST_LOOKED_AT = 100, 500
 _FORM_OVERHEAD = 100_000
 _NOT_FOUND = View(
     "message.html",
@@ -60,6 +62,7 @@ class Site:
     ) -> None:
         self._database, self._bots_menu = database, bots_menu
         self._cookie = SessionCookie(database.config.http.url)
+        self._key = secrets.token_bytes()
         self._next_commit = asyncio.Event()
         database.subscribers.append(self._on_change)
 
@@ -147,14 +150,16 @@ class Site:
         if isinstance(view, Redirect):
             return rendering.redirect(view.to)
         csrf = form_token(self._cookie.read(request))
-        values = {"view": view, "csrf": csrf, "draft": {}, **surroundings, **view.values}
-        body = rendering.render(view.template, **values)
+        once = sign_in.new_token()
+        values = {"view": view, "csrf": csrf, "once": once, "draft": {}, **surroundings}
+        body = rendering.render(view.template, **values | dict(view.values))
         response = rendering.html(body, view.status)
-        response.headers[VERSION] = rendering.digest(body)
+        response.headers[VERSION] = rendering.digest(body.replace(once.encode(), b""))
         return response
 
     def _surroundings(self, viewer: Viewer) -> dict[str, Any]:
-        owed = len(list(islice(waiting_for(viewer.uow, viewer.name), _MOST_COUNTED)))
+        listed = islice(waiting_for(viewer.uow, viewer.name), _MOST_LOOKED_AT)
+        owed = len(list(islice((one for one in listed if not one.optional), _MOST_COUNTED)))
         return {
             "me": viewer.name,
             "is_admin": viewer.is_admin,
@@ -164,6 +169,7 @@ class Site:
             "menu": {
                 "/console": "Questions",
                 "/console/runs": "Runs",
+                "/console/commands": "Commands",
                 **self._bots_menu(viewer),
                 "/console/people": "People",
                 "/console/broadcasts": "Broadcasts",
@@ -231,15 +237,26 @@ class Site:
         return response
 
     async def _sign_in(self, request: web.Request) -> web.Response:
-        token = (await self._read_form(request)).get("token", "")
+        """A double click sends the form twice, and the browser heeds only the second answer."""
+        form, cookie = await self._parse_form(request), self._cookie.read(request)
+        token, response = form.get("token", ""), rendering.redirect("/console")
+
+        def has_just_worked(uow: UnitOfWork) -> bool:
+            return sign_in.has_just_begun(uow, cookie) and not sign_in.link_holder(uow, token)
+
+        if await self._database.read(has_just_worked):  # The first answer came in time after all.
+            return response
+        self._check_form(request, form)
+        session = hmac.new(self._key, ascii([cookie, token]).encode(), "sha256").hexdigest()
 
         def swap(uow: UnitOfWork) -> str:
-            if (session := sign_in.spend_link(uow, token)) is None:
+            if not (
+                sign_in.has_just_begun(uow, session) or sign_in.spend_link(uow, token, session)
+            ):
                 raise _dead_link()
-            sign_in.end_session(uow, self._cookie.read(request))
+            sign_in.end_session(uow, cookie)
             return session
 
-        response = rendering.redirect("/console")
         self._cookie.write(response, await self._database.commit(swap, via=_VIA))
         return response
 

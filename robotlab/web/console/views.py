@@ -1,5 +1,6 @@
 """What a page's function is given, and what it returns. It runs within one transaction."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,11 +8,14 @@ from typing import Any
 from urllib.parse import urlencode
 
 from robotlab.questions.model import QuestionState
-from robotlab.services import policy
+from robotlab.services import policy, starting
 from robotlab.services.policy import Actor
 from robotlab.services.views import questions, runs
 from robotlab.services.views.runs import RunInfo
 from robotlab.store.unit_of_work import UnitOfWork
+
+#: How the name of an input begins whose value must be neither stored nor shown.
+SECRET = "secret."
 
 
 class NotFound(Exception):
@@ -32,6 +36,8 @@ class View:
     tone: str = "good"
     #: The question whose answer has just been counted, so that its draft can go.
     answered: str = ""
+    #: It is kept up to date in the browser.
+    is_live: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,20 @@ class Viewer:
     @cached_property
     def is_admin(self) -> bool:
         return policy.is_admin(self.uow, self.actor)
+
+    def once(self, form: Mapping[str, str], work: Callable[[], str]) -> str:
+        """The id that `work` returns. A form that is sent twice gets it again, and does nothing.
+
+        Each page that is served has its own value for the input "once". If `work` raises or returns
+        nothing, the form may be sent again.
+        """
+        sent = sorted(item for item in form.items() if not item[0].startswith(SECRET))
+        key = "web " + hashlib.sha256(ascii([self.name, self.path, sent]).encode()).hexdigest()
+        if earlier := starting.started_with(self.uow, key):
+            return earlier[0]
+        if (made := work()) and form.get("once"):
+            starting.remember(self.uow, key, made)
+        return made
 
     def visible_run(self, run_id: str) -> RunInfo | None:
         return runs.visible(self.uow, self.actor, run_id)

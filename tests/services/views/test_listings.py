@@ -1,6 +1,7 @@
 """A listing finds a row however many newer ones there are."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -79,3 +80,20 @@ async def test_a_broadcast_is_listed_for_its_sender_its_recipients_and_those_of_
     await stored.commit(send)
     assert await texts("ben") == ["run's", "own"]
     assert await texts("chi") == [*map(str, range(104, -1, -1)), "run's", "own"]
+
+
+async def test_a_search_finds_an_old_run_in_any_case_and_takes_no_mark_for_a_wildcard(stored):
+    def add(uow):
+        [like] = uow.tx.list_runs(None, (), None)
+        uow.tx.put(replace(like, id="rold", command="ship", title="/ship Über 5% a\\b"))
+        for n in range(300):
+            uow.tx.put(replace(like, id=f"rx{n}", title="/ship uber 55 a/b"))
+
+    def ids(uow, **search):
+        return [run.id for run in runs.listing(uow, Actor("ana"), search=runs.Search(**search))]
+
+    await stored.commit(add)
+    for search in ({"words": "SHIP über"}, {"words": "5%"}, {"words": "a\\"}, {"command": "ship"}):
+        assert await stored.read(partial(ids, requester="ana", **search)) == ["rold"]
+    assert await stored.read(partial(ids, not_commands=["ask"])) == ["rold"]
+    assert await stored.read(lambda uow: questions.pages_for(uow, "ben", 5)) == []

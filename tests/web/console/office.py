@@ -87,6 +87,10 @@ class Page:
         return [html.unescape(found) for found in re.findall(pattern, self.source)]
 
     @property
+    def once(self):
+        return self.find(r'name="once" value="(\w+)"')[0]
+
+    @property
     def next(self):
         return next(iter(self.find(r'rel="next" href="([^"]+)"')), None)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from robotlab import Bot
+from robotlab import Bot, Context
 from tests.web.console.office import open_office
 
 
@@ -120,3 +120,45 @@ async def test_only_someone_who_has_approved_is_offered_to_withdraw(office):
     assert (await send(ben, question, "withdraw")).status == 303
     assert "is withdrawn" in (await ben.get(f"/console?answered={question.id}")).text
     assert (await office.lab.platform.questions())[0].answered_by == []
+
+
+@pytest.mark.parametrize("value", ["yes", "no"])
+async def test_a_double_click_is_one_answer_and_no_error(office, value):
+    question, ben = await office.ask("ana", "/deploy checkout"), await office.visitor("ben")
+    path = f"/console/questions/{question.id}"
+    once = (await ben.get(path)).once
+    first, second = [await ben.post(path, value=value, once=once) for _ in "12"]
+    assert (first.status, second.status) == (303, 303)
+    assert 'value="yes"' not in (await ben.get(path)).source
+
+
+async def test_a_questions_label_is_its_address_for_those_who_may_see_it(office):
+    question = await office.ask("ana", "/ask ben Why?")
+    for person, status in (("ben", 200), ("dee", 404)):
+        page = await (await office.visitor(person)).get(f"/console/questions/{question.id[:5]}")
+        assert page.status == status
+
+
+async def test_a_page_comes_first_and_an_optional_one_waits_for_nobody():
+    bot = Bot("pager")
+
+    @bot.command()
+    async def page(ctx: Context, text: str, optional: bool = False) -> None:
+        await ctx.page(text, steps=[("ben", "1h")], optional=optional)
+
+    async with open_office(bot) as office:
+        await office.lab.platform.broadcast("Routine", to="ben", by="ana", ack=True)
+        await office.lab.command("ana", "/page Taken yes")
+        await office.lab.command("ana", "/page Fire")
+        listed = await (await office.visitor("ben")).get("/console")
+        assert listed.find(r'-text" class="text">(\w+)<') == ["Fire", "Routine", "Taken"]
+        assert listed.source.count(">page</span>") == listed.text.count("Waiting for ben") == 1
+        assert "(2) Questions" in listed.text
+
+
+async def test_a_broadcast_that_has_expired_is_marked(office):
+    await office.lab.platform.broadcast("Read this", to="ben", by="ana", ack=True, timeout="1h")
+    await office.lab.advance("2h")
+    assert (
+        "Read this expired" in (await (await office.visitor("ana")).get("/console/broadcasts")).text
+    )

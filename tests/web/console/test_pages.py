@@ -129,7 +129,9 @@ async def test_a_runs_broadcast_does_not_open_the_run(office):
 async def test_a_bots_note_to_one_person_is_theirs_alone(office):
     await office.lab.platform.broadcast("Your calendar is at Tangerine", to="ben")
     for person in ("ben", "root"):
-        page = await (await office.visitor(person)).get("/console/broadcasts")
+        visitor = await office.visitor(person)
+        assert "Tangerine" not in (await visitor.get("/console/broadcasts")).text
+        page = await visitor.get("/console/broadcasts?show=notes")
         assert ("Tangerine" in page.text) == (person == "ben")
 
 
@@ -170,7 +172,7 @@ async def test_the_graph_knows_running_retried_and_unanswered_tasks():
         await platform.answer(asked["Also?"].id, "yes", by="chi")
         await started.wait()
         assert tasks(await ana.get(f"/console/runs/{asked['Go?'].run}")) == {
-            "flaky": "waiting",
+            "flaky": "retrying",
             "gate": "rejected",
             "other": "done",
             "slow": "running",

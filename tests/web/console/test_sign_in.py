@@ -60,6 +60,21 @@ async def test_fetching_a_link_commits_nothing_and_the_button_works_once(office)
     assert (await scanner.get("/console")).status == 403
 
 
+@pytest.mark.parametrize("first_answer_arrives", [False, True])
+async def test_a_double_click_on_sign_in_signs_in(office, first_answer_arrives):
+    link, ana = await office.link("ana"), Visitor(office)
+    await ana.get(link.removeprefix(office.url))
+    before, form = dict(ana.cookies), {"token": token_of(link), "csrf": ana.csrf}
+    await ana.post("/console/sign-in", **form)
+    ana.cookies = ana.cookies if first_answer_arrives else dict(before)
+    assert (await ana.post("/console/sign-in", **form)).status == 303
+    assert (await ana.get("/console")).status == 200
+
+    await office.lab.advance("1m")
+    ana.cookies = before
+    assert (await ana.post("/console/sign-in", **form)).status == 403
+
+
 async def test_a_link_and_a_session_cannot_stand_in_for_each_other(office):
     ana, other = await office.visitor("ana"), Visitor(office)
     other.cookies["robotlab"] = token_of(await office.link("ana"))
@@ -138,7 +153,7 @@ async def test_every_form_needs_its_own_token_and_our_own_site(office):
     paths = [route.path.format(id=question.id) for route in routes if route.method == "POST"]
     commits = []
     office.lab.platform.database.subscribers.append(lambda c: c.written and commits.append(c))
-    assert len(paths) == 6
+    assert len(paths) >= 7
     for path in paths:
         for wrong in ("", chi.csrf, "é"):
             assert (await ben.post(path, csrf=wrong, **form)).status == 400

@@ -47,7 +47,8 @@ function patch(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (isField(old) && old.type !== "hidden") return;
+  // "once" tells a second click on this page from a first one on the next.
+  if (isField(old) && (old.type !== "hidden" || old.name === "once")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
@@ -146,4 +147,4 @@ async function follow() {
 // So that a reload asks for the page, and does not send a refused form again.
 history.replaceState(null, "", location.href);
 setInterval(() => guardingButtons(() => document.querySelectorAll(".gone").forEach(retire)), 2000);
-follow();
+if (!document.querySelector("[data-still]")) follow();
