@@ -1,0 +1,151 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from robotlab_oncall.scheduling.ical.expanding import Unreadable, expand
+from tests.oncall.ical.calendars import berlin, calendar, day, event
+
+SPAN = [int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) for year in (2027, 2028)]
+NINE, FIVE = berlin("20270301T090000"), berlin("20270301T170000")
+DAILY = "RRULE:FREQ=DAILY;COUNT=3"
+
+
+def shifts(*parts, data=None, zone="America/New_York"):
+    """In UTC."""
+    return [
+        f"{one.title} {datetime.fromtimestamp(one.start, UTC):%m-%d %H:%M}"
+        f" {datetime.fromtimestamp(one.end, UTC):%m-%d %H:%M}"
+        for one in expand(data or calendar(*parts), ZoneInfo(zone), *SPAN)
+    ]
+
+
+def test_a_weekly_shift_keeps_its_wall_times_when_the_clocks_change():
+    week = berlin("20270315T090000"), berlin("20270322T090000")
+    assert shifts(event("ana", *week, "RRULE:FREQ=WEEKLY;COUNT=3")) == [
+        "ana 03-15 08:00 03-22 08:00",
+        "ana 03-22 08:00 03-29 07:00",
+        "ana 03-29 07:00 04-05 07:00",
+    ]
+
+
+def test_all_day_events_and_floating_times_are_in_the_schedules_zone():
+    assert shifts(
+        "X-WR-TIMEZONE:Asia/Tokyo",
+        event("ana", day("20270313"), day("20270315")),
+        event("ben", day("20270316")),
+        event("chi", "20270317T090000", None, "DURATION:PT8H"),
+    ) == [
+        "ana 03-13 05:00 03-15 04:00",
+        "ben 03-16 04:00 03-17 04:00",
+        "chi 03-17 13:00 03-17 21:00",
+    ]
+
+
+def test_instances_are_excluded_edited_and_cancelled():
+    second, third = "RECURRENCE-ID:20270302T080000Z", "RECURRENCE-ID" + berlin("20270303T090000")
+    rule = "RRULE:FREQ=DAILY;UNTIL=20270305", "EXDATE" + berlin("20270304T090000")
+    assert shifts(
+        event("ben", "20270302T120000Z", "20270302T130000Z", second, uid="u"),
+        event("ana", NINE, FIVE, *rule, "RDATE;VALUE=PERIOD:20270310T100000Z/PT1H", uid="u"),
+        event("ana", "", None, third, "STATUS:CANCELLED", uid="u"),
+        event("chi", NINE, NINE, "STATUS:CANCELLED"),
+        event("dee", NINE, FIVE, DAILY, "STATUS:CANCELLED"),
+    ) == [
+        "ana 03-01 08:00 03-01 16:00",
+        "ben 03-02 12:00 03-02 13:00",
+        "ana 03-05 08:00 03-05 16:00",
+        "ana 03-10 10:00 03-10 11:00",
+    ]
+
+
+def test_an_exclusion_takes_one_instance_even_if_the_zone_is_one_shift_from_utc():
+    zone = ";TZID=Asia/Singapore:20270301T"
+    rule = "RRULE:FREQ=HOURLY;INTERVAL=8;COUNT=3", f"EXDATE{zone}080000"
+    assert shifts(event("ana", zone + "000000", zone + "010000", *rule)) == [
+        "ana 02-28 16:00 02-28 17:00",
+        "ana 03-01 08:00 03-01 09:00",
+    ]
+
+
+def test_an_edit_can_be_for_all_later_instances():
+    onwards = "RECURRENCE-ID;RANGE=THISANDFUTURE" + berlin("20270302T090000")
+    later = berlin("20270302T100000"), berlin("20270302T110000")
+    assert shifts(
+        event("ana", NINE, FIVE, DAILY, uid="u"), event("ben", *later, onwards, uid="u")
+    ) == [
+        "ana 03-01 08:00 03-01 16:00",
+        "ben 03-02 09:00 03-02 10:00",
+        "ben 03-03 09:00 03-03 10:00",
+    ]
+
+
+def test_outlook_edits_an_all_day_instance_by_its_midnight():
+    edit = "RECURRENCE-ID;TZID=W. Europe Standard Time:20270302T000000"
+    found = shifts(
+        event("ana", day("20270301"), day("20270302"), DAILY, uid="u"),
+        event("ben", day("20270302"), day("20270303"), edit, uid="u"),
+    )
+    assert [one[:9] for one in found] == ["ana 03-01", "ben 03-02", "ana 03-03"]
+
+
+def test_events_that_share_a_uid_all_count_unless_one_is_a_revision():
+    first, second = ("ana", NINE, FIVE), ("ben", day("20270302"), None)
+    assert len(shifts(event(*first, uid="u"), event(*second, uid="u"))) == 2
+    assert shifts(event(*second, "SEQUENCE:2", uid="u"), event(*first, "SEQUENCE:1", uid="u")) == [
+        "ben 03-02 05:00 03-03 05:00"
+    ]
+
+
+def test_a_zone_may_have_its_windows_name_or_be_defined_in_the_calendar():
+    own = (
+        "BEGIN:VTIMEZONE\nTZID:Customized Time Zone\nBEGIN:STANDARD\nDTSTART:16010101T000000\n"
+        "TZOFFSETFROM:+0530\nTZOFFSETTO:+0530\nEND:STANDARD\nEND:VTIMEZONE"
+    )
+    events = [
+        event("ana", f";TZID={zone}:20270701T090000", None, "DURATION:PT1H", uid=zone)
+        for zone in ("Customized Time Zone", '"W. Europe Standard Time"')
+    ]
+    assert shifts(*events, own) == ["ana 07-01 03:30 07-01 04:30", "ana 07-01 07:00 07-01 08:00"]
+
+
+GOOD = calendar(event("zoë", NINE, FIVE))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        GOOD.replace("ë".encode(), b"\xc3\r\n \xab"),
+        GOOD.replace(b"SUMMARY:z", b"SUMMARY:z\r\n\t").replace(b"\r\n", b"\n"),
+        GOOD.replace(b"\r\n", b"\r"),
+        GOOD.replace(b"\r\n", b"  \r\n\r\n"),
+        b"\xef\xbb\xbf\r\n" + GOOD,
+        GOOD.decode().encode("utf-16"),
+        calendar(event("zoë", NINE, FIVE), event("old", ";TZID=Mars:20200101T090000", "20200102")),
+    ],
+)
+def test_a_calendar_is_read_however_it_was_saved(data):
+    assert shifts(data=data) == ["zoë 03-01 08:00 03-01 16:00"]
+
+
+@pytest.mark.parametrize(
+    ("data", "why"),
+    [
+        (b"<!DOCTYPE html><title>Sign in</title>", "a web page"),
+        (b"\n", "nothing"),
+        (GOOD[:-20], "cut off"),
+        (GOOD.replace(b"END:VEVENT\r\n", b""), "missing|not valid"),
+        (calendar(), "no events"),
+        (calendar(event("ana", ";TZID=Mars:20270301T090000", FIVE)), "time zone 'Mars'"),
+        (calendar(event("ana", NINE, FIVE, DAILY, "EXDATE;TZID=Mars:20270302T090000")), "'Mars'"),
+        (calendar(event("ana", "tomorrow", FIVE)), "'ana' has a date or a rule"),
+        (calendar(event("ana", NINE, "2027")), "'ana' has a date or a rule"),
+        (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=SOMETIMES")), "'ana' has a date or a rule"),
+        (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;INTERVAL=0")), "a date or a rule"),
+        (calendar(event("ana", NINE, FIVE, DAILY, "EXDATE:soon")), "'ana' has a date or a rule"),
+        (calendar(event("ana", FIVE, NINE)), "ends before it starts"),
+    ],
+)
+def test_what_cannot_be_read_without_a_guess_is_refused(data, why):
+    with pytest.raises(Unreadable, match=why):
+        shifts(data=data)
