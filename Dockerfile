@@ -4,7 +4,7 @@ RUN pip install --no-cache-dir "uv==0.14.0"
 WORKDIR /source
 COPY . .
 ENV UV_PROJECT_ENVIRONMENT=/opt/robotlab UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never
-RUN uv sync --frozen --no-dev --no-editable --no-cache --extra postgres
+RUN uv sync --frozen --no-dev --no-editable --no-cache --extra otel --extra postgres
 
 FROM python:3.12-slim-bookworm
 RUN useradd --uid 10001 --create-home robotlab

@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Self, cast
 
 from robotlab.bot import stranded
@@ -21,6 +23,7 @@ from robotlab.inbound.connector_host import ConnectorHost
 from robotlab.inbound.inbox import Inbox
 from robotlab.reloading.reloader import Reloader
 from robotlab.replay.platform_scope import PlatformScope
+from robotlab.replay.run_scope import ActiveRun, RunScope
 from robotlab.scope import scope_var
 from robotlab.secrets import credentials_in
 from robotlab.services.directory.changes import record_configuration
@@ -42,6 +45,7 @@ from robotlab.workers.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
+    from opentelemetry.trace import TracerProvider
 
 #: By default a few busy runs set off Python's garbage collector. Their objects then count as old,
 #: and collecting takes a quarter of the processor's time.
@@ -61,11 +65,13 @@ class Lifecycle:
         grace: Duration = 10,
         listens: bool = True,
         only: Collection[str] | None = None,
+        tracer_provider: "TracerProvider | None" = None,
     ) -> None:
         """The bots and the connectors default to those in the config.
 
         On a shared database, one that never `listens` connects to no service unless it leads.
         There, `only` names the bots whose runs this process takes. It leaves the rest to others.
+        Runs are traced with `tracer_provider`, or else with OpenTelemetry's global one, if any.
         """
         tables = None
         if connectors is None:
@@ -98,6 +104,7 @@ class Lifecycle:
         }
         self._backfill = Backfill(database, readable, self._inbox)
         self.reloader = Reloader(database, bots, self.connectors, self.supervised, tables)
+        self._scope_for = _scopes(database, tracer_provider)
         self._workers = self._make_workers(only)
         database.subscribers += [
             cast(PlatformScope, database.scope).wake,
@@ -171,7 +178,7 @@ class Lifecycle:
         takeover = self.config.table("server", ServerSettings).takeover
         bot_timers = BotTimers(database)
         placement = Placement(database, only, takeover, bot_timers)
-        runner = Runner(database)
+        runner = Runner(database, self._scope_for)
         news = NetworkNews(database)
         single = [one for one in self.supervised.values() if one.only_when_leading]
         everywhere = [one for one in self.supervised.values() if not one.only_when_leading]
@@ -219,3 +226,15 @@ class Lifecycle:
             async with asyncio.timeout(self.grace):
                 await self.database.coordinator.hand_over()
                 await self.idle()
+
+
+def _scopes(
+    database: Database, provider: "TracerProvider | None"
+) -> Callable[[ActiveRun], RunScope]:
+    if "opentelemetry.sdk.trace" not in sys.modules:  # so there is no provider
+        return RunScope
+    from robotlab.tracing.scope import TracedScope
+    from robotlab.tracing.tracer import Tracer
+
+    tracer = Tracer.attach(database, provider)
+    return partial(TracedScope, tracer) if tracer else RunScope

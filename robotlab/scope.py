@@ -67,6 +67,9 @@ class Histories(Protocol):
 class Scope:
     clock = Clock()
     on_platform = False
+    #: On a platform: the run's id, and the name of its command or workflow.
+    run_id: str | None = None
+    command: str | None = None
     #: Who started the run.
     requester: str | None = None
     #: Those of the message that started the run.
@@ -116,6 +119,12 @@ class Scope:
 
     async def begin_function(self, function: Callable[..., Any]) -> None:
         """Before it is called. On a platform the run is held if it no longer fits its records."""
+
+    def name_step(self, subject: str) -> None:
+        """Tell a trace which robot, model or tool this step is about."""
+
+    def count_model_call(self, model: str, tokens: tuple[int, int], dollars: float | None) -> None:
+        """Add it to the cost of the run's command. The tokens are those sent and received."""
 
     def check_result(self, value: Any) -> None:
         """Raises `NotStorable` for one that is too large to store."""

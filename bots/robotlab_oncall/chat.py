@@ -26,6 +26,8 @@ _LONGEST_SNOOZE = "1w"
 
 _change = partial(bot.command, idempotent=True)
 _look_up = partial(bot.command, idempotent=True, private=True)
+#: These stand in for an answer to a page.
+_respond = partial(_change, agents=False)
 
 
 def _check_page(user: str | None, target: str, text: str) -> None:
@@ -90,7 +92,7 @@ def _check_oncall(user: str | None, action: str = "who", details: str = "") -> N
         raise UsageError(f"There is no action {action[:40]!r}. {suggest(action, _ACTIONS)}")
 
 
-@_look_up("oncall", check=_check_oncall)
+@_look_up("oncall", check=_check_oncall, agents=False)  # It takes any action, `ack` too.
 async def oncall(ctx: Context, action: str = "who", details: str = "") -> str:
     """Who is on call, shifts, overrides and incidents. See /oncall help."""
     return await _carry_out(ctx, action.lower(), details)
@@ -156,25 +158,25 @@ async def show_incident(ctx: Context, number: str) -> str:
     return await _carry_out(ctx, "incident", number)
 
 
-@_change("oncall ack")
+@_respond("oncall ack")
 async def ack(ctx: Context, number: str) -> str:
     """Take an incident."""
     return await _carry_out(ctx, "ack", number)
 
 
-@_change("oncall resolve")
+@_respond("oncall resolve")
 async def resolve(ctx: Context, number: str) -> str:
     """Resolve an incident."""
     return await _carry_out(ctx, "resolve", number)
 
 
-@_change("oncall escalate")
+@_respond("oncall escalate")
 async def escalate(ctx: Context, number: str) -> str:
     """Page an incident's next step now."""
     return await _carry_out(ctx, "escalate", number)
 
 
-@_change("oncall snooze")
+@_respond("oncall snooze")
 async def snooze(ctx: Context, number: str, duration: str = "") -> str:
     """Pause an incident's pages, for a time such as 30m."""
     return await _carry_out(ctx, "snooze", number, duration)

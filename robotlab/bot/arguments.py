@@ -1,13 +1,16 @@
 """A command's arguments: from a function's signature, and from what a person typed."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, get_args, get_origin
 
 from pydantic import PydanticUserError, SecretStr, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from robotlab.connector import Parameter
 from robotlab.durations import WITH_UNITS
@@ -26,6 +29,16 @@ _DURATION = re.compile(rf"{WITH_UNITS.pattern}(?=\s|$)", re.IGNORECASE)
 _NAME = re.compile(r"(--|[—–]-?)?([A-Za-z_][\w-]*)(=|(?=\s|$))")
 _SPACE = re.compile(r"\s*")
 _TYPES: dict[Any, Any] = {int: "integer", float: "number", bool: "boolean"}
+#: For the types that are given as text, and read by rules of our own.
+_HINTS = {
+    Person: "A person's name.",
+    timedelta: "A duration with its unit, such as 90m, 2h or 3d.",
+}
+
+
+class _Schemas(GenerateJsonSchema):
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
+        return {}  # One odd type must not hide all the commands.
 
 
 @dataclass(frozen=True)
@@ -73,6 +86,38 @@ class Arguments:
             Parameter(one.name, _TYPES.get(one.kind, "text"), one.required, list(one.choices))
             for one in self._arguments.values()
         ]
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of what `convert` takes."""
+        typed = [one for one in self._arguments.values() if not one.choices]
+        found, definitions = TypeAdapter.json_schemas(
+            [(one.name, "validation", one.adapter) for one in typed], schema_generator=_Schemas
+        )
+        properties = {}
+        for name, one in self._arguments.items():
+            schema = found.get((name, "validation")) or {}
+            if one.choices:
+                schema = {"type": "string", "enum": list(one.choices)}
+            elif one.kind in _HINTS:
+                schema = {"type": "string", "description": _HINTS[one.kind]}
+            properties[name] = schema | self._default_of(one)
+        return definitions | {
+            "type": "object",
+            "properties": properties,
+            "required": [name for name, one in self._arguments.items() if one.required],
+            "additionalProperties": False,
+        }
+
+    def _default_of(self, one: _Argument) -> dict[str, Any]:
+        default = self.defaults.get(one.name)
+        if default is not None and one.name not in self.secrets:
+            with suppress(ValueError, StopIteration):  # It need not be of its argument's type.
+                if one.choices:
+                    return {"default": next(k for k, v in one.choices.items() if v == default)}
+                shown = one.adapter.dump_json(default, warnings="error")
+                return {"default": json.loads(shown)}
+        return {}
 
     @property
     def usage(self) -> str:

@@ -92,6 +92,7 @@ class Bot:
         check: Callable[..., object] | None = None,
         private: bool = False,
         complete: Mapping[str, Completer] | None = None,
+        agents: bool = True,
     ) -> Callable[[F], F]:
         """Make a function a command. Its signature gives the usage, its docstring the help.
 
@@ -100,6 +101,7 @@ class Bot:
         raise `UsageError` or `Refused`, whose text only the sender sees.
         A name such as "k8s pods" makes a sub-command. A `private` one answers its sender alone.
         `complete` has, for a parameter, the values to suggest or a function that gives them.
+        Without `agents`, `robotlab mcp` neither offers it nor starts it.
         """
         if callable(name):
             raise TypeError('Write @bot.command() or @bot.command("name"), with the brackets.')
@@ -114,6 +116,7 @@ class Bot:
                 check,
                 private,
                 complete or {},
+                agents,
             )
             self._add(command)
             if any(one.required for one in command.info.parameters):

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from robotlab.bot.triggers import subscriptions
 from robotlab.bot.triggers.jobs import find_job
 from robotlab.durations import Duration
+from robotlab.errors import Refused
 from robotlab.people import asking
 from robotlab.people.broadcasts import broadcast_ask
 from robotlab.questions.rehearsal import Page, rehearse
@@ -65,6 +66,7 @@ class Transaction:
         Say that it `pages`, and it goes before other runs that are waiting to be taken up.
         """
         workflow = find_job(self._uow.registry, self._bot, job).workflow
+        self._check_may_cancel(key, cancel_question)
         urgency = Urgency.PAGE if pages else Urgency.ROUTINE
         depth = self._run.depth + 1 if self._run else 0  # It may be a page, so it is never refused.
         given = starting.RunInput(
@@ -76,7 +78,13 @@ class Transaction:
         self, key: str, data: Any = True, *, cancel_question: bool | str = False
     ) -> str | None:
         """As `Platform.signal`."""
+        self._check_may_cancel(key, cancel_question)
         return runs.signal(self._uow, key, encode(data), cancel_question)
+
+    def _check_may_cancel(self, key: str, cancel_question: bool | str) -> None:
+        """Withdrawing a question is how a command stands in for an answer to it."""
+        if cancel_question and self._run and self._run.by_agent and self.holder(key):
+            raise Refused("An agent cannot end a question. Ask a person to run this command.")
 
     def emit(self, name: str, data: Any = None, *, run: str | None = None) -> list[str]:
         """Start each function that a bot has `on` this event. Returns the ids of their runs.

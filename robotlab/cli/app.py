@@ -143,6 +143,18 @@ def console(
 
 
 @app.command()
+def mcp(
+    url: Annotated[
+        str, typer.Option("--url", metavar="URL", help="The address of `robotlab serve`.")
+    ],
+) -> None:
+    """Offer a server's commands to an MCP client. Set ROBOTLAB_TOKEN."""
+    from robotlab.cli.mcp import server
+
+    _run(server.serve(url))
+
+
+@app.command()
 def questions(
     person: Annotated[
         str | None, typer.Option("--for", metavar="NAME", help="Only those that wait for them.")
@@ -254,6 +266,20 @@ def failures(
     from robotlab.cli import listings
 
     _run(listings.failures(stored_config(config), limit, as_json=as_json))
+
+
+@app.command()
+def costs(
+    days: Annotated[
+        int, typer.Option(min=1, max=36_500, metavar="N", help="Days in UTC, counting today.")
+    ] = 30,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """List what model calls have cost, by command."""
+    from robotlab.cli import listings
+
+    _run(listings.costs(stored_config(config), days, as_json=as_json))
 
 
 @app.command()

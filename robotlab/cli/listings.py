@@ -1,6 +1,7 @@
-"""`questions`, `runs` and `failures`, as tables and as JSON."""
+"""`questions`, `runs`, `failures` and `costs`, as tables and as JSON."""
 
 import shlex
+import time
 from collections.abc import Callable
 from dataclasses import asdict
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from robotlab.cli.database import open_database
 from robotlab.cli.output import remark, show, show_json, show_table
 from robotlab.config import Config
+from robotlab.services.costs import by_command, day_of
 from robotlab.services.policy import OPERATOR
 from robotlab.services.views.failures import Failure, list_failures
 from robotlab.services.views.questions import QuestionInfo, list_questions
@@ -84,6 +86,32 @@ async def failures(config: Config, limit: int, *, as_json: bool) -> None:
         remark("No message is undeliverable, and no event is dead-lettered.")
     if len(found) > limit:
         remark(f"These are the newest {limit}. For more, raise --limit.")
+
+
+async def costs(config: Config, days: int, *, as_json: bool) -> None:
+    first_day = day_of(time.time(), days - 1)
+    found = await _list(config, lambda uow: by_command(uow.tx, first_day))
+    if as_json:
+        show_json([asdict(cost) for cost in found])
+    elif found:
+        rows = [
+            [
+                c.command,
+                c.model,
+                *map(str, (c.calls, c.input_tokens, c.output_tokens)),
+                "unknown" if c.unpriced_calls == c.calls else f"{c.dollars:.4f}",
+            ]
+            for c in found
+        ]
+        show_table(["COMMAND", "MODEL", "CALLS", "INPUT", "OUTPUT", "DOLLARS"], rows)
+        remark(f"Since {first_day}, in UTC: ${sum(cost.dollars for cost in found):.4f}.")
+        if unpriced := sum(cost.unpriced_calls for cost in found):
+            remark(
+                f"Calls whose price is unknown, and so is left out: {unpriced:,}. "
+                "Set input_cost_per_token and output_cost_per_token for their models."
+            )
+    else:
+        remark(f"No run has called a model since {first_day}.")
 
 
 async def _list(config: Config, look: Callable[[UnitOfWork], list[T]]) -> list[T]:

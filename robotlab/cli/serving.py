@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from robotlab.cli import logs, reloading
+from robotlab.cli import logs, reloading, tracing
 from robotlab.cli.database import check_is_free
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.config import load_config
@@ -26,7 +26,10 @@ async def serve(path: Path, *, listens: bool, bots: list[str] | None, reload: bo
     only = _bot_names(bots) if bots else None
     config = load_config(path)
     settings = config.table("server", ServerSettings)
-    platform = Platform(config, grace=settings.grace, listens=listens, only=only)
+    traces = tracing.from_environment()
+    platform = Platform(
+        config, grace=settings.grace, listens=listens, only=only, tracer_provider=traces.provider
+    )
     if not (listens or platform.database.coordinator.is_shared):
         raise ConfigError(
             f"{config.source}: database: workers share the load only on PostgreSQL. "
@@ -39,6 +42,7 @@ async def serve(path: Path, *, listens: bool, bots: list[str] | None, reload: bo
     site = Site(platform)
 
     async with AsyncExitStack() as stack:
+        stack.enter_context(traces.exporting())
         with until_signalled():
             # A second server would find the port taken first.
             if not platform.database.coordinator.is_shared:

@@ -48,6 +48,8 @@ class ApiToken(BaseModel):
     acts_as: str
     #: None allows every command that its person may run.
     commands: list[str] | None = None
+    #: Every request with it is an agent's, whatever client makes it.
+    agent: bool = False
 
 
 class ApiSettings(BaseModel):

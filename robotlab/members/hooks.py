@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from robotlab.calling import awaited
 from robotlab.errors import UsageError
 from robotlab.names import suggest
+from robotlab.scope import current_scope
 
 T = TypeVar("T")
 log = logging.getLogger("robotlab")
@@ -33,6 +34,9 @@ class HookEvent:
 
     def __init__(self, family: str, fields: Mapping[str, Any]) -> None:
         self.family = family
+        scope = current_scope()
+        #: The run's id, its command, and who started it. Each is None outside a platform's run.
+        self.run, self.command, self.user = scope.run_id, scope.command, scope.requester
         self.result: Any = None
         self.error: Exception | None = None
         #: Scratch space of the hook being called, kept from its `before` to its `after`.

@@ -165,6 +165,8 @@ class QuestionState(Ask):
     room: str | None = None
     #: The directory's, when it was asked. Whoever joined a synced group later has no vote.
     directory_version: int = 0
+    #: Its span has been exported.
+    is_traced: bool = False
 
     @property
     def label(self) -> str:

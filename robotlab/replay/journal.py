@@ -34,6 +34,7 @@ class Journal:
         #: By path, for each version of an entry that is written.
         self.kinds: dict[str, Kind] = {}
         self.arguments: dict[str, dict[str, Any] | None] = {}
+        self.spans: dict[str, str] = {}
         #: The configured credentials and the run's own secrets, which no record may hold.
         self.secrets = database.credentials
         #: Held while a value is recorded, which a sync function does from its own thread.
@@ -121,6 +122,7 @@ class Journal:
             value=value,
             topic=topic,
             arguments=self.arguments.get(path),
+            span=self.spans.get(path),
             at=self.database.clock.now(),
         )
 

@@ -26,6 +26,7 @@ from robotlab.scope import Call, Kind, Scope
 from robotlab.services import (
     admins,
     broadcasts,
+    costs,
     people,
     presence,
     provisional,
@@ -63,6 +64,7 @@ class RunScope(ConversationSteps, StoredQuestions, StoredNetworks):
         self._active = active
         self.run = active.row
         self.clock = self.journal.database.clock
+        self.run_id, self.command = self.run.id, self.run.command
         self.requester = self.run.requester
         self.files = [File.stored(one, self.read_file) for one in self.run.files]
         self.conversation = self.run.room or self.run.id
@@ -122,6 +124,9 @@ class RunScope(ConversationSteps, StoredQuestions, StoredNetworks):
     async def sleep(self, seconds: float) -> None:
         given = Call(None, (seconds,), exact=False)
         await self.wait(await self.enter("wait", "sleep", call=given), timeout=seconds)
+
+    def count_model_call(self, model: str, tokens: tuple[int, int], dollars: float | None) -> None:
+        self.journal.add(lambda uow: costs.add(uow, self.run.command, model, tokens, dollars))
 
     def check_audience(self, audience: Sequence[str]) -> None:
         self.journal.database.directory.check_audience(audience)

@@ -50,6 +50,7 @@ class Exchange(ToolAccess):
 
     async def answer(self, message: str) -> RobotResult:
         scope = current_scope()
+        scope.name_step(self.robot.name)
         start = await scope.step("read history", self._begin, idempotent=True)
         self._earlier = start["history"]
         self._messages.append({"role": "user", "content": message})
@@ -154,6 +155,7 @@ class Exchange(ToolAccess):
         unmasked: dict[str, Any] = {}
 
         async def work(event: HookEvent) -> Turn:
+            current_scope().name_step(event.config.model)
             turn = await complete(
                 event.config,
                 self._with_thinking(event.messages),

@@ -161,7 +161,7 @@ class _Attempts:
             await asyncio.sleep(wait)
 
     async def _attempt(self) -> Turn:
-        arguments, reader = self._request.arguments(), TurnReader(_litellm)
+        arguments, reader = self._request.arguments(), TurnReader(_litellm, str(self._config.model))
         if self._on_content is None:
             with reader.listening():
                 response = await _litellm.acompletion(**arguments)

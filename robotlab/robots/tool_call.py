@@ -110,6 +110,7 @@ class ToolCall:
         tools = self._exchange.tools
         if self._name not in tools:
             raise ToolError(f"There is no tool called {self._name!r}. {suggest(self._name, tools)}")
+        current_scope().name_step(self._name)  # only now, since the model may write anything
         if self._given is None:
             raise ToolError("The arguments must be one JSON object.")
         if MASK in self._secrets:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any, TypeAlias, TypedDict
 
 from robotlab.ids import new_id
+from robotlab.scope import current_scope
 
 #: A chat message in OpenAI's format, which litellm translates for other providers.
 Message: TypeAlias = dict[str, Any]
@@ -64,8 +65,9 @@ class TurnReader:
     them as the answer.
     """
 
-    def __init__(self, litellm: Any) -> None:
+    def __init__(self, litellm: Any, model: str) -> None:
         self._litellm = litellm
+        self._model = model
         self._reason: str | None = None
         self._refusal = ""
 
@@ -104,6 +106,10 @@ class TurnReader:
         return self.read(response, _field(chunks[-1], "usage", "cost"))
 
     def read(self, response: Any, cost: float | None) -> Turn:
+        sent = _field(response, "usage", "prompt_tokens") or 0
+        received = _field(response, "usage", "completion_tokens") or 0
+        # A turn that cannot be used is paid for too.
+        current_scope().count_model_call(self._model, (sent, received), cost)
         if not response.choices:
             raise UnusableTurn("it gave no answer", "Try again.", may_pass=True)
         choice = response.choices[0]
@@ -111,8 +117,8 @@ class TurnReader:
         return Turn(
             message=message,
             stop_reason=self._stop_reason(choice, message),
-            input_tokens=_field(response, "usage", "prompt_tokens") or 0,
-            output_tokens=_field(response, "usage", "completion_tokens") or 0,
+            input_tokens=sent,
+            output_tokens=received,
             cost=cost,
         )
 

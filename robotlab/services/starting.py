@@ -56,6 +56,7 @@ class RunInput:
     #: Without one, a new thread begins with the run's first message, if there ever is one.
     heading: bool = True
     depth: int = 0
+    by_agent: bool = False
 
 
 class Startable:
@@ -63,6 +64,8 @@ class Startable:
 
     workflow: Workflow
     allow: Sequence[str]
+    #: Whether an agent may start it.
+    agents: bool = True
 
     @property
     def name(self) -> str:
@@ -76,6 +79,10 @@ class Startable:
     def check_allowed(self, uow: UnitOfWork, by: str | None) -> None:
         """Raises `Refused` unless this person may start it."""
         raise NotImplementedError
+
+    def check_agents_may_start(self) -> None:
+        if not self.agents:
+            raise Refused(f"/{self.name} is for people, and not for agents. Ask someone to run it.")
 
     def check_names(self, params: Collection[str]) -> None:
         """Raises `UsageError` for a parameter that it does not have."""
@@ -116,12 +123,15 @@ def start_by_name(
             f"/{found.name} is only for {', '.join(found.allow)}, and this run has no requester. "
             "Say for whom it acts, with by=."
         )
+    if cause and cause.by_agent:
+        found.check_agents_may_start()
     thread = None if room or found.workflow.room else thread
     if thread and by and found.workflow.private:
         thread = private_replies.direct_thread(uow, by, uow.require(Thread, thread).connector).id
     given = replace(found.read(uow, by, message, params), room=room, thread=thread, files=attached)
     if cause:
-        given = replace(given, depth=next_depth(uow, cause, f"/{found.name} was not started"))
+        depth = next_depth(uow, cause, f"/{found.name} was not started")
+        given = replace(given, depth=depth, by_agent=cause.by_agent)
     run = uow.require(Run, start_run(uow, found.workflow, given, by))
     if thread:
         uow.say(run, _heading(run))
@@ -151,6 +161,7 @@ def start_run(
         key=given.key,
         urgency=given.urgency,
         depth=given.depth,
+        by_agent=given.by_agent,
         created_at=uow.now,
     )
     room, origin = given.room or workflow.room, given.origin

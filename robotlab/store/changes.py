@@ -32,6 +32,8 @@ class Written:
         self.questions: list[QuestionState] = []
         self.gaps: list[Gap] = []
         self.published: list[Broadcast] = []
+        #: Those that have ended, if runs are traced.
+        self.spans: list[Any] = []
         self.ended_a_send = False
         self.wants_thread = False
         self.erased_a_secret = False

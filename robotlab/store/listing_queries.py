@@ -64,6 +64,9 @@ class ListingQueries(Protocol):
     def list_audit(self, at: float, order: int, limit: int) -> list[AuditEvent]:
         """Those that come after this time and order."""
 
+    def sum_usage(self, first_day: str) -> list[tuple[str, str, int, int, int, int, float]]:
+        """For each command and model, the sums of the further fields of `ModelUsage`."""
+
     def count_with_status(self, kind: type, status: str) -> int: ...
 
     def count_messages(self, connector: str, statuses: Names) -> int: ...

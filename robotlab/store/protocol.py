@@ -42,6 +42,7 @@ KEYS: dict[type, tuple[str, ...]] = {
     records.Document: ("owner", "key"),
     records.ConsoleToken: ("kind", "hash"),
     records.RateLimit: ("person",),
+    records.ModelUsage: ("day", "command", "model"),
     records.AuditEvent: ("id",),
 }
 

@@ -58,6 +58,10 @@ class Run:
     hold: dict[str, Any] | None = None
     #: How many runs in a row, each starting the next, have led to it.
     depth: int = 0
+    #: An agent started it, or started the run that did. It can end nobody's question.
+    by_agent: bool = False
+    #: If a traced run started it: that run's id, a space, and the id of the span that did.
+    link: str | None = None
     #: How often in a row its process has died under it.
     crashes: int = 0
     #: After those, it is being run apart from the other runs that were there each time.
@@ -97,6 +101,8 @@ class JournalEntry:
     arguments: dict[str, Any] | None = None
     #: In code with branches: its place in the order in which the code was given its outcomes.
     turn: int | None = None
+    #: In a traced run: its span's id, a space, and the time when that began.
+    span: str | None = None
     at: float
     order: int = field(default_factory=_next_order, compare=False)
 
@@ -350,6 +356,20 @@ class RateLimit:
     person: str
     since: float
     used: int
+
+
+@dataclass(kw_only=True)
+class ModelUsage:
+    """One command's calls to one model, on one day in UTC. It outlasts the runs that made them."""
+
+    day: str
+    command: str
+    model: str
+    calls: int = 0
+    unpriced_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float = 0.0
 
 
 @dataclass(kw_only=True)

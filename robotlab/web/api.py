@@ -1,5 +1,6 @@
 """The JSON API: start a run, and wait for what becomes of it."""
 
+import asyncio
 import hashlib
 import hmac
 import json
@@ -16,7 +17,7 @@ from robotlab.config import Config
 from robotlab.config.mistakes import Mistakes
 from robotlab.config.server import ApiSettings, ApiToken
 from robotlab.durations import seconds
-from robotlab.errors import NotStorable, Refused, UsageError
+from robotlab.errors import NotStorable, Refused, RobotLabError, UsageError
 from robotlab.files import File
 from robotlab.names import is_within, suggest, with_subcommand
 from robotlab.platform import Platform
@@ -45,6 +46,7 @@ def routes(platform: Platform, loaded: Database | None = None) -> list[web.Route
         return []
     api = _Api(platform, tokens)
     return [
+        web.get("/api/commands", api.guarded(api.commands)),
         web.post("/api/runs", api.guarded(api.start)),
         web.get("/api/runs/{id}", api.guarded(api.state)),
         web.post("/api/questions/{id}/answer", api.guarded(api.answer)),
@@ -83,6 +85,7 @@ class _Start(BaseModel):
     message: str = ""
     params: dict[str, Any] = {}
     room: str | None = None
+    agent: bool = False
 
 
 class _Problem(Exception):
@@ -95,6 +98,12 @@ class _Problem(Exception):
 class _Caller:
     name: str
     token: ApiToken
+
+
+@dataclass(frozen=True)
+class _Wait:
+    seconds: float
+    until: str
 
 
 class _Api:
@@ -124,6 +133,22 @@ class _Api:
 
         return handle
 
+    async def commands(self, request: web.Request, caller: _Caller) -> web.Response:
+        is_agent = caller.token.agent or request.query.get("agent") == "true"
+
+        def allowed(uow: UnitOfWork) -> list[SlashCommand]:
+            found = []
+            for name, command in uow.registry.named(SlashCommand).items():
+                if _covers(caller.token.commands, name) and (command.agents or not is_agent):
+                    with suppress(Refused):
+                        command.check_allowed(uow, caller.token.acts_as)
+                        found.append(command)
+            return found
+
+        found = await self._platform.database.read(allowed)
+        listed = [{"name": one.name, "summary": one.summary, "schema": one.schema} for one in found]
+        return _json({"commands": listed}, 200)
+
     async def start(self, request: web.Request, caller: _Caller) -> web.Response:
         wait, key, body = _wait(request), _key(request), await _body(request)
         if not self._platform.is_taking_work:
@@ -131,10 +156,13 @@ class _Api:
         # Keyed with the token, since a plain hash would let a secret argument be guessed.
         fingerprint = hmac.digest(
             caller.token.token.get_secret_value().encode(),
-            json.dumps(body.model_dump(), sort_keys=True).encode(),
+            json.dumps(body.model_dump(exclude={"agent"}), sort_keys=True).encode(),
             "sha256",
         ).hex()
         stored_key = key and f"{_VIA} {json.dumps([caller.name, key])}"
+        is_agent = caller.token.agent or body.agent
+        # An agent that has lost its key, or never had one, repeats its request word for word.
+        repeat_key = f"{_VIA} agent {fingerprint}"
 
         def start(uow: UnitOfWork) -> tuple[str, bool]:
             if stored_key and (earlier := starting.started_with(uow, stored_key)):
@@ -155,9 +183,17 @@ class _Api:
             known = uow.registry.named(SlashCommand)
             name, text = with_subcommand(known, body.command.removeprefix("/"), body.message)
             command, by = self._command(name, caller), caller.token.acts_as
+            if is_agent:
+                command.check_agents_may_start()
+                if still_open := _open_run(uow, repeat_key):
+                    if stored_key:
+                        starting.remember(uow, stored_key, still_open, fingerprint)
+                    return still_open, False
             given = command.read(uow, by, text, body.params)
-            given = replace(given, room=body.room, fingerprint=fingerprint)
+            given = replace(given, room=body.room, fingerprint=fingerprint, by_agent=is_agent)
             run_id = starting.start_run(uow, command.workflow, given, by, stored_key)
+            if is_agent:
+                starting.remember(uow, repeat_key, run_id)
             uow.audit("token used", caller.name, by=by, run=run_id)
             return run_id, True
 
@@ -171,6 +207,8 @@ class _Api:
 
     async def answer(self, request: web.Request, caller: _Caller) -> web.Response:
         """Only a form: a token can approve nothing."""
+        if caller.token.agent:
+            raise Refused("An agent's token can answer no question, not even a form.")
         question_id, values = request.match_info["id"], await _fields(request)
         person, allowed = caller.token.acts_as, caller.token.commands
 
@@ -194,7 +232,7 @@ class _Api:
             return _json({"error": form.complaint, "errors": form.errors}, 422)
         return _json(runs.decision(question), 200 if question.status == "answered" else 202)
 
-    async def _state(self, run_id: str, caller: _Caller, wait: float) -> dict[str, Any]:
+    async def _state(self, run_id: str, caller: _Caller, wait: _Wait) -> dict[str, Any]:
         person, allowed = caller.token.acts_as, caller.token.commands
 
         def look(uow: UnitOfWork) -> dict[str, Any]:
@@ -204,10 +242,18 @@ class _Api:
             return runs.outcome(uow, run)
 
         state = await self._platform.database.read(look)
-        if state["ended"] or not wait:
+        if state["ended"] or not wait.seconds:
             return state
-        with suppress(TimeoutError):
-            await self._platform.wait(run_id, wait)
+        try:
+            async with asyncio.timeout(wait.seconds):
+                if wait.until == "waiting":
+                    await self._platform.questions(run=run_id, limit=0)
+                else:
+                    await self._platform.wait(run_id)
+        except TimeoutError:
+            pass
+        except RobotLabError as stopped:
+            raise _Problem(503, str(stopped)) from None
         return await self._platform.database.read(look)
 
     def _caller(self, request: web.Request) -> _Caller:
@@ -228,6 +274,12 @@ class _Api:
         return commands[name]
 
 
+def _open_run(uow: UnitOfWork, key: str) -> str | None:
+    earlier = starting.started_with(uow, key)
+    run = runs.visible(uow, OPERATOR, earlier[0]) if earlier else None
+    return run.id if run and run.is_open else None
+
+
 def _covers(allowed: Collection[str] | None, command: str) -> bool:
     return allowed is None or any(is_within(command, one) for one in allowed)
 
@@ -242,7 +294,7 @@ async def _body(request: web.Request) -> _Start:
         where = str(error["loc"][0])[:40] if error["loc"] else "The body"
         problem = error["msg"] if error["loc"] else "it must be an object"
         raise UsageError(
-            f"{where}: {problem}. The keys are command, message, params and room."
+            f"{where}: {problem}. The keys are command, message, params, room and agent."
         ) from None
     except (ValueError, RecursionError):
         raise UsageError('The body must be JSON, like {"command": "deploy"}.') from None
@@ -270,10 +322,12 @@ def _key(request: web.Request) -> str | None:
     return key
 
 
-def _wait(request: web.Request) -> float:
+def _wait(request: web.Request) -> _Wait:
+    if (until := request.query.get("until", "ended")) not in ("ended", "waiting"):
+        raise UsageError('`until` is "ended" or "waiting".')
     with suppress(ValueError):
         if 0 <= (wait := seconds(request.query.get("wait", "0s"))) <= _LONGEST_WAIT:
-            return wait
+            return _Wait(wait, until)
     raise UsageError(f'`wait` is a duration such as "30s", of at most {_LONGEST_WAIT:g} seconds.')
 
 

@@ -1,4 +1,4 @@
-"""/metrics, for Prometheus. Gauges come from the database's indexes; counters, from memory."""
+"""/metrics, for Prometheus. Gauges and costs come from the database; counters, from memory."""
 
 import hmac
 from collections.abc import Iterator, Mapping
@@ -17,6 +17,7 @@ from pydantic import SecretStr
 from robotlab.config.server import ApiSettings
 from robotlab.members.hooks import Hook, HookEvent
 from robotlab.platform import Platform
+from robotlab.services.costs import Cost, by_command
 from robotlab.services.views.backlog import Backlog, backlog
 from robotlab.web.health import HealthCheck
 from robotlab.web.local import is_local
@@ -63,7 +64,8 @@ class Metrics(Hook):
         works = await self._health.store_works()
         database, connectors = self._platform.database, list(self._platform.supervised)
         found = await database.store.read(lambda tx: backlog(tx, connectors))
-        stored = _stored(found, database.clock.now())
+        costs = await database.store.read(by_command)
+        stored = [*_stored(found, database.clock.now()), *_by_command(costs)]
         self._gauges = [_gauge("store_up", "1 if the database takes writes.", works), *stored]
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         return web.Response(body=generate_latest(self._registry), headers=headers)
@@ -119,6 +121,20 @@ def _stored(found: Backlog, now: float) -> Iterator[Metric]:
     yield _gauges("outbox_messages", "Messages and updates to send.", "connector", found.unsent)
     yield _gauges("outbox_age_seconds", "Age of the oldest unsent message.", "connector", ages)
     yield _gauges("undeliverable_messages", "Messages given up on.", "connector", failed)
+
+
+def _by_command(costs: list[Cost]) -> Iterator[Metric]:
+    """From the database, so they count the calls of workers too, which have no port."""
+    for name, field, meaning in (
+        ("cost_dollars", "dollars", "What its model calls cost, where the price is known."),
+        ("model_calls", "calls", "Its model calls."),
+        ("unpriced_calls", "unpriced_calls", "Its model calls whose price is unknown."),
+    ):
+        labels = ["command", "model"]
+        family = CounterMetricFamily(f"robotlab_command_{name}", meaning, labels=labels)
+        for cost in costs:
+            family.add_metric([cost.command, cost.model], getattr(cost, field))
+        yield family
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

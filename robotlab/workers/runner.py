@@ -1,7 +1,7 @@
 """Takes up runs that can go on, until each parks or ends."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from robotlab.cancellation import cancellable
@@ -35,8 +35,9 @@ def _ours(uow: UnitOfWork, runs: Iterable[Run]) -> list[Run]:
 
 
 class Runner(Worker):
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, scope_for: Callable[[ActiveRun], RunScope]) -> None:
         self._database = database
+        self._scope_for = scope_for
         self._attempts: dict[str, Attempt] = {}
         self._coordinator = database.coordinator
         self._suspended = SuspendedRuns()
@@ -252,7 +253,7 @@ class Runner(Worker):
             raise Held(holds.no_command(run))
         if run.cancel_requested:
             attempt.cancellation.request()
-        scope = attempt.scope = attempt.scope or RunScope(ActiveRun(run, attempt.journal))
+        scope = attempt.scope = attempt.scope or self._scope_for(ActiveRun(run, attempt.journal))
         try:
             with cancellable(attempt.cancellation):
                 result = await scope.run_pass(

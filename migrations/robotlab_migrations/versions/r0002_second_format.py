@@ -36,6 +36,7 @@ def upgrade() -> None:
     _key_votes_by_voter()
     _add_question_pages()
     _add_forms()
+    _add_agents_spans_and_usage()
     _add_files()
 
 
@@ -79,6 +80,23 @@ def _add_actions_and_edits() -> None:
         *(sa.Column(name, _TEXT, nullable=False) for name in ("label", "command", "arguments")),
         sa.Index("actions_key", "id", unique=True),
         sa.Index("actions_by_run", "run", "seq"),
+    )
+
+
+def _add_agents_spans_and_usage() -> None:
+    for table, flag in (("runs", "by_agent"), ("questions", "is_traced")):
+        op.add_column(table, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("runs", sa.Column("link", _TEXT))
+    op.add_column("journal", sa.Column("span", _TEXT))
+    key = ("day", "command", "model")
+    counts = ("calls", "unpriced_calls", "input_tokens", "output_tokens")
+    op.create_table(
+        "model_usage",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        *(sa.Column(name, _TEXT, nullable=False) for name in key),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in counts),
+        sa.Column("dollars", sa.Double, nullable=False),
+        sa.Index("model_usage_key", *key, unique=True),
     )
 
 

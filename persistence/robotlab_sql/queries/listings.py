@@ -8,6 +8,7 @@ from robotlab_sql.tables import (
     TABLES,
     audit,
     broadcasts,
+    model_usage,
     outbox,
     questions,
     recipients,
@@ -112,6 +113,13 @@ def list_latest(kind: Arg, status: Arg, limit: Arg) -> Rows:
 def list_audit(at: Arg, order: Arg, limit: Arg) -> Rows:
     key = (audit.c.at, audit.c.order)
     return select(audit).where(tuple_(*key) > tuple_(at, order)).order_by(*key).limit(limit)
+
+
+@many
+def sum_usage(first_day: Arg) -> Rows:
+    u = model_usage.c
+    sums = map(func.sum, (u.calls, u.unpriced_calls, u.input_tokens, u.output_tokens, u.dollars))
+    return select(u.command, u.model, *sums).where(u.day >= first_day).group_by(u.command, u.model)
 
 
 @one

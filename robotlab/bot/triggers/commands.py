@@ -39,6 +39,7 @@ class SlashCommand(Trigger):
     arguments: Arguments | None = None
     check: Callable[..., object] | None = None
     completions: Completions | None = None
+    agents: bool = True
 
     @property
     def label(self) -> str:
@@ -75,6 +76,13 @@ class SlashCommand(Trigger):
         return CommandInfo(
             self.name, self.summary, usage, parameters, private=self.workflow.private
         )
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
+        if self.arguments:
+            return self.arguments.schema
+        return {"type": "object", "properties": {"message": {"type": "string"}}}
 
     def parse(self, uow: UnitOfWork, by: str | None, text: str, params: dict[str, Any]) -> RunInput:
         if (arguments := self.arguments) is None:
@@ -127,6 +135,7 @@ def function_command(
     check: Callable[..., object] | None,
     private: bool,
     complete: Mapping[str, Completer],
+    agents: bool,
 ) -> SlashCommand:
     _check_name(name)
     if private and room:
@@ -152,6 +161,7 @@ def function_command(
         summary=(inspect.getdoc(function) or "").partition("\n")[0],
         arguments=arguments,
         check=check,
+        agents=agents,
         completions=Completions(name, arguments, complete),
     )
 

@@ -15,6 +15,7 @@ from robotlab.questions.model import QuestionState
 from robotlab.services import policy
 from robotlab.services.policy import Actor
 from robotlab.services.starting import Origin
+from robotlab.services.views import outcomes
 from robotlab.services.views.paging import in_batches
 from robotlab.services.views.tasks import task_statuses
 from robotlab.store.records import OPEN_RUN_STATUSES, Run, RunStatus, StoredAction
@@ -162,15 +163,19 @@ def outcome(uow: UnitOfWork, info: RunInfo) -> dict[str, Any]:
         approved = False
     elif approvals == {"approved"} and info.status == "done":
         approved = True
+    statuses = task_statuses(uow, run)[1]
     return asdict(info) | {
         "created_at": timestamp(info.created_at),
         "finished_at": timestamp(info.finished_at),
         "ended": not info.is_open,
         "approved": approved,
+        "outcome": outcomes.in_a_word(run, questions, statuses.values()),
+        "waiting_for": outcomes.waiting_for(uow, run, questions),
+        "messages": outcomes.messages(uow, run),
         "decisions": [decision(question) for question in questions],
         "result": None if result is None else str(result),
         "value": getattr(result.value, "value", result.value) if result else None,
-        "tasks": task_statuses(uow, run)[1],
+        "tasks": statuses,
         "errors": result.errors if result else {},
     }
 

@@ -1,0 +1,111 @@
+"""A run's scope that also gives its steps spans."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, Self
+
+from opentelemetry import context
+
+from robotlab.replay.journal import Change
+from robotlab.replay.run_scope import ActiveRun, RunScope
+from robotlab.replay.suspender import Parked
+from robotlab.scope import Call, Kind
+from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.tracing import spans
+from robotlab.tracing.spans import Span
+from robotlab.tracing.tracer import Tracer
+
+_TRACED = ("task", "once", "robot", "model", "tool")
+
+
+class TracedScope(RunScope):
+    def __init__(
+        self, tracer: Tracer, active: ActiveRun, path: str = "", outer: Self | None = None
+    ) -> None:
+        super().__init__(active, path)
+        self._tracer = tracer
+        #: By path, what each step's span is named after. The run's scopes share it.
+        self._subjects: dict[str, str] = outer._subjects if outer else {}
+        own = self.journal.spans.get(path)
+        self._span: str = own.split()[0] if own else outer._span if outer else self._root
+
+    @property
+    def _root(self) -> str:
+        return spans.span_id(self.run.id)
+
+    def nested(self, path: str) -> Self:
+        return type(self)(self._tracer, self._active, path, self)
+
+    def name_step(self, subject: str) -> None:
+        self._subjects[self.path] = subject
+
+    async def enter(
+        self, kind: Kind, name: str, terms: Any = None, call: Call | None = None
+    ) -> str:
+        path = await super().enter(kind, name, terms, call)
+        if kind == "task":
+            self._subjects[path] = name
+        elif kind == "once" and call:  # whose own name is often made of its arguments
+            self._subjects[path] = getattr(call.function, "__name__", "")
+        elif kind == "once":  # one try under `ctx.retrying`
+            self._subjects[path] = self._subjects.get(self.path, "")
+        return path
+
+    async def run_pass(self, work: Callable[[], Awaitable[Any]]) -> Any:
+        """Spans that the code makes, such as an HTTP client's, go below its step's."""
+        token = context.attach(self._tracer.context(self.run.id, self._span))
+        try:
+            return await super().run_pass(work)
+        finally:
+            context.detach(token)
+
+    async def transact(self, name: str, change: Change, call: Call) -> Any:
+        def linking(uow: UnitOfWork) -> Any:
+            result = change(uow)
+            for run in uow.runs:
+                is_new = run.attempt == 0 and run.created_at == uow.now
+                if is_new and run.id != self.run.id and run.link is None:
+                    run.link = f"{self.run.id} {self._span}"
+                    uow.tx.put(run)
+            return result
+
+        return await super().transact(name, linking, call)
+
+    async def _pass(
+        self, path: str, work: Callable[[], Awaitable[Any]], idempotent: bool
+    ) -> Parked | Exception | None:
+        if self.journal.kinds[path] in _TRACED:
+            new = f"{os.urandom(8).hex()} {self.clock.now()}"
+            self.journal.spans[path] = self._open_span(path) or new
+        return await super()._pass(path, work, idempotent)
+
+    def _end(self, path: str, status: str, value: Any = None) -> None:
+        journal = self.journal
+        if not (begun := self._open_span(path)):
+            super()._end(path, status, value)
+            return
+        journal.spans[path] = begun
+        super()._end(path, status, value)
+        del journal.spans[path]  # A further try gets a span of its own.
+        span = spans.of_step(journal.entries[path], self._span, self._subjects.get(path, ""))
+        ended = [span]
+        if span.attributes["robotlab.status"] == "interrupted":
+            ended += self._cut_off_within(path, span)
+        journal.add(lambda uow: uow.spans.extend(ended))
+
+    def _cut_off_within(self, path: str, outer: Span) -> Iterator[Span]:
+        """After a crash, the steps that were running within an interrupted one get no ending."""
+        for entry in self.journal.under(path):
+            if entry.status != "running":
+                continue
+            span = outer
+            if entry.span:
+                span = spans.of_step(entry, outer.id)
+                span.end, span.error = outer.end, outer.error
+                span.attributes["robotlab.status"] = "interrupted"
+                yield span
+            yield from self._cut_off_within(entry.path, span)
+
+    def _open_span(self, path: str) -> str | None:
+        entry = self.journal.entries.get(path)
+        return entry.span if entry and entry.status in ("running", "parked") else None
