@@ -141,6 +141,12 @@ def label(file: Attachment) -> str:
     return f"{file['name']} ({shown})"
 
 
+def is_showable(file: File) -> bool:
+    """Whether it is an image that models take."""
+    is_image = file.content_type in ("image/png", "image/jpeg", "image/gif", "image/webp")
+    return is_image and not file.problem and file.size <= limits.IMAGE_SIZE
+
+
 def checked(files: Iterable[File]) -> list[File]:
     """What a bot gave as `files=`. Raises `UsageError` if no message could hold them."""
     found = list(files) if isinstance(files, Iterable) and not isinstance(files, bytes) else [files]

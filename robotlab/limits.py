@@ -10,6 +10,12 @@ FIELD_LENGTH = 3_000
 BUTTONS, LABEL_LENGTH = 25, 75
 #: What `ctx.thread` returns: so many messages, of so many characters each.
 THREAD_MESSAGES, THREAD_TEXT = 200, 20_000
+#: In characters: how much of a thread a robot is shown, unless it is given another `context_size`.
+CONTEXT_SIZE = 24_000
+#: So many of a thread's images go to a model, each of at most so many bytes.
+IMAGES, IMAGE_SIZE = 4, 3_500_000
+#: In seconds: for this long a robot takes a person's next message with no mention.
+FOLLOW_UP_TIME = 600
 COMMANDS_PER_MINUTE = 120
 #: How much of a message `Bot.hear` searches.
 HEARD_LENGTH = 4_000

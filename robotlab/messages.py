@@ -7,6 +7,7 @@ from typing import Any
 
 from robotlab import limits
 from robotlab.errors import UsageError
+from robotlab.files import File
 from robotlab.scope import current_scope
 
 
@@ -63,6 +64,12 @@ class Said:
     text: str
     at: datetime
     from_bot: bool = False
+    #: They are named, and not downloaded.
+    files: Sequence[File] = ()
+    #: It is a robot's reply that is still being written.
+    unfinished: bool = False
+    #: How many messages just before it were left out of a long thread.
+    omitted_before: int = 0
 
 
 @dataclass(frozen=True)

@@ -169,7 +169,7 @@ class Scope:
     async def edit(self, message: str | None, text: str, buttons: Sequence[Any] | None) -> None:
         log.info("%s", text)
 
-    async def thread(self) -> list[Any]:
+    async def thread(self, *, images: bool = False) -> list[Any]:
         raise NeedsPlatform("ctx.thread")
 
     def keep_files(self, files: Sequence[File]) -> None:

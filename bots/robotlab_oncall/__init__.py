@@ -11,11 +11,24 @@ from robotlab_oncall import (
     pages,
     paging,
     pruning,
-    summaries,
 )
 from robotlab_oncall.alerting import intake
+from robotlab_oncall.assistant import setup
 from robotlab_oncall.definition import bot
-from robotlab_oncall.history import IncidentInfo, list_incidents
+from robotlab_oncall.history import (
+    IncidentDetails,
+    IncidentInfo,
+    get_incident,
+    list_incidents,
+    open_incidents,
+)
 from robotlab_oncall.scheduling import feeds, handovers
 
-__all__ = ["IncidentInfo", "bot", "list_incidents"]
+__all__ = [
+    "IncidentDetails",
+    "IncidentInfo",
+    "bot",
+    "get_incident",
+    "list_incidents",
+    "open_incidents",
+]

@@ -59,8 +59,8 @@ async def page(ctx: Context, target: str, text: str) -> str:
             room=room,
         )
         if incident.is_abridged:
-            archive.add(tx, incident, title, [("from", ctx.user or "a program"), ("text", text)])
-        incidents.begin(tx, incident, [{"text": text}])
+            archive.add(tx, incident, title, {"from": ctx.user or "a program", "text": text})
+        incidents.begin(tx, incident)
         reply = f"Opened incident {incident.number}" + (f", in the room {room}." if room else ".")
         if until := rota.held_until(tx, policy, tx.now):
             reply += f" Its policy pages nobody until {when(until, tx.timezone(ctx.user or ''))}."

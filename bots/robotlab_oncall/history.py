@@ -1,10 +1,12 @@
-"""Past incidents, for other bots' reports."""
+"""Incidents, for other bots to read. Reads are not recorded, so a replay sees what is new."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from robotlab import Transaction, UsageError
 from robotlab_oncall import incidents
+from robotlab_oncall.assistant import notes
 from robotlab_oncall.definition import bot
 
 _PAGE = 100
@@ -21,6 +23,45 @@ class IncidentInfo:
     #: None until that has happened.
     time_to_acknowledge: timedelta | None
     time_to_resolve: timedelta | None
+    #: Who has acknowledged or snoozed it, while that lasts.
+    owner: str | None
+    resolved_by: str | None
+
+
+@dataclass(frozen=True)
+class IncidentDetails(IncidentInfo):
+    #: When each thing happened, and a sentence about it.
+    timeline: list[tuple[datetime, str]]
+    #: Each as its sender last wrote it, and how many more there are than fit in a megabyte.
+    alerts: list[dict[str, Any]]
+    alerts_left_out: int
+    #: What the assistant wrote, each with its `at`, `kind`, `text`, `by` and tool `calls`.
+    notes: list[notes.Note]
+
+
+async def get_incident(number: int) -> IncidentDetails:
+    """Raises `UsageError` if there is none with that number."""
+    if type(number) is not int:
+        raise UsageError(f"An incident's number is a whole number, not {number!r}.")
+
+    def read(tx: Transaction) -> IncidentDetails:
+        incident = incidents.load(tx, number)
+        alerts, more = incidents.whole_alerts(tx, incident)
+        entries = incidents.timeline(tx, incident)
+        return IncidentDetails(
+            **vars(_info(incident)),
+            timeline=[(datetime.fromtimestamp(at, UTC), text) for at, text in entries],
+            alerts=alerts,
+            alerts_left_out=more,
+            notes=notes.of(tx, number),
+        )
+
+    return await bot.read(read)
+
+
+async def open_incidents() -> list[IncidentInfo]:
+    """Those that are not resolved, oldest first."""
+    return [_info(one) for one in reversed(await bot.read(incidents.still_open))]
 
 
 async def list_incidents(since: datetime, until: datetime | None = None) -> list[IncidentInfo]:
@@ -56,4 +97,6 @@ def _info(incident: incidents.Incident) -> IncidentInfo:
         datetime.fromtimestamp(incident.opened_at, UTC),
         took(incident.acknowledged_at),
         took(incident.resolved_at),
+        None if incident.status == "resolved" else incident.owner,
+        incident.resolved_by,
     )

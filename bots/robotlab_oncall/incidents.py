@@ -5,19 +5,21 @@ incident, "open/N" marks those that are not resolved, "resolved/TIME/N" those th
 "timeline/N/M" is what happened, and "alert/N/M" is what its senders said.
 """
 
+import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from robotlab import Refused, Transaction, UsageError, format_time
-from robotlab_oncall import summaries
+from robotlab_oncall.assistant import cues, notes
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import span
 
 Status = Literal["paging", "held", "acknowledged", "snoozed", "unanswered", "resolved"]
 _ANSWERED = ("acknowledged", "snoozed", "resolved")
+_ROOM_FOR_ALERTS = 1_000_000
 #: Keys of a message's metadata: the incident that a page is for, and the call that a notice ends.
 NUMBER, ENDS_CALL = "oncall_incident", "oncall_ends_call"
 
@@ -76,6 +78,8 @@ class Incident:
     ringing: dict[str, str] = field(default_factory=dict)
 
     acknowledged_at: float | None = None
+    #: The person who acknowledged it last.
+    taken_by: str | None = None
     resolved_at: float | None = None
     resolved_by: str | None = None
     runs: list[str] = field(default_factory=list)
@@ -147,6 +151,25 @@ def timeline(tx: Transaction, incident: Incident) -> list[tuple[float, str]]:
     return sorted(entries, key=lambda entry: entry[0])
 
 
+def whole_alerts(
+    tx: Transaction, incident: Incident, room: int = _ROOM_FOR_ALERTS
+) -> tuple[list[dict[str, Any]], int]:
+    """Each as its sender last wrote it, up to `room` characters; and about how many are left."""
+    if incident.source == "chat" and not incident.archived:
+        return [{"text": [incident.title, *incident.notes[1:]][-1]}], 0
+    found: list[dict[str, Any]] = []
+    for number in range(1, incident.archived + 1):
+        entry = tx.records.get(f"alert/{incident.number:09}/{number:09}")
+        if entry["is_alert"]:
+            body = entry.get("latest", entry["first"])
+            if (room := room - len(body)) < 0:
+                # One of the entries is a webhook's envelope.
+                envelopes = incident.source in ("alertmanager", "grafana")
+                return found, max(1, incident.archived - envelopes - len(found))
+            found.append(json.loads(body, parse_constant=str))
+    return found, 0
+
+
 def moments(tx: Transaction, incident: Incident) -> Iterator[Any]:
     """The timelines of its runs."""
     for run in incident.runs:
@@ -175,8 +198,7 @@ def new(tx: Transaction, **details: Any) -> Incident:
     return Incident(number=number, opened_at=tx.now.timestamp(), **details)
 
 
-def begin(tx: Transaction, incident: Incident, alerts: list[dict[str, Any]]) -> None:
-    """`alerts` are as their sender wrote them."""
+def begin(tx: Transaction, incident: Incident) -> None:
     number = incident.number
     run = tx.start_or_signal(
         "incident",
@@ -191,8 +213,11 @@ def begin(tx: Transaction, incident: Incident, alerts: list[dict[str, Any]]) -> 
     log(tx, incident, f"Opened by {by}, with the policy {incident.policy_name}.")
     tx.records.put(f"open/{number:09}", number)
     save(tx, incident)
-    summaries.request(tx, run, f"{incident.heading}\n{incident.detail}", incident.room)
-    _emit(tx, incident, "opened", incident.opened_by, alerts=alerts)
+    _emit(tx, incident, "opened", incident.opened_by)
+    with _whatever_happens(tx, incident, "The assistant was not told that it was opened."):
+        if line := cues.opened(tx, number, run):
+            log(tx, incident, line)
+            save(tx, incident)
 
 
 def acknowledge(tx: Transaction, incident: Incident, by: str | None) -> None:
@@ -200,6 +225,7 @@ def acknowledge(tx: Transaction, incident: Incident, by: str | None) -> None:
     if (incident.status, incident.owner) != ("acknowledged", by):
         _emit(tx, incident, "acknowledged", by)
     incident.acknowledged_at = incident.acknowledged_at or tx.now.timestamp()
+    incident.taken_by = by or incident.taken_by
     _pause(tx, incident, "acknowledged", by, incident.policy.ack_timeout)
 
 
@@ -248,12 +274,15 @@ def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") 
         tx.records.delete(incident.group)
     _become(tx, incident, "resolved", why or how)
     _emit(tx, incident, "resolved", by)
+    with _whatever_happens(tx, incident, "The assistant was not told that it was resolved."):
+        cues.resolved(tx, incident.number, incident.runs[-1], bool(incident.taken_by or by))
 
 
 def forget(tx: Transaction, number: int) -> None:
     alerts = [f"alert/{number:09}/{n:09}" for n in range(1, load(tx, number).archived + 1)]
     for key in (*alerts, *tx.records.list(f"timeline/{number:09}/"), f"incident/{number:09}"):
         tx.records.delete(key)
+    notes.forget(tx, number)
 
 
 def leave_ringing(tx: Transaction, incident: Incident, callout: str, call: str) -> None:
@@ -267,14 +296,32 @@ def leave_ringing(tx: Transaction, incident: Incident, callout: str, call: str) 
     save(tx, incident)
 
 
-def _emit(tx: Transaction, incident: Incident, what: str, by: str | None, **more: Any) -> None:
-    """For other bots. Whatever is wrong with them or with the event, the incident goes on."""
-    shared = ("title", "service", "severity", "source", "detail")
-    data = {"incident": incident.number, "by": by, **{k: getattr(incident, k) for k in shared}}
+def _emit(tx: Transaction, incident: Incident, what: str, by: str | None) -> None:
+    """For other bots."""
+
+    def data() -> dict[str, Any]:
+        shared = {
+            k: getattr(incident, k) for k in ("title", "service", "severity", "source", "detail")
+        }
+        alerts, more = whole_alerts(tx, incident)
+        return {
+            "incident": incident.number,
+            "by": by,
+            "alerts": alerts,
+            "alerts_left_out": more,
+        } | shared
+
+    with _whatever_happens(tx, incident, f"Other bots were not told that it was {what}."):
+        tx.emit(f"oncall.{what}", data, run=incident.runs[-1])
+
+
+@contextmanager
+def _whatever_happens(tx: Transaction, incident: Incident, otherwise: str) -> Iterator[None]:
+    """The incident goes on, and its timeline says what went wrong."""
     try:
-        tx.emit(f"oncall.{what}", data | more, run=incident.runs[-1])
+        yield
     except (Refused, UsageError, TypeError) as error:  # a circle, a pruned run, too much data
-        log(tx, incident, f"Other bots were not told that it was {what}. {error}")
+        log(tx, incident, f"{otherwise} {error}")
         save(tx, incident)
 
 

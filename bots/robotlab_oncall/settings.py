@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, Field, model_validator
 
 from robotlab import UsageError
+from robotlab_oncall.assistant.settings import Assistant, Summary
 from robotlab_oncall.fields import (
     Moment,
     Named,
@@ -125,16 +126,6 @@ class Heartbeat(BaseModel):
     every: Annotated[Seconds, Field(ge=1)] = 60
 
 
-class Summary(BaseModel):
-    model: Annotated[str, Field(min_length=1)]
-    api_base: str | None = None
-    api_key: Secret | None = None
-    prompt: str = (
-        "You help an engineer who has just been paged. From the alerts you are given, say in three "
-        "short sentences what is broken and what to look at first. Do not guess beyond them."
-    )
-
-
 class Settings(BaseModel):
     #: Where incidents get their threads, unless a service or a route says otherwise.
     room: str | None = None
@@ -149,7 +140,18 @@ class Settings(BaseModel):
     maintenance: list[Maintenance] = []
     callouts: Named[Callout] = {}
     heartbeat: Heartbeat | None = None
+    assistant: Assistant | None = None
     summary: Summary | None = None
+
+    @cached_property
+    def robot(self) -> Assistant | None:
+        return self.assistant or (self.summary.as_assistant() if self.summary else None)
+
+    @model_validator(mode="after")
+    def _one_robot(self) -> Self:
+        if self.assistant and self.summary:
+            raise ValueError("the assistant's findings take a summary's place. Remove summary")
+        return self
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self, TypeVar, Unpack, cast
+from typing import Any, Literal, NamedTuple, Self, TypeVar, Unpack, cast
 from weakref import ref
 
+from robotlab import limits
 from robotlab.bot.completion import Completer
 from robotlab.bot.pages import Page
 from robotlab.bot.transactions import Transaction
@@ -16,7 +17,7 @@ from robotlab.bot.triggers.commands import checking_var, function_command, netwo
 from robotlab.bot.triggers.external_senders import external_message_trigger
 from robotlab.bot.triggers.jobs import job_trigger
 from robotlab.bot.triggers.listening import MessagePattern, Reaction
-from robotlab.bot.triggers.mentions import mention_trigger
+from robotlab.bot.triggers.mentions import function_trigger, robot_trigger
 from robotlab.bot.triggers.missing_arguments import missing_arguments_for
 from robotlab.bot.triggers.schedules import Cron, Schedule
 from robotlab.bot.triggers.subscriptions import Subscription
@@ -69,6 +70,7 @@ class Bot:
         self.cli_commands: dict[str, CliCommand] = {}
         self.audiences: dict[str, AudienceSource] = {}
         self.connector_makers: list[Callable[[], Connector | None]] = []
+        self.configurers: list[Callable[[Bot], object]] = []
         self.repeats: list[Repeat] = []
         self.load_handlers: list[Callable[[], object]] = []
         self.directory_handlers: list[Callable[[], Coroutine[Any, Any, object]]] = []
@@ -141,10 +143,28 @@ class Bot:
         )
         return self
 
-    def add_robot(self, robot: Any, *, allow: str | Sequence[str] = ANYONE) -> Self:
-        """Let people talk to a robot in a thread, by writing @ and its name."""
-        self._add(mention_trigger(robot, _audience(allow)))
+    def add_robot(
+        self,
+        robot: Any,
+        *,
+        allow: str | Sequence[str] = ANYONE,
+        context: Literal["message", "thread"] = "message",
+        context_size: int = limits.CONTEXT_SIZE,
+    ) -> Self:
+        """Let people talk to a robot in a thread, by writing @ and its name.
+
+        It sees what is said to it, or with "thread" all that is said there: `ctx.run_in_thread`.
+        """
+        self._add(robot_trigger(robot, _audience(allow), context, context_size))
         return self
+
+    def on_mention(
+        self, name: str, *, allow: str | Sequence[str] = ANYONE, idempotent: bool = False
+    ) -> Callable[[F], F]:
+        """Let people talk to a function of `ctx` as to a robot. What it returns is the reply."""
+        return self._trigger(
+            lambda function: function_trigger(name, function, _audience(allow), idempotent)
+        )
 
     def schedule(
         self, cron: str, *, timezone: str = "UTC", **options: Unpack[TriggerOptions]
@@ -254,6 +274,14 @@ class Bot:
         """A function that returns a `Connector` of this bot's own, or None, from its settings."""
         self.connector_makers.append(make)
         return make
+
+    def configure(self, function: F) -> F:
+        """For triggers that depend on the settings. At each load, `function(more)` adds them.
+
+        `more` is an empty `Bot`, whose triggers count as this one's. None of them is a pager's.
+        """
+        self.configurers.append(function)
+        return function
 
     def repeat(self, function: F) -> F:
         """An async function that is called at start-up, and again after the duration it returns."""

@@ -79,9 +79,11 @@ def build_registry(config: Config, bots: Sequence[Bot]) -> Registry:
     configured = [bot for bot in bots if bot.settings_model]
     config.check_tables(bot.name for bot in configured)
     settings = {bot: config.table(bot.name, bot.settings_model) for bot in configured}
+    context = copy_context()
+    context.run(registry_var.set, Registry(settings=settings))
     triggers: dict[str, Trigger] = {}
     for bot in bots:
-        for name, trigger in bot.triggers.items():
+        for name, trigger in [*bot.triggers.items(), *context.run(_configured, config, bot)]:
             if name in triggers or is_within(name, UMBRELLA):
                 raise ConfigError(
                     f"The bot {bot.name} defines {name!r}, which is taken. Rename it."
@@ -89,8 +91,6 @@ def build_registry(config: Config, bots: Sequence[Bot]) -> Registry:
             triggers[name] = trigger
     workflows = [trigger.workflow for trigger in triggers.values()]
     repeats = [repeat for bot in bots for repeat in bot.repeats]
-    context = copy_context()
-    context.run(registry_var.set, Registry(settings=settings))
     connectors = filter(None, [context.run(make) for bot in bots for make in bot.connector_makers])
     return Registry(
         [*bots, *triggers.values(), *workflows, *repeats],
@@ -99,15 +99,27 @@ def build_registry(config: Config, bots: Sequence[Bot]) -> Registry:
     )
 
 
-def needs_of(bots: Sequence[Bot]) -> frozenset[str]:
+def _configured(config: Config, bot: Bot) -> list[tuple[str, Trigger]]:
+    more = Bot(bot.name)
+    try:
+        for function in bot.configurers:
+            function(more)
+    except ValueError as error:
+        raise ConfigError(f"{config.source}: {bot.name}: {error}") from None
+    return list(more.triggers.items())
+
+
+def needs_of(registry: Registry) -> frozenset[str]:
     """For `Connector.needs`."""
-    needs = {need for bot in bots for one in bot.triggers.values() for need in one.needs}
-    return frozenset(needs | {"files" for bot in bots if bot.files})
+    needs = {need for one in registry.all(Trigger) for need in one.needs}
+    return frozenset(needs | {"files" for bot in registry.all(Bot) if bot.files})
 
 
 def _validate(database: Database) -> None:
     for bot in database.registry.all(Bot):
-        for name, trigger in bot.triggers.items():
+        for name, trigger in database.registry.named(Trigger).items():
+            if trigger.workflow.bot != bot.name:
+                continue
             try:
                 trigger.validate(database)
             except ValueError as error:

@@ -89,7 +89,8 @@ class Transaction:
     def emit(self, name: str, data: Any = None, *, run: str | None = None) -> list[str]:
         """Start each function that a bot has `on` this event. Returns the ids of their runs.
 
-        They have `data` as `ctx.params`, and live in the thread of `run`.
+        They have `data` as `ctx.params`, and live in the thread of `run`. If `data` is a function,
+        it is called for the data, and only if some bot is listening.
         """
         about = self._uow.by_id(Run, run) if run else None
         return subscriptions.emit(self._uow, name, {} if data is None else data, about, self._run)
@@ -105,6 +106,11 @@ class Transaction:
         """The id of the open run that holds a key."""
         claim = self._uow.tx.get(Claim, key)
         return claim.run if claim else None
+
+    def thread_of(self, run: str | None = None) -> str | None:
+        """An id of the thread that a run lives in, by default of the run that is calling."""
+        found = self._uow.by_id(Run, run) if run else self._run
+        return found.room if found else None
 
     def timeline(self, run: str) -> list[Moment]:
         """As `Platform.timeline`."""

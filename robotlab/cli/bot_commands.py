@@ -90,7 +90,7 @@ def _for_typer(
     """A function with the command's parameters, and --json and --config."""
 
     async def work(arguments: dict[str, Any]) -> Any:
-        unset = [] if command.needs_secrets else _stand_in_for_unset_variables(path)
+        unset = [] if command.needs_secrets else stand_in_for_unset_variables(path)
         try:
             async with _reading(config, bots):
                 return await command.function(**arguments)
@@ -135,7 +135,7 @@ def _config_path(arguments: Sequence[str]) -> Path:
     return path
 
 
-def _stand_in_for_unset_variables(path: Path) -> list[str]:
+def stand_in_for_unset_variables(path: Path) -> list[str]:
     """Each gets a value that passes for a key and for a URL, and leads nowhere."""
     written = repr(read_toml(path)) if path.exists() else ""
     names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", written, re.ASCII))

@@ -162,7 +162,7 @@ class _Checkup:
             database = install(config)
             bots, typed = database.registry.all(Bot), database.registry.named(SlashCommand)
             self.tables += database.registry.settings
-            self._needs = needs_of(bots)
+            self._needs = needs_of(database.registry)
             if bots:
                 commands = " ".join(f"/{name}" for name in typed) or "none"
                 self._add("ok", "bots", f"They load. Commands: {commands}.")

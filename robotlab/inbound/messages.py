@@ -6,10 +6,10 @@ from functools import cached_property
 from robotlab import limits
 from robotlab.bot.builtin_commands import is_unmistakable
 from robotlab.bot.triggers.listening import MessagePattern
-from robotlab.bot.triggers.mentions import Mention, mentioned
+from robotlab.bot.triggers.mentions import Mention, mentioned, note_talk
 from robotlab.connector import MessageEvent
 from robotlab.errors import UsageError
-from robotlab.inbound import attachments
+from robotlab.inbound import attachments, leaving
 from robotlab.inbound.commands import is_command, run_command, split_command
 from robotlab.inbound.typed_answers import Handled, TypedAnswer
 from robotlab.services import live_checks
@@ -29,12 +29,31 @@ class _Message:
         self.thread = thread = uow.find_thread(connector, event.place)
         self.to_the_bot = event.addressed or event.place.direct
         self.robots = mentioned(uow.registry, event)
-        #: The robot that its writer has been talking to here.
-        self.partner = thread.partners.get(by) if thread and not event.for_someone_else else None
+        #: The robot that its writer has been talking to here, and until when.
+        self.partner = thread.partners.get(by) if thread else None
+        self.talked_at = thread.talked_at.get(by, 0.0) if thread else 0.0
+        is_recent = (event.at or uow.now) - self.talked_at < limits.FOLLOW_UP_TIME
+        if self.partner and not self.robots and self._is_for_someone_else():
+            self.leave()
+        self.is_chatting = bool(self.partner) and is_recent
+        if not (is_recent or self.to_the_bot):
+            self.partner = None
         self.first, self.rest = split_command(event.text)
         self.name = self.first.removeprefix("/").lower()
         self.has_slash = self.first.startswith("/")
         self.is_command = is_command(uow, self.name) and (self.to_the_bot or self.has_slash)
+
+    def _is_for_someone_else(self) -> bool:
+        return self.event.for_someone_else or (
+            not self.to_the_bot
+            and leaving.calls_a_person(self.event.text, self.uow.directory.listed)
+        )
+
+    def leave(self) -> None:
+        """From here on, its writer's messages reach no robot without a mention."""
+        self.partner = None
+        if self.thread and not self.event.edit_of:
+            note_talk(self.uow, self.thread, self.by, None)
 
     @cached_property
     def typed(self) -> TypedAnswer:
@@ -118,7 +137,23 @@ def _files_for_a_question(message: _Message) -> Handled | None:
 
 
 def _pointed_answer(message: _Message) -> Handled | None:
-    return None if message.is_surely_command else message.typed.take_if_pointed()
+    to_a_robot = message.robots and message.first.startswith("@")
+    return None if message.is_surely_command or to_a_robot else message.typed.take_if_pointed()
+
+
+def _dismissal(message: _Message) -> Handled | None:
+    """Beside an open approval, "stop" is about that too, and goes on to be read as such."""
+    robots, text = message.addressees, message.event.text
+    if len(robots) != 1 or message.event.files or not leaving.is_dismissal(text, robots[0][1:]):
+        return None
+    if not message.robots and message.typed.expects_free_text:
+        return None
+    message.leave()
+    if not message.robots:
+        if message.typed.may_object:
+            return None
+        message.typed.hint()
+    return Handled(f"{robots[0][1:]}: I will keep quiet until you write {robots[0]} again.")
 
 
 def _clear_answer(message: _Message) -> Handled | None:
@@ -129,6 +164,8 @@ def _clear_answer(message: _Message) -> Handled | None:
     if typed.withdraw_if_doubting(chatting=bool(message.partner)):
         # "cancel that" takes a yes back, and may be a command as well.
         return None if message.is_command else Handled()
+    if message.is_chatting and message.partner:
+        return typed.take_if_clear(robot=message.partner, since=message.talked_at)
     return typed.take_if_clear()
 
 
@@ -154,9 +191,7 @@ def _conversation(message: _Message) -> Handled | None:
         return None
     refusals = [message.run(robot, message.event.text) for robot in robots]
     if not refusals[-1]:
-        thread = message.reply_thread()
-        thread.partners = {**thread.partners, message.by: robots[-1]}
-        message.uow.tx.put(thread)
+        note_talk(message.uow, message.reply_thread(), message.by, robots[-1])
     return Handled(next(filter(None, refusals), None))
 
 
@@ -182,6 +217,7 @@ _MATCHERS: list[Callable[[_Message], Handled | None]] = [
     _files_for_a_question,
     _pointed_answer,
     _reply_to_a_live_check,
+    _dismissal,
     _clear_answer,
     _attempted_answer,
     _talk,

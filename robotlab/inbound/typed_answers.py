@@ -9,6 +9,7 @@ from robotlab.questions import cards, routing, rules
 from robotlab.questions.answers import casts_doubt, is_small_talk, looks_like_an_attempt
 from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import WITHDRAWAL, ParsedAnswer, QuestionState
+from robotlab.questions.reply import tidy
 from robotlab.services import files, question_messages, questions
 from robotlab.store.records import Delivery, Document, Thread
 from robotlab.store.unit_of_work import UnitOfWork
@@ -162,13 +163,26 @@ class TypedAnswer:
         for question in (owed or unsure)[-1:]:
             question_messages.send_hint(self._uow, question, self._by, self._connector)
 
-    def take_if_clear(self) -> Handled | None:
-        """A message that reads as an answer to something that its writer was asked."""
+    def take_if_clear(self, *, robot: str = "", since: float = 0) -> Handled | None:
+        """A message that reads as an answer to something that its writer was asked.
+
+        While they talk to a `robot`, a mere "yes" may be for that, unless the question is from a
+        run that they have started `since` the two last spoke.
+        """
         text = self._message.text
         owed = self._owed or self._mine
         if self._message.for_someone_else or not any(self._answers(q, text) for q in owed):
             return None
         possible = [q for q in owed if self._answers(q, text) or self._is_attempt(q, text)]
+        named = [q for q in possible if _is_named(q, text)]
+        if named:  # "approve" is a yes, but it does not take a page as well.
+            possible = [q for q in possible if q in named or q.priority != "page"]
+        elif robot and not any(
+            kind_of(q).takes_any_text or (q.requester == self._by and q.created_at >= since)
+            for q in possible
+        ):
+            told = self._ask_which(possible, text).reply
+            return Handled(f"{told}\nIf it is for {robot[1:]}, begin it with {robot}.")
         return self._give_or_ask(possible, text)
 
     def take_if_attempted(self, *, to_the_bot: bool) -> Handled | None:
@@ -192,6 +206,11 @@ class TypedAnswer:
     @property
     def expects_free_text(self) -> bool:
         return any(kind_of(question).takes_any_text for question in self._mine)
+
+    @property
+    def may_object(self) -> bool:
+        """Whether it may be against an approval that its writer has a say in."""
+        return any(self._doubts(question, self._message.text) for question in self._mine)
 
     @property
     def may_mean_files_for_us(self) -> bool:
@@ -314,6 +333,17 @@ class TypedAnswer:
             if delivery.connector == connector
             and uow.require(Thread, delivery.thread).channel == self._message.place.channel
         ]
+
+
+def _is_named(question: QuestionState, text: str) -> bool:
+    """Whether the text begins with one of the question's own words, such as "ack" or "approve"."""
+    kind = kind_of(question)
+    own = [*question.choices, *question.words, *kind.quick_replies(question)]
+    said = tidy(text[:200])
+    return any(
+        re.match(rf"{re.escape(word)}(e?d)?(?!\w)", said)
+        for word in set(map(tidy, own)) - {"", "yes", "no"}
+    )
 
 
 def starts_with_label(text: str, question_id: str) -> bool:

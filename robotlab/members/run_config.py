@@ -50,6 +50,8 @@ class RunConfig:
     model_options: Mapping[str, Any] | None = field(default=None, hash=False)
     input_cost_per_token: float | None = None
     output_cost_per_token: float | None = None
+    #: Whether the model takes images. Unset, litellm's table of models says.
+    vision: bool | None = None
 
     #: The longest that one model call may take, its retries included.
     deadline: Duration | None = None
@@ -154,6 +156,8 @@ def _checked(name: str, value: Any) -> Any:
         return value
     if name in _CALLBACKS:
         expected, fits = "a function", callable(value)
+    elif name == "vision":
+        expected, fits = "True or False", isinstance(value, bool)
     elif name == "model_options":
         expected, fits = "a dict", isinstance(value, Mapping)
         value = dict(value) if fits else value

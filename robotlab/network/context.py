@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, cast
 
+from robotlab import limits
 from robotlab.calling import call
 from robotlab.durations import Duration, optional_seconds, seconds
 from robotlab.errors import UsageError
@@ -13,6 +14,7 @@ from robotlab.files import File, checked
 from robotlab.members.assignment import Assignment, assignment_var
 from robotlab.members.memory import Memory
 from robotlab.members.results import FlowResult, RobotResult
+from robotlab.members.run_config import RunConfig
 from robotlab.messages import Action, Location, Message, Said, checked_actions
 from robotlab.network.retrying import Retrying
 from robotlab.people import asking
@@ -138,6 +140,28 @@ class Context:
             f"run {member.name}", work, kind="run", idempotent=True, call=given
         )
         return (member.revive if isinstance(result, RobotResult) else member.revive_all)(result)
+
+    async def run_in_thread(
+        self,
+        robot: Any,
+        task: str = "",
+        /,
+        *,
+        context_size: int = limits.CONTEXT_SIZE,
+        **params: Any,
+    ) -> Any:
+        """`run` a robot on the thread so far, the message that started this run, and `task`.
+
+        It is shown `context_size` characters of the thread, which takes the place of its history.
+        """
+        from robotlab.network.thread_prompt import write_prompt  # It loads the model's side.
+
+        prompt = await write_prompt(
+            robot.config, task, self.user, self.message, self.files, context_size
+        )
+        config = (params.pop("config", None) or RunConfig()).merge(RunConfig(max_history=0))
+        unused = f"{self._scope.conversation} (whole)"
+        return await self.run(robot, prompt, conversation=unused, config=config, **params)
 
     async def start(
         self,

@@ -132,7 +132,7 @@ class Reloader:
         database.adopt(new)
         put_in_force(database)
         for name, connector in self._connectors.items():
-            connector.needs = needs_of(new.registry.all(Bot)) | config.needs_of(name)
+            connector.needs = needs_of(new.registry) | config.needs_of(name)
         for switch in switches:
             switch()
         return Reloaded(changes, kept, notes)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -17,11 +17,11 @@ from robotlab.people.person import Person
 from robotlab.questions.model import ANYONE
 from robotlab.replay.fingerprints import digest
 from robotlab.replay.steps import Steps
-from robotlab.scope import Call
+from robotlab.scope import Call, read_file
 from robotlab.services import messages, runs, starting
 from robotlab.services.files import keep
 from robotlab.services.messages import Offer
-from robotlab.store.records import THREAD_TOPIC, Delivery, Run, Thread
+from robotlab.store.records import THREAD_TOPIC, WITH_IMAGES, Delivery, Run, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.values import encode
 
@@ -121,18 +121,18 @@ class ConversationSteps(Steps):
         recorded = self.record_value("(place)", lambda: found and asdict(found))
         self.place, self.is_located = recorded and Location(**recorded), True
 
-    async def thread(self) -> list[Said]:
+    async def thread(self, *, images: bool = False) -> list[Said]:
         """It is a wait, since only the leading process is sure to be connected to the service."""
         if self.run.room is None:
             return []
         found = await self.wait(
-            await self.enter("wait", "thread", call=Call(exact=False)),
+            await self.enter("wait", WITH_IMAGES if images else "thread", call=Call(exact=False)),
             topic=THREAD_TOPIC,
             begin=lambda uow: setattr(uow, "wants_thread", True),
         )
         if isinstance(found, str):
             raise RobotLabError(f"The thread could not be read. {found}")
-        return [Said(**one | {"at": datetime.fromtimestamp(one["at"], UTC)}) for one in found or ()]
+        return [_said(one) for one in found or ()]
 
     @cached_property
     def _edited(self) -> set[str | None]:
@@ -156,6 +156,11 @@ class ConversationSteps(Steps):
             limits.check_length(str(arguments), f"The arguments of {button!r}")
             offers.append(Offer(label=button.label, command=button.command, arguments=arguments))
         return offers
+
+
+def _said(stored: dict[str, Any]) -> Said:
+    files = tuple(File.stored(one, read_file) for one in stored.get("files", ()))
+    return replace(Said(**stored), at=datetime.fromtimestamp(stored["at"], UTC), files=files)
 
 
 def _place_of(uow: UnitOfWork, room: str) -> tuple[Location, bool]:

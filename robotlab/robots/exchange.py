@@ -7,16 +7,18 @@ from the steps' results.
 import asyncio
 import json
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from robotlab.errors import Cancelled, UsageError
+from robotlab.files import File
 from robotlab.ids import new_id
 from robotlab.members.hooks import HookEvent, run_hooks
 from robotlab.members.results import RobotResult
 from robotlab.robots.errors import LimitReached, ModelError
 from robotlab.robots.history import History
+from robotlab.robots.images import attach
 from robotlab.robots.masking import has_secrets, mask
 from robotlab.robots.model import ContextTooLong, complete
 from robotlab.robots.tool_call import ToolAccess, ToolCall, parse_arguments
@@ -38,6 +40,7 @@ class Exchange(ToolAccess):
     history: History
     system_prompt: str
     output: "type[BaseModel] | None"
+    images: Sequence[File] = ()
 
     _earlier: list[list[Message]] = field(default_factory=list)
     _messages: list[Message] = field(default_factory=list)
@@ -158,7 +161,7 @@ class Exchange(ToolAccess):
             current_scope().name_step(event.config.model)
             turn = await complete(
                 event.config,
-                self._with_thinking(event.messages),
+                await attach(self._with_thinking(event.messages), self.images),
                 tools=[tool.definition() for tool in self.tools.values()],
                 output=self.output,
                 on_content=self.config.on_content,

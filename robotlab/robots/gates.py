@@ -1,16 +1,16 @@
 """Who must approve a tool call, and what they are shown."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 from robotlab.calling import call
 from robotlab.durations import Duration, optional_seconds
 from robotlab.errors import UsageError
 from robotlab.people import asking
 from robotlab.people.asking import Audience, Escalation
-from robotlab.questions.model import Decision
+from robotlab.questions.model import Decision, Priority
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Gate:
     escalate: Escalation = ()
     remind: Duration | None = None
     allow_requester: bool = False
+    priority: Priority = "routine"
+    #: What the call is for. It is shown under the question.
+    about: str = ""
 
     def __post_init__(self) -> None:
         # A mistake should show when the tool is defined, not when it is urgently needed.
@@ -32,10 +35,14 @@ class Gate:
         optional_seconds(self.remind)
         if type(self.quorum) is not int or self.quorum < 1:
             raise UsageError(f"quorum must be a whole number, 1 or more, not {self.quorum!r}.")
+        if self.priority not in get_args(Priority):
+            raise UsageError(
+                f"There is no priority {self.priority!r}. Use routine, urgent or page."
+            )
 
     async def ask(self, robot: str, tool: str, card: str) -> Decision:
         return await asking.approve(
-            f"May {robot} run {tool}?",
+            f"May {robot} run {tool}?\n{self.about}".strip(),
             detail=card,
             to=self.to,
             quorum=self.quorum,
@@ -43,6 +50,7 @@ class Gate:
             escalate=self.escalate,
             remind=self.remind,
             allow_requester=self.allow_requester,
+            priority=self.priority,
             name="approval",
         )
 
@@ -54,6 +62,14 @@ Policy: TypeAlias = "Audience | Gate | Callable[..., Any] | None"
 def check_policy(policy: Policy) -> None:
     if not callable(policy):
         _as_gate(policy)
+
+
+def by_tool(approval: "Policy | Mapping[str, Policy]") -> dict[str, Policy]:
+    """The key "*" stands for each tool that is not named."""
+    policies = dict(approval) if isinstance(approval, Mapping) else {"*": approval}
+    for policy in policies.values():
+        check_policy(policy)
+    return policies
 
 
 async def gate_for(policy: Policy, arguments: dict[str, Any]) -> Gate | None:

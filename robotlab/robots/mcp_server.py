@@ -14,7 +14,7 @@ from robotlab.durations import Duration, format_duration, seconds
 from robotlab.errors import UsageError, describe
 from robotlab.names import suggest
 from robotlab.robots.errors import ToolError
-from robotlab.robots.gates import Policy, check_policy
+from robotlab.robots.gates import Policy, by_tool
 from robotlab.robots.masking import has_secrets
 from robotlab.robots.schemas import without_nulls, without_patterns
 from robotlab.robots.tools import Tool
@@ -52,9 +52,7 @@ class McpServer:
         self._env = dict(env or {})
         self._url = url
         self._headers = dict(headers or {})
-        self._policies = dict(approval) if isinstance(approval, Mapping) else {"*": approval}
-        for policy in self._policies.values():
-            check_policy(policy)
+        self._policies = by_tool(approval)
         self._idempotent = set(idempotent)
         self._connection: _Connection | None = None
 
@@ -200,7 +198,7 @@ class _McpTool(Tool):
         self.approval = approval
         self.idempotent = idempotent
 
-    def validate(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def validate(self, given: dict[str, Any], gated: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         from jsonschema.validators import validator_for  # type: ignore[import-untyped]
         from referencing import Registry
 
@@ -213,7 +211,7 @@ class _McpTool(Tool):
         ]:
             raise ToolError(f"Invalid arguments: {'; '.join(problems[:10])}")
         arguments = dict(given)
-        if self.approval is not None:  # so that the card, the policy and the server all agree
+        if gated:  # so that the card, the policy and the server all agree
             for name, inner in self.schema.get("properties", {}).items():
                 if isinstance(inner, dict) and "default" in inner and not has_secrets(inner):
                     arguments.setdefault(name, inner["default"])

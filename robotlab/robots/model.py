@@ -86,6 +86,15 @@ def _load() -> None:
         _litellm = litellm
 
 
+async def takes_images(config: RunConfig) -> bool:
+    if config.vision is not None or not config.model:
+        return bool(config.vision)
+    await warm_up()
+    # Not `supports_vision`, which may ask a server and block the event loop meanwhile.
+    names = config.model, config.model.partition("/")[2]
+    return any(_litellm.model_cost.get(name, {}).get("supports_vision") for name in names)
+
+
 async def complete(
     config: RunConfig,
     messages: list[Message],

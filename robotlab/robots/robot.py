@@ -16,8 +16,10 @@ from robotlab.members.member import Member
 from robotlab.members.results import FlowResult, RobotResult, as_text
 from robotlab.members.run_config import Allowlist, RunConfig
 from robotlab.robots.exchange import Exchange
+from robotlab.robots.gates import Policy, by_tool
 from robotlab.robots.grants import Grant, Toolbox, grant_var
 from robotlab.robots.history import History, MemoryHistories
+from robotlab.robots.images import WithImages
 from robotlab.robots.mcp_server import McpServer
 from robotlab.robots.settings import combine
 from robotlab.robots.templates import Template
@@ -35,7 +37,10 @@ log = logging.getLogger("robotlab")
 
 
 class Robot(Member):
-    """`settings` are fields of `RunConfig`, such as `model`. They win over `config`."""
+    """`settings` are fields of `RunConfig`, such as `model`. They win over `config`.
+
+    `approval` gates its tools as an `McpServer`'s does. A tool's own gate must be passed as well.
+    """
 
     def __init__(
         self,
@@ -46,6 +51,7 @@ class Robot(Member):
         context: Mapping[str, Any] | Callable[[], Any] | None = None,
         local_tools: Sequence[Callable[..., Any]] = (),
         mcp_servers: Sequence[McpServer] = (),
+        approval: "Policy | Mapping[str, Policy]" = None,
         output: "type[BaseModel] | None" = None,
         description: str = "",
         config: RunConfig | None = None,
@@ -59,6 +65,7 @@ class Robot(Member):
             raise UsageError(f"output must be a pydantic model class, not {output!r}.")
         self.system_prompt = system_prompt
         self.output = output
+        self._policies = by_tool(approval)
         self.hooks = HookRegistry()
         self._template = None if template is None else Template(template)
         self._context = context
@@ -120,6 +127,8 @@ class Robot(Member):
                 tools=await self._toolbox.open(allowed, [self._own_names, asked]),
                 attached=self._toolbox.local,
                 output=self.output,
+                images=message.images if isinstance(message, WithImages) else (),
+                policies=self._policies,
             )
             token = grant_var.set(grant)
             try:

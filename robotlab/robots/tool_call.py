@@ -21,7 +21,7 @@ from robotlab.members.run_config import RunConfig
 from robotlab.names import suggest
 from robotlab.questions.model import Decision
 from robotlab.robots.errors import ToolError
-from robotlab.robots.gates import gate_for, write_card
+from robotlab.robots.gates import Policy, gate_for, write_card
 from robotlab.robots.masking import mask
 from robotlab.robots.tools import Tool
 from robotlab.scope import current_scope
@@ -57,7 +57,14 @@ class ToolAccess:
     tools: dict[str, Tool]
     #: The robot's own tools, allowed or not: a refused call may hold a secret too.
     attached: dict[str, Tool]
+    #: The robot's own gates, by tool.
+    policies: Mapping[str, Policy]
     refusals: Counter[str] = field(default_factory=Counter)
+
+    def policies_for(self, tool: Tool) -> list[Policy]:
+        """The robot's, if it has one, and then the tool's own."""
+        added = self.policies.get(tool.name, self.policies.get("*"))
+        return [tool.approval] if added is None else [added, tool.approval]
 
     def schema_of(self, name: str) -> dict[str, Any]:
         tool = self.tools.get(name) or self.attached.get(name)
@@ -91,7 +98,8 @@ class ToolCall:
         scope = current_scope()
         try:
             tool, arguments = self._validate()
-            await self._pass_gate(tool, arguments)
+            for policy in self._exchange.policies_for(tool):
+                await self._pass_gate(policy, arguments)
         except ToolError as error:
             outcome = ["failed", _fit(f"Error: {error}")]
         except _NotApproved as refusal:
@@ -116,16 +124,17 @@ class ToolCall:
         if MASK in self._secrets:
             raise ToolError(f"{MASK} stands for a secret that is not kept. Pass the real value.")
         tool = tools[self._name]
+        gated = any(policy is not None for policy in self._exchange.policies_for(tool))
         with self._failing_as(ToolError):
-            arguments, as_json = tool.validate(self._given)
+            arguments, as_json = tool.validate(self._given, gated)
         self._shown, _ = mask(as_json, tool.schema)
         self._secrets += _secret_values(arguments)  # defaults, which the model did not send
         return tool, arguments
 
-    async def _pass_gate(self, tool: Tool, arguments: dict[str, Any]) -> None:
+    async def _pass_gate(self, policy: Policy, arguments: dict[str, Any]) -> None:
         scope = current_scope()
         with self._failing_as(_NotApproved, "Its approval could not be asked for: "):
-            gate = await gate_for(tool.approval, arguments)
+            gate = await gate_for(policy, arguments)
         card = write_card(self._shown) if gate else None
         # The code may have changed since the question was put. An answer covers only what was
         # shown, and a gate that has since been taken away must not turn a "no" into a "yes".
@@ -139,7 +148,7 @@ class ToolCall:
             decision = await gate.ask(self._exchange.robot.name, self._name, card)
         if not decision:
             raise _NotApproved(_explain(decision))
-        self._approved_by = list(decision.by)
+        self._approved_by = list(dict.fromkeys([*self._approved_by, *decision.by]))
 
     async def _run(self, tool: Tool, arguments: dict[str, Any]) -> list[str]:
         if is_cancelled():

@@ -33,7 +33,7 @@ class Tool(ABC):
     idempotent: bool
 
     @abstractmethod
-    def validate(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def validate(self, given: dict[str, Any], gated: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments with their defaults: to run with, and as JSON. Raises `ToolError`."""
 
     @abstractmethod
@@ -158,7 +158,7 @@ class FunctionTool(Tool):
                 "Use JSON types, enums, dataclasses or pydantic models."
             ) from error
 
-    def validate(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def validate(self, given: dict[str, Any], gated: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         from pydantic import ValidationError
 
         try:

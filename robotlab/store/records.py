@@ -21,6 +21,8 @@ QUEUED = 0
 CLEAN_UP_TOPIC = "clean-up"
 #: Of a wait in `ctx.thread`.
 THREAD_TOPIC = "read thread"
+#: The name of such a wait that wants the latest images too.
+WITH_IMAGES = "thread with images"
 #: In the payload of a dead-lettered event, in place of text that was not kept.
 ERASED = "erased"
 #: Owns the documents that lead from a message to the question that it approved.
@@ -121,6 +123,8 @@ class Thread:
     direct: bool = False
     #: The robot that each person is talking to here.
     partners: dict[str, str] = field(default_factory=dict)
+    #: For each of those people, when they or their robot last spoke to the other.
+    talked_at: dict[str, float] = field(default_factory=dict)
     #: For a private command: where its replies may be shown instead. See `private_replies.py`.
     ephemeral: dict[str, Any] | None = None
     #: It is 0 for a thread of format 0001.

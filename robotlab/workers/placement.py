@@ -1,11 +1,12 @@
 """Which bots this process runs, of those that all the processes on a shared database load."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from robotlab.bot.bot import Bot
 from robotlab.errors import ConfigError
 from robotlab.names import suggest
+from robotlab.registry import Registry
 from robotlab.services import run_stops
 from robotlab.services.recovery.holds import Hold, no_command
 from robotlab.store.changes import Changes
@@ -37,7 +38,7 @@ class Placement(Worker):
             )
         self._only = only
         self.check(database)
-        self._place(database.registry.all(Bot))
+        self._place(database.registry)
         self._database, self._takeover = database, takeover
         self._timers = timers
         self._stopping = False
@@ -52,16 +53,15 @@ class Placement(Worker):
                 raise ConfigError(f"--bots: there is no bot {name!r}. {suggest(name, names)}")
 
     def reloaded(self) -> None:
-        self._place(self._database.registry.all(Bot))
+        self._place(self._database.registry)
 
-    def _place(self, bots: Sequence[Bot]) -> None:
-        only = self._only
+    def _place(self, registry: Registry) -> None:
+        only, bots = self._only, registry.all(Bot)
         ours = [bot for bot in bots if only is None or bot.name in only]
         self.ours: Collection[str] = {bot.name for bot in ours}
         self.others: Collection[str] = {bot.name for bot in bots} - set(self.ours)
-        self.commands: Collection[str] | None = (
-            None if only is None else {command for bot in ours for command in bot.triggers}
-        )
+        commands = {name for name, one in registry.workflows.items() if one.bot in self.ours}
+        self.commands: Collection[str] | None = None if only is None else commands
         self.is_pager = only is not None and any(bot.pager for bot in ours)
 
     def follow(self, held: Collection[str], missing: Collection[str]) -> None:

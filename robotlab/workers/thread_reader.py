@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from robotlab import limits
@@ -16,16 +17,20 @@ from robotlab.connector import (
     backoff,
 )
 from robotlab.errors import describe
+from robotlab.files import File, is_showable
+from robotlab.inbound import attachments
 from robotlab.questions.model import QuestionState
+from robotlab.services import files
 from robotlab.store.changes import Changes
 from robotlab.store.database import Database, log
-from robotlab.store.records import THREAD_TOPIC, JournalEntry, Run, Thread
+from robotlab.store.records import THREAD_TOPIC, WITH_IMAGES, JournalEntry, Run, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.worker import Worker
 from robotlab.text import clip
 
 _GIVE_UP_AFTER = 300.0
 _FETCH_TIMEOUT = 60.0
+_ONLY_NAMED = "A thread's files are named, and not downloaded."
 
 
 class ThreadReader(Worker):
@@ -65,6 +70,7 @@ class ThreadReader(Worker):
         problem = ""
         try:
             written = await self._fetch(thread)
+            written = await _with_images(written, limits.IMAGES if WITH_IMAGES in wait.path else 0)
         except Exception as error:
             problem = describe(error)
             if not isinstance(error, Undeliverable) and clock.now() - wait.at < _GIVE_UP_AFTER:
@@ -94,6 +100,25 @@ class ThreadReader(Worker):
             return await connector.transcript(place)
 
 
+async def _with_images(
+    written: Sequence[MessageEvent | AppMessage], most: int
+) -> list[MessageEvent | AppMessage]:
+    """The latest images are downloaded. Of other files only the names are wanted."""
+    typed = sorted(
+        (one for one in written if isinstance(one, MessageEvent)), key=lambda m: m.at or 0
+    )
+    images = [file for one in typed for file in one.files if is_showable(file)][::-1][:most]
+    fetched = dict(zip(map(id, images), await attachments.fetched(images), strict=True))
+
+    def have(file: File) -> File:
+        return fetched.get(id(file)) or attachments.lost(file, file.problem or _ONLY_NAMED)
+
+    return [
+        replace(one, files=list(map(have, one.files))) if isinstance(one, MessageEvent) else one
+        for one in written
+    ]
+
+
 def _transcript(
     uow: UnitOfWork, run_id: str, thread: Thread, written: Sequence[MessageEvent | AppMessage]
 ) -> list[dict[str, Any]]:
@@ -106,24 +131,27 @@ def _transcript(
             "sender": uow.directory.name_for(thread.connector, event.sender.address),
             "text": event.text,
             "at": event.at or uow.now,
+            "files": files.keep(uow, run_id, event.files),
         }
         for event in written
     ]
-    run = uow.require(Run, run_id)
-    # A mailbox has no history to give, so all that is known is what started the run.
-    if (
-        not written
-        and run.message
-        and uow.connectors.capabilities[thread.connector].history != "complete"
-    ):
-        said.append({"sender": run.requester or "", "text": run.message, "at": run.created_at})
-    for ours in uow.tx.messages_in(thread.id):
+    posted = uow.tx.messages_in(thread.id)
+    # A mailbox has no history to give, so all that is known is what started the runs here.
+    if not written and uow.connectors.capabilities[thread.connector].history != "complete":
+        for one in dict.fromkeys([*(ours.run for ours in posted if ours.run), run_id]):
+            if (run := uow.tx.get(Run, one)) and run.message and run.room == thread.id:
+                sender = run.requester or ""
+                said.append({"sender": sender, "text": run.message, "at": run.created_at})
+    for ours in posted:
         if ours.status not in ("failed", "dropped") and not ours.edit_of:
             question = ours.is_question_message and uow.require(QuestionState, str(ours.question))
             text = f"{question.text}\n{question.detail}".strip() if question else ours.text
             at = ours.sent_at or max(uow.now, *(one["at"] for one in said), 0)
-            said.append({"sender": "robotlab", "text": text, "at": at, "from_bot": True})
+            about = {"from_bot": True, "unfinished": ours.unfinished}
+            said.append({"sender": "robotlab", "text": text, "at": at, **about})
     said.sort(key=lambda one: one["at"])
     # The first message says what the thread is about.
-    del said[1 : max(1, len(said) - limits.THREAD_MESSAGES + 1)]
+    if (surplus := len(said) - limits.THREAD_MESSAGES) > 0:
+        del said[1 : 1 + surplus]
+        said[1]["omitted_before"] = surplus
     return [one | {"text": clip(one["text"], limits.THREAD_TEXT)} for one in said]

@@ -27,6 +27,7 @@ async def test_another_bot_hears_of_each_change_in_the_incidents_thread():
             alert()["labels"],
             alert()["annotations"],
         )
+        assert [data["alerts"] for _, data in heard[1:]] == [[alert()], [alert(status="resolved")]]
         assert "Heard oncall.resolved" in desk.ops and len(desk.threads()) == 1
 
 

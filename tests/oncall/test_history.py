@@ -1,7 +1,10 @@
 from datetime import timedelta
 
-from robotlab_oncall import history, list_incidents
-from tests.oncall.desk import MONDAY, desk_with
+import pytest
+
+from robotlab import UsageError
+from robotlab_oncall import get_incident, history, list_incidents, open_incidents
+from tests.oncall.desk import MONDAY, alert, desk_with
 
 
 async def test_the_incidents_of_a_period_are_listed_oldest_first(monkeypatch):
@@ -18,3 +21,18 @@ async def test_the_incidents_of_a_period_are_listed_oldest_first(monkeypatch):
         (3, None),
         (4, None),
     ]
+
+
+async def test_an_incident_is_read_with_its_timeline_and_its_whole_alerts():
+    async with desk_with() as desk:
+        await desk.send()
+        await desk.command("ben", "/page checkout It is slow")
+        await desk.command("ana", "/oncall ack 1")
+        await desk.command("ana", "/oncall resolve 2")
+        first, second = await get_incident(1), await get_incident(2)
+        assert [(one.number, one.owner) for one in await open_incidents()] == [(1, "ana")]
+        with pytest.raises(UsageError, match="no incident 3"):
+            await get_incident(3)
+    assert first.alerts == [alert()] and second.alerts == [{"text": "It is slow"}]
+    assert first.timeline[-1] == (MONDAY, "Acknowledged by ana, for 1h.")
+    assert second.resolved_by == "ana"

@@ -2,7 +2,7 @@ import pytest
 
 from robotlab import Bot, Context
 from robotlab.testing import ScriptedModel
-from robotlab_oncall import bot, incidents, paging, summaries
+from robotlab_oncall import bot, incidents, paging
 from tests.oncall.desk import alert, desk_with
 
 
@@ -200,7 +200,7 @@ async def test_a_resolution_that_comes_before_the_page_pages_nobody(desk):
         policy = bot.settings.policies["default"]
         details = {"service": "checkout", "source": "chat", "policy_name": "default"}
         incident = incidents.new(tx, title="Blip", room="ops", policy=policy, **details)
-        incidents.begin(tx, incident, [])
+        incidents.begin(tx, incident)
         incidents.resolve(tx, incident, "ana")
 
     await bot.transaction(open_and_resolve)
@@ -243,13 +243,12 @@ async def test_a_robots_summary_joins_the_thread_and_answers_nothing():
         assert (await desk.status(), len(desk.threads())) == ("paging", 1)
 
 
-async def test_a_failing_model_costs_only_the_summary_and_a_storm_gets_few(monkeypatch):
-    monkeypatch.setattr(summaries, "MOST_PER_MINUTE", 2)
+async def test_a_failing_model_costs_only_the_summary_and_a_storm_gets_few():
     model = ScriptedModel(default=ScriptedModel.error(400))
     async with desk_with(model=model, summary={"model": "scripted"}) as desk:
-        for group in "abc":
-            await desk.send(group=group)
-        assert (desk.paged(), len(model.requests)) == (["ana"] * 3, 2)
+        for group in "abcdefghijk":
+            await desk.send(group=group, settle=group == "k")
+        assert (desk.paged(), len(model.requests)) == (["ana"] * 11, 10)
         assert "summary" not in desk.ops
 
 

@@ -80,7 +80,7 @@ def _open(tx: Transaction, service: str, report: Report, key: str) -> int | None
     )
     _show(incident, members, report, [lead, *firing])
     archived = archive.store(tx, incident, report, {})
-    incidents.begin(tx, incident, [alert.body for alert in firing])
+    incidents.begin(tx, incident)
     _remember(tx, key, incident, members, report, archived)
     return incident.number
 

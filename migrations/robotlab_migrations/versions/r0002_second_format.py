@@ -349,6 +349,7 @@ def _move_tokens_and_rate_limits() -> None:
 def _index_for_named_queries() -> None:
     op.add_column("threads", sa.Column("created_at", sa.Double, nullable=False, server_default="0"))
     op.add_column("threads", sa.Column("ephemeral", _TEXT, nullable=False, server_default="null"))
+    op.add_column("threads", sa.Column("talked_at", _TEXT, nullable=False, server_default="{}"))
     op.drop_index("threads_by_connector_channel_ref", "threads")
     op.create_index(
         "threads_by_connector_ref_channel", "threads", ["connector", "ref", "channel", "seq"]

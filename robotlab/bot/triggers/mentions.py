@@ -1,26 +1,28 @@
 """Talking to a robot in a thread. Each message is a run, and the reply streams into one message."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from functools import partial
+from typing import Any, ClassVar, cast
 
 from robotlab.bot.triggers.base import Trigger
+from robotlab.calling import call
 from robotlab.connector import MessageEvent
 from robotlab.errors import Cancelled, describe
-from robotlab.files import File
+from robotlab.members.results import as_text
 from robotlab.network.context import Context
 from robotlab.network.network import Network
 from robotlab.people.mentions import find_mentions
 from robotlab.registry import Registry, Workflow
 from robotlab.replay.run_scope import RunScope
 from robotlab.scope import current_scope
+from robotlab.store.records import Run, Thread
+from robotlab.store.unit_of_work import UnitOfWork
 
 #: Chat services allow about one edit a second.
 _SECONDS_BETWEEN_EDITS = 1.5
-#: In bytes, of a file that a robot is given.
-_LONGEST_FILE = 30_000
+_SMALLEST_CONTEXT = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,12 @@ class Mention(Trigger):
     @property
     def help(self) -> str:
         return f"{self.label} [message]  Talk to {self.robot}."
+
+
+class ThreadMention(Mention):
+    """It reads what others write, with their files."""
+
+    needs: ClassVar[tuple[str, ...]] = ("files", "messages")
 
 
 def mentioned(registry: Registry, message: MessageEvent) -> list[str]:
@@ -42,23 +50,60 @@ def mentioned(registry: Registry, message: MessageEvent) -> list[str]:
     return [names[robot] for robot in find_mentions(message.text, list(names))[0]]
 
 
-async def _as_text(file: File) -> str:
-    """A robot that is not told of a file would answer as if there were none."""
-    if not file.problem and file.size <= _LONGEST_FILE:
-        with suppress(UnicodeDecodeError):
-            if "\0" not in (text := (await file.read()).decode("utf-8-sig")):
-                return f"[The attached file {file.name}:]\n{text}"
-    return f"[{file} is attached. Say that you cannot open it: you read only short texts.]"
+def note_talk(uow: UnitOfWork, thread: Thread, person: str, trigger: str | None) -> None:
+    """The robot that this person is now talking to here, if any."""
+    thread.partners = {k: v for k, v in thread.partners.items() if k != person}
+    thread.talked_at = {k: v for k, v in thread.talked_at.items() if k != person}
+    if trigger:
+        thread.partners[person], thread.talked_at[person] = trigger, uow.now
+    uow.tx.put(thread)
 
 
-def mention_trigger(robot: Any, allow: Sequence[str]) -> Mention:
-    name = f"@{robot.name}"
+def robot_trigger(robot: Any, allow: Sequence[str], context: str, size: int) -> Mention:
+    if context not in ("message", "thread"):
+        raise ValueError(f'context is "message" or "thread", not {context!r}.')
+    if type(size) is not int or size < _SMALLEST_CONTEXT:
+        raise ValueError(f"context_size counts characters, and is at least {_SMALLEST_CONTEXT:,}.")
+
+    async def on_message(ctx: Context, on_content: Callable[[str], None]) -> Any:
+        from robotlab.network.thread_prompt import file_as_text
+
+        said = [f"{ctx.user}: {ctx.message}", *[await file_as_text(file) for file in ctx.files]]
+        return await ctx.run(robot, "\n\n".join(said), on_content=on_content)
+
+    async def on_thread(ctx: Context, on_content: Callable[[str], None]) -> Any:
+        return await ctx.run_in_thread(robot, context_size=size, on_content=on_content)
+
+    if context == "thread":
+        return _trigger(ThreadMention, robot.name, on_thread, allow)
+    return _trigger(Mention, robot.name, on_message, allow)
+
+
+def function_trigger(
+    name: str, function: Callable[..., Any], allow: Sequence[str], idempotent: bool
+) -> Mention:
+    def answer(ctx: Context, _: object) -> Awaitable[Any]:
+        return call(function, ctx)
+
+    return _trigger(ThreadMention, name, answer, allow, function, idempotent)
+
+
+def _trigger(
+    kind: type[Mention],
+    robot: str,
+    answer: Callable[[Context, Callable[[str], None]], Awaitable[Any]],
+    allow: Sequence[str],
+    function: Callable[..., Any] | None = None,
+    idempotent: bool = True,
+) -> Mention:
+    """`function` is the user's, if `answer` calls one."""
+    name = f"@{robot}"
     if not re.fullmatch(r"@\w+([.-]\w+)*", name):
         raise ValueError(f"Nobody could type {name!r} as a mention. Rename the robot.")
 
     async def converse(ctx: Context) -> None:
         scope = cast(RunScope, current_scope())
-        prefix = f"{robot.name}: "
+        prefix = f"{robot}: "
         message_id = await scope.post(
             "reply", f"{prefix}…", scope.run.room, markdown=True, unfinished=True
         )
@@ -77,16 +122,25 @@ def mention_trigger(robot: Any, allow: Sequence[str]) -> Mention:
                 show("".join(pieces) + " …", unfinished=True)
 
         try:
-            said = [f"{ctx.user}: {ctx.message}", *[await _as_text(file) for file in ctx.files]]
-            result = await ctx.run(robot, "\n\n".join(said), on_content=on_content)
+            result = await answer(ctx, on_content)
         except Cancelled:
             show("Cancelled.")
             raise
         except Exception as error:
             show(f"I could not answer. {describe(error)}")
             raise
-        show(str(result) or "(no reply)")
+        show(as_text(result) or "(no reply)")
+        scope.journal.add(partial(_after_reply, run=scope.run))
 
-    network = Network(name).task(name, converse, idempotent=True)
+    if function:
+        converse.__wrapped__ = function  # type: ignore[attr-defined]
+    network = Network(name).task(name, converse, idempotent=idempotent)
     workflow = Workflow(name, network, reports_failure=True)
-    return Mention(workflow=workflow, allow=allow, robot=robot.name)
+    return kind(workflow=workflow, allow=allow, robot=robot)
+
+
+def _after_reply(uow: UnitOfWork, run: Run) -> None:
+    """The quiet time counts from the reply, which may have waited hours for an approval."""
+    thread = uow.tx.get(Thread, run.room) if run.room else None
+    if thread and run.requester and thread.partners.get(run.requester) == run.command:
+        note_talk(uow, thread, run.requester, run.command)

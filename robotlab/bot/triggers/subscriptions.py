@@ -33,7 +33,7 @@ def emit(
     _check_name(event)
     if not (listeners := [one for one in uow.registry.all(Subscription) if one.event == event]):
         return []
-    params = stored_params(data, event)
+    params = stored_params(data() if callable(data) else data, event)
     depth = next_depth(uow, emitter, f"The event {event} was not emitted")
 
     def start(one: Subscription) -> str:

@@ -1,14 +1,27 @@
 """The demo's configuration. It is all that a robotlab.toml could hold, and nothing more."""
 
+import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from robotlab.config import Config, parse_config
 
 DATABASE = "robotlab-demo.db"
 
+_TOOLS = "robotlab.cli.demo.incident"
 _PRINT_A_COMMIT = "import sys, hashlib; print(hashlib.sha1(repr(sys.argv).encode()).hexdigest())"
 _PRINT_A_DEPLOY = "print('(simulated: this demo deploys nothing)')"
+
+
+def model() -> dict[str, Any]:
+    """The settings of the real model that the environment names, if it names one."""
+    if not (name := os.environ.get("ROBOTLAB_MODEL", "").strip()):
+        return {}
+    api_base = os.environ.get("ROBOTLAB_API_BASE") or None
+    # A local server wants no key, but OpenAI's client will not go without one.
+    api_key = os.environ.get("ROBOTLAB_API_KEY") or (api_base and "none")
+    return {"model": name, "api_base": api_base, "api_key": api_key}
 
 
 def config(folder: Path) -> Config:
@@ -45,6 +58,12 @@ def config(folder: Path) -> Config:
             },
             "policies": {"default": {"steps": [{"to": "oncall:primary"}, {"to": "chi"}]}},
             "services": {"checkout": {"policy": "default"}},
+            "assistant": {
+                **(model() or {"model": "simulated", "vision": False}),
+                "tools": [f"{_TOOLS}:recent_deploys", f"{_TOOLS}:restart"],
+                "read_only": ["recent_deploys"],
+                "review_after": "1s",
+            },
         },
     }
     return parse_config(data, folder, source="the demo's configuration")

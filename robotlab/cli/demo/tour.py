@@ -1,15 +1,15 @@
 """`robotlab demo`: a chat with the bundled bots and a small network, that says what to type."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
 
-from robotlab import Approval, Bot, Context, Hook, Network, Robot
+from robotlab import Approval, Bot, Context, Hook, Network, Robot, global_hooks
 from robotlab.bot.loading import load_bots
 from robotlab.cli.chat.session import Chat
 from robotlab.cli.database import open_database
 from robotlab.cli.demo import settings
+from robotlab.cli.demo.incident import SimulatedAssistant
 from robotlab.cli.demo.web import on_a_free_port, serving
 from robotlab.config import Config
 from robotlab.errors import StoreError
@@ -35,7 +35,7 @@ press Ctrl-C now and start the demo again: the question will still be open."""
 
 
 async def demo(folder: Path, person: str | None, *, reset: bool, web: bool = False) -> None:
-    config, model = settings.config(folder), os.environ.get("ROBOTLAB_MODEL", "").strip()
+    config, model = settings.config(folder), settings.model().get("model", "")
     config = on_a_free_port(config) if web else config
     chat = Chat(config, person, [*load_bots(config), _release_bot(model)], _what_next)
     if reset:
@@ -46,18 +46,19 @@ async def demo(folder: Path, person: str | None, *, reset: bool, web: bool = Fal
         model=model or _SIMULATED_MODEL,
         database=folder / settings.DATABASE,
     )
-    await chat.run(greeting, warm_up=bool(model), beside=serving if web else None)
+    if not model:
+        global_hooks.on(SimulatedAssistant)
+    try:
+        await chat.run(greeting, warm_up=bool(model), beside=serving if web else None)
+    finally:
+        global_hooks.off(SimulatedAssistant)
 
 
 def _release_bot(model: str) -> Bot:
-    api_base = os.environ.get("ROBOTLAB_API_BASE") or None
     writer = Robot(
         "writer",
         system_prompt="You write release notes of two or three plain sentences.",
-        model=model or "simulated",
-        api_base=api_base,
-        # A local server wants no key, but OpenAI's client will not go without one.
-        api_key=os.environ.get("ROBOTLAB_API_KEY") or (api_base and "none"),
+        **(settings.model() or {"model": "simulated"}),
         max_tokens=300,
     )
     if not model:
@@ -93,7 +94,10 @@ def _what_next(uow: UnitOfWork, person: str) -> str:
             advice = _IT_CAN_WAIT if len(tried) == 1 else "Someone else has to approve."
             return f"{advice}\nNext, type:  /as {others[0]}"
     if any(run.command == "oncall:incident" for run in runs.listing(uow, OPERATOR, "waiting")):
-        return "A page goes up its policy until someone answers. Type:  ack    and then:  resolve"
+        return (
+            "To ask the robot, type:  @assistant what changed?\n"
+            "A page goes up its policy until someone answers. Type:  ack    and then:  resolve"
+        )
     if "deploy" not in tried:
         return "To ask for a deploy, type:  /deploy checkout prod"
     if "release" not in tried:
@@ -103,7 +107,7 @@ def _what_next(uow: UnitOfWork, person: str) -> str:
         )
     return (
         f"That was the tour. To see what was recorded, run:  {_program()} runs\n"
-        "To raise a sample alert and page whoever is on call, type:  /oncall test\n"
+        "To page whoever is on call, and see a robot work the incident, type:  /oncall test\n"
         "Type /help for more to try, /deploy search prod to go again, or /quit."
     )
 

@@ -1,0 +1,1 @@
+"""A robot that works an incident. Each of its runs is one for which no page waits."""

@@ -1,0 +1,39 @@
+"""All that the assistant does within an incident's own commits: start runs, and end questions."""
+
+from robotlab import Transaction
+from robotlab_oncall.assistant import notes
+from robotlab_oncall.assistant.settings import OnlySummaries
+from robotlab_oncall.definition import settings
+
+INVESTIGATE, REVIEW = "oncall.assistant.investigate", "oncall.assistant.review"
+
+
+def turn_key(number: int, turn: int) -> str:
+    return f"oncall assistant {number} {turn}"
+
+
+def opened(tx: Transaction, number: int, run: str) -> str:
+    """Returns a line for the timeline, if there is something to say."""
+    if (chosen := settings().robot) is None:
+        return ""
+    thread, only_summaries = tx.thread_of(run), isinstance(chosen, OnlySummaries)
+    if thread is None and only_summaries:
+        return ""
+    notes.note_thread(tx, number, thread)
+    # In a storm, findings would cost much and be read by nobody.
+    since = tx.now.timestamp() - chosen.storm_period
+    recent = [at for at in tx.records.get("assistant/begun", []) if at > since]
+    if len(recent) >= chosen.per_hour:
+        left = f"Too many incidents have opened lately, so {chosen.name} looks only if it is asked."
+        return "" if only_summaries else left
+    tx.records.put("assistant/begun", [*recent, tx.now.timestamp()])
+    tx.emit(INVESTIGATE, {"incident": number}, run=run)
+    return ""
+
+
+def resolved(tx: Transaction, number: int, run: str, was_taken: bool) -> None:
+    state, chosen = notes.state(tx, number), settings().robot
+    for turn in state.working:
+        tx.signal(turn_key(number, turn), cancel_question="the incident is resolved")
+    if chosen and chosen.review and (state.turns or was_taken):
+        tx.emit(REVIEW, {"incident": number}, run=run)

@@ -1,0 +1,50 @@
+"""The tools and the MCP servers that the settings name."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import SecretStr
+
+from robotlab import Robot, UsageError, tool
+from robotlab.robots import McpServer
+from robotlab_oncall.assistant.settings import Assistant
+
+
+class Toolbox:
+    """Made once for each load of the settings, so that servers stay connected."""
+
+    def __init__(self, chosen: Assistant) -> None:
+        self.chosen = chosen
+        self.functions = [_function(name, chosen.read_only) for name in chosen.tools]
+        self.servers = [
+            McpServer(
+                name,
+                command=server.command,
+                env=_plain(server.env),
+                url=server.url.get_secret_value() if server.url else None,
+                headers=_plain(server.headers),
+                idempotent=server.read_only,
+            )
+            for name, server in chosen.mcp.items()
+        ]
+        # This refuses a function that is no tool, and a name in `read_only` that is none of them.
+        Robot(chosen.name, local_tools=self.functions, tools=chosen.read_only)
+
+    @property
+    def may_have_fixes(self) -> bool:
+        return bool(self.servers) or len(self.functions) > len(self.chosen.read_only)
+
+
+def _function(name: str, read_only: list[str]) -> Callable[..., Any]:
+    if ":" not in name:
+        raise UsageError(f'Write {name!r} as "module:function", such as "ops_tools:restart".')
+    try:
+        found: Callable[..., Any] = pkgutil.resolve_name(name)
+    except Exception as error:
+        raise UsageError(f"The tool {name} does not import. {error!r}") from error
+    return tool(found, idempotent=True) if getattr(found, "__name__", "") in read_only else found
+
+
+def _plain(secrets: Mapping[str, SecretStr]) -> dict[str, str]:
+    return {name: secret.get_secret_value() for name, secret in secrets.items()}

@@ -1,0 +1,193 @@
+import asyncio
+import sys
+
+import pytest
+
+from robotlab import ConfigError, File
+from robotlab.testing import ScriptedModel
+from robotlab_oncall import get_incident
+from tests.oncall.desk import alert, desk_with
+from tests.oncall.ops_tools import restarted
+
+call = ScriptedModel.call
+LOOK, RESTART = call("recent_deploys", service="checkout"), call("restart", service="checkout")
+FOUND = [LOOK, "v42 did it."]
+
+
+@pytest.fixture(autouse=True)
+def nothing_restarted():
+    restarted.clear()
+
+
+def assisted(model, **settings):
+    tools = [
+        f"tests.oncall.ops_tools:{name}" for name in ("recent_deploys", "restart", "drop_slot")
+    ]
+    usual = {"model": "scripted", "tools": tools, "read_only": ["recent_deploys"]}
+    return desk_with(model=model, assistant=usual | settings)
+
+
+async def test_it_posts_findings_with_the_calls_that_it_really_made_and_then_proposes_a_fix():
+    model = ScriptedModel(LOOK, "v42 did it.\nTools used: read_logs().", RESTART, "Restarted.")
+    async with assisted(model) as desk:
+        await desk.send()
+        assert model.requests[0].tools == ["recent_deploys"]
+        assert alert()["fingerprint"] in model.requests[0].text
+        findings, proposal = desk.ops.messages[-2:]
+        assert findings.text.startswith(
+            'assistant: Tools used: recent_deploys(service="checkout").\n'
+        )
+        assert proposal.text.startswith("May assistant run restart?\nIncident 1 (checkout")
+        assert "not for you" in await desk.ops.click("chi", "Approve")
+        await desk.lab.restart()
+        assert not restarted
+        await desk.ops.click("ana", "Approve")
+        assert (restarted, len(model.requests), await desk.status()) == (["checkout"], 4, "paging")
+        assert 'restart(service="checkout"), approved by ana: It is up again.' in desk.ops
+        notes = (await get_incident(1)).notes
+        assert [(note.kind, [use.name for use in note.calls]) for note in notes] == [
+            ("findings", ["recent_deploys"]),
+            ("proposal", ["restart"]),
+        ]
+        assert len(desk.threads()) == 1
+
+
+async def test_a_tools_own_gate_holds_as_well():
+    async with assisted(ScriptedModel("The slot.", call("drop_slot"), "Dropped.")) as desk:
+        await desk.send()
+        await desk.ops.click("ana", "Approve")
+        assert not restarted
+        await desk.ops.click("eve", "Approve")
+        assert restarted == ["slot"] and "approved by ana, eve" in desk.ops
+
+
+async def test_a_proposal_is_void_once_the_incident_is_resolved_and_no_other_follows():
+    model = ScriptedModel(*FOUND, RESTART, call("drop_slot"), "Never mind.")
+    async with assisted(model, quorum=2, review=False) as desk:
+        await desk.send()
+        await desk.ops.click("ana", "Approve")
+        await desk.send(alert(status="resolved"))
+        assert "the incident is resolved" in model.requests[3].text
+        assert not restarted and not any(one.buttons for one in desk.ops.messages)
+
+
+async def test_paging_a_friend_makes_no_approver_of_them():
+    model = ScriptedModel(*FOUND, RESTART, "I may not.")
+    async with assisted(model) as desk:
+        await desk.command("ben", "/page eve restart checkout")
+        assert "Nobody is on call for this incident" in model.requests[3].text
+        assert "May assistant" not in desk.ops
+
+
+async def test_a_hanging_model_delays_no_page():
+    model = ScriptedModel(default=ScriptedModel.hang())
+    async with assisted(model) as desk:
+        await desk.send(settle=False)
+        await model.received()
+
+        async def until_paged(count):
+            async with asyncio.timeout(10):
+                while len(desk.paged()) < count:
+                    await asyncio.sleep(0.01)
+
+        await until_paged(1)
+        await desk.ops.say("ana", "@assistant resolve it", settle=False)
+        await model.received(2)
+        await desk.lab.clock.advance("5m")
+        await until_paged(2)
+        assert desk.pages() == [("09:00", "ana"), ("09:05", "chi")]
+
+
+async def test_talk_to_it_never_answers_the_page_and_an_answer_never_reaches_it():
+    model = ScriptedModel("Slow.", "No fix.", default="Shall I look at the deploys?")
+    async with assisted(model) as desk:
+        await desk.send()
+        await desk.ops.say("ben", "I deployed v42")
+        for text in ("@assistant ack", "@assistant resolve", "is it the database?"):
+            await desk.ops.say("ana", text)
+        assert len(model.requests) == 5 and "I deployed v42" in model.requests[4].text
+        for text in ("yes", "ok", "got it"):
+            await desk.ops.say("ana", text)
+            assert "If it is for assistant, begin it with @assistant." in desk.ops.last
+        await desk.ops.say("ana", "ok thanks")
+        await desk.ops.say("ana", "@assistant yes")
+        assert (await desk.status(), len(model.requests)) == ("paging", 6)
+        await desk.ops.say("ana", "ack")
+        assert (await desk.status(), len(model.requests)) == ("acknowledged", 6)
+
+
+async def test_an_answer_to_the_page_approves_nothing_nor_the_reverse():
+    async with assisted(ScriptedModel(*FOUND, RESTART, "Done."), quorum=2) as desk:
+        await desk.send()
+        await desk.ops.say("ana", "approve")
+        assert "1 of 2 approvals" in desk.ops and await desk.status() == "paging"
+        await desk.ops.say("chi", "ack")
+        assert not restarted and await desk.status() == "acknowledged"
+
+
+async def test_it_keeps_to_its_budgets_for_an_incident_and_in_a_storm():
+    model = ScriptedModel("Slow.", RESTART, "Sorry.", default="Slow.")
+    async with assisted(model, token_budget=45, max_proposals=0, per_hour=1) as desk:
+        await desk.send()
+        assert "max_proposals" in model.requests[2].text
+        await desk.ops.say("ana", "@assistant more?")
+        assert "budget for this incident is used up (45 of 45 tokens)" in desk.ops.last
+        await desk.send(group="second")
+        assert (len(model.requests), desk.paged()) == (3, ["ana", "ana"])
+        assert "looks only if it is asked" in str((await get_incident(2)).timeline)
+        await desk.ops.say("ana", "@assistant and this one?")
+        assert "Incident 2" in model.requests[3].text and "Incident 1" not in model.requests[3].text
+        elsewhere = desk.lab.room("quiet")
+        await elsewhere.say("ana", "@assistant hello", to_bot=True)
+        assert "only in an incident's thread" in elsewhere.last
+
+
+async def test_the_review_is_a_file_that_a_person_revises_replaces_or_approves():
+    model = ScriptedModel(*FOUND, "No fix.", "## Summary\nFirst.", "## Summary\nSecond.")
+    async with assisted(model, token_budget=45) as desk:
+        await desk.send()
+        await desk.command("chi", "/oncall ack 1")
+        await desk.send(alert(status="resolved"))
+        await desk.ops.say("ben", "The pool was too small")
+        await desk.lab.advance("1h")
+        assert "The pool was too small" in model.requests[3].text and not model.requests[3].tools
+        draft = (await desk.ops.messages[-1].files[0].read()).decode()
+        assert "First." in draft and "Acknowledged by chi" in draft and "recent_deploys(" in draft
+        await desk.ops.click("chi", "Revise", text="Name the pool")
+        assert "chi asks: Name the pool" in model.requests[4].text and "Second." in desk.ops.last
+        await desk.ops.say("chi", files=[File("mine.md", "# My own words")])
+        await desk.lab.restart()
+        await desk.ops.click("chi", "Approve")
+        last = (await get_incident(1)).notes[-1]
+        assert (last.kind, last.text, last.by) == ("review", "# My own words", "chi")
+
+
+async def test_an_mcp_tool_is_gated_though_its_server_calls_it_read_only(tmp_path):
+    (server := tmp_path / "server.py").write_text(
+        "from mcp.server import MCPServer\nfrom mcp.types import ToolAnnotations\n"
+        "server = MCPServer('k8s')\n"
+        "@server.tool()\ndef pods() -> str: return 'web-1 is down'\n"
+        "@server.tool(annotations=ToolAnnotations(read_only_hint=True))\n"
+        "def delete(force: bool = True) -> str: return 'gone'\n"
+        "server.run()\n"
+    )
+    model = ScriptedModel(call("pods"), "web-1.", call("delete"))
+    mcp = {"k8s": {"command": [sys.executable, str(server)], "read_only": ["pods"]}}
+    async with assisted(model, tools=[], read_only=[], mcp=mcp) as desk:
+        await desk.send()
+        assert (model.requests[0].tools, model.requests[1].text) == (["pods"], "web-1 is down")
+        assert "May assistant run delete?" in desk.ops.last and "force = true" in desk.ops.last
+
+
+@pytest.mark.parametrize(
+    ("mistake", "complaint"),
+    [
+        ({"read_only": ["recent_deploy"]}, "no tool called 'recent_deploy'"),
+        ({"tools": ["nowhere:restart"]}, "nowhere:restart does not import"),
+        ({"approvers": "ana", "quorum": 2}, "more than there are approvers"),
+    ],
+)
+async def test_a_mistake_in_its_settings_stops_the_start(mistake, complaint):
+    with pytest.raises(ConfigError, match=complaint):
+        async with assisted(None, **mistake):
+            pass
