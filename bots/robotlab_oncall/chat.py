@@ -250,7 +250,7 @@ def _act(
 
 def _may_act(tx: Transaction, incident: Incident, user: str) -> bool:
     """As with its buttons: one that nobody has and nobody is paged for is anyone's to take."""
-    allowed = incidents.responders(incident)
+    allowed = incidents.responders(tx, incident)
     return (
         (incident.status != "paging" and incident.owner is None)
         or "anyone" in allowed

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from robotlab import Transaction, UsageError
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.fields import find
-from robotlab_oncall.scheduling import rota
+from robotlab_oncall.scheduling import rota, running
+from robotlab_oncall.scheduling.ical import refreshing
 from robotlab_oncall.scheduling.schedules import Duty, Schedule
 from robotlab_oncall.wording import count, span, when
 
 _GAPS_SHOWN = 3
+#: A calendar that ends sooner than this has a gap.
+_NOTICE = timedelta(days=14)
 #: A failing address is tried three times, for up to ten seconds each, before the next one.
 _SHORTEST_WAIT = 60
 _SHORTEST_KEY = 16
@@ -47,14 +51,19 @@ def check_names() -> None:
 
 @bot.on_check
 async def weak_spots() -> list[str]:
-    return [*await bot.read(lambda tx: list(_gaps(tx))), *_weak_settings()]
+    calendars = await refreshing.read_now(settings().schedules, await bot.read(lambda tx: tx.now))
+    return [*calendars, *await bot.read(lambda tx: list(_gaps(tx))), *_weak_settings()]
 
 
 def _gaps(tx: Transaction) -> Iterator[str]:
     for name, schedule in settings().schedules.items():
         if schedule.allow_gaps and all(map(exists, schedule.members)):
             continue
-        year = rota.shifts(tx, name, tx.now, tx.now + rota.YEAR)
+        if running.is_unread(schedule):
+            continue
+        # Feeds hold only the next few months.
+        end = max(schedule.calendar.end, tx.now + _NOTICE) if schedule.calendar else None
+        year = rota.shifts(tx, name, tx.now, min(filter(None, [end, tx.now + rota.YEAR])))
         if gaps := [shift for shift in year if _is_a_gap(shift.duty, schedule)]:
             zone = schedule.timezone
             shown = [f"{when(g.start, zone)} to {when(g.end, zone)}" for g in gaps[:_GAPS_SHOWN]]

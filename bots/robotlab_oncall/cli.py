@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from robotlab import Transaction
+from robotlab import Transaction, UsageError
 from robotlab_oncall import paging
 from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import rota
+from robotlab_oncall.scheduling.ical import refreshing
 from robotlab_oncall.scheduling.walltime import exact_instant
 from robotlab_oncall.wording import names, span, when
 
@@ -30,10 +31,26 @@ async def who(
     schedules = settings().schedules
     if schedule is not None:
         name = find("schedule", schedule.removeprefix("oncall:"), schedules)
+        await _read_calendars([name], at)
         return await bot.read(lambda tx: _who(tx, name, at))
+    await _read_calendars(list(schedules), at)
     found = await bot.read(lambda tx: [_who(tx, name, at) for name in schedules])
     text = "\n".join(line for line, _ in found)
     return text or "There is no schedule. Add one under [oncall.schedules].", [f for _, f in found]
+
+
+async def _read_calendars(schedules: list[str], at: str) -> None:
+    """A calendar of which nothing is known is an error, since "nobody" would be a guess."""
+    if not (calendars := [name for name in schedules if settings().schedules[name].ical]):
+        return
+    moment = await bot.read(lambda tx: _moment(tx, at, settings().schedules[calendars[0]].timezone))
+    problems = "\n".join(await refreshing.read_now(calendars, moment))
+    for name in calendars:
+        calendar = settings().schedules[name].calendar
+        if not (calendar and calendar.covers(moment)):
+            raise UsageError(problems)
+    if problems:
+        typer.echo(problems, err=True)
 
 
 def _who(tx: Transaction, name: str, at: str) -> tuple[str, Any]:
@@ -57,6 +74,8 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
     schedules = settings().schedules
     zones = (schedules[name].timezone for name in map(_schedule_in, chosen.audience) if name)
     zone = next(zones, ZoneInfo("UTC"))
+    used = [*map(_schedule_in, chosen.audience), chosen.hold_for]
+    await _read_calendars([name for name in schedules if name in used], at)
 
     def look(tx: Transaction) -> tuple[str, Any]:
         start, steps = _moment(tx, at, zone), paging.all_steps(chosen, paging.next_turn(tx, policy))

@@ -3,11 +3,19 @@
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    ValidationInfo,
+)
 
 from robotlab import UsageError, seconds, suggest
 
@@ -119,6 +127,15 @@ def _url(secret: SecretStr) -> SecretStr:
     return secret
 
 
+def _source(secret: SecretStr, info: ValidationInfo) -> SecretStr:
+    text = re.sub(r"(?i)^webcals?://", "https://", secret.get_secret_value().strip())
+    if "://" in text:
+        return _url(SecretStr(text))
+    if not text:
+        raise ValueError("expected a calendar's address, or the path of a file")
+    return SecretStr(str((info.context or {}).get("base", Path()) / Path(text).expanduser()))
+
+
 Texts = Annotated[list[str], BeforeValidator(_as_list)]
 SomeTexts = Annotated[Texts, Field(min_length=1)]
 Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
@@ -134,3 +151,5 @@ Windows = Annotated[tuple[tuple[timedelta, timedelta], ...], PlainValidator(_win
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 #: Such addresses often hold a token.
 SecretUrl = Annotated[Secret, AfterValidator(_url)]
+#: A URL, or the whole path of a file.
+Source = Annotated[SecretStr, AfterValidator(_source)]

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from robotlab import Refused, Transaction, UsageError, format_time
 from robotlab_oncall.assistant import cues, notes
 from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.scheduling import running
 from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import span
 
@@ -182,12 +183,12 @@ def was_paged(tx: Transaction, incident: Incident, person: str) -> bool:
     return any(person in moment.to for moment in moments(tx, incident))
 
 
-def responders(incident: Incident) -> list[str]:
+def responders(tx: Transaction, incident: Incident) -> list[str]:
     """Who may act on it, whether or not they have been paged."""
     audience = [*incident.policy.audience, *settings().responders]
-    for name, schedule in settings().schedules.items():
+    for name in settings().schedules:
         if f"oncall:{name}" in audience:
-            audience += schedule.members
+            audience += running.members(tx.records, name)
     audience += filter(None, [incident.owner, incident.opened_by])
     return list(filter(exists, dict.fromkeys(audience)))
 
@@ -259,7 +260,7 @@ def give_up(tx: Transaction, incident: Incident, why: str) -> None:
     log(tx, incident, f"Nobody is left to page{why}.")
     if room := _first_room(incident.policy.fallback_room, incident.room, settings().room):
         tx.post(room, notice, urgent=True)
-    elif people := [p for p in tx.people(responders(incident)) if not p.startswith("callout:")]:
+    elif people := [p for p in tx.people(responders(tx, incident)) if not p.startswith("callout:")]:
         tx.tell(people, notice, urgent=True)
     _become(tx, incident, "unanswered", "nobody is left to page")
 

@@ -130,7 +130,7 @@ def _linked(text: str) -> str | Link:
 def _may_see(tx: Transaction, visit: Visit, incident: Incident) -> bool:
     if visit.is_admin or visit.user == incident.resolved_by:
         return True
-    allowed = incidents.responders(incident)
+    allowed = incidents.responders(tx, incident)
     return "anyone" in allowed or visit.user in tx.people(allowed)
 
 

@@ -107,7 +107,7 @@ def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict
     return question and question | {
         "detail": incident.detail,
         "choices": _choices(),
-        "also_allowed": incidents.responders(incident),
+        "also_allowed": incidents.responders(tx, incident),
     }
 
 

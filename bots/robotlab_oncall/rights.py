@@ -2,11 +2,12 @@
 
 from robotlab import Refused, Transaction, UsageError
 from robotlab_oncall.definition import bot, exists, settings, trusted
+from robotlab_oncall.scheduling import running
 
 
 def may_change(tx: Transaction, user: str | None, schedule: str) -> bool:
     """Whoever can change a schedule can divert its pages, and the approvals that it is asked."""
-    allowed = [*settings().schedules[schedule].members]
+    allowed = running.members(tx.records, schedule)
     for policy in settings().policies.values():
         if f"oncall:{schedule}" in policy.audience:
             allowed += policy.audience
@@ -26,9 +27,9 @@ def check_may_silence(tx: Transaction, user: str | None, service: str) -> None:
     own = chosen.services[service]
     policies = [own.policy, *(route.policy for route in own.routes)]
     allowed = [name for policy in policies for name in chosen.policies[policy].audience]
-    for name, schedule in chosen.schedules.items():
+    for name in chosen.schedules:
         if f"oncall:{name}" in allowed:
-            allowed += schedule.members
+            allowed += running.members(tx.records, name)
     if not _is_among(tx, user, allowed):
         raise Refused(
             f"Only the people whom {service} may page, or those in oncall.responders, "

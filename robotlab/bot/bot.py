@@ -27,11 +27,13 @@ from robotlab.bot.triggers.webhooks import Webhook
 from robotlab.connector import Connector
 from robotlab.errors import NeedsPlatform
 from robotlab.network.network import Network
+from robotlab.people.person import Person
 from robotlab.questions.model import ANYONE
 from robotlab.registry import registry_var
 from robotlab.replay.platform_scope import PlatformScope
 from robotlab.replay.run_scope import RunScope
 from robotlab.scope import Call, current_scope
+from robotlab.services import people
 from robotlab.store.database import Database, database_var
 from robotlab.store.directory import AudienceSource
 from robotlab.store.unit_of_work import UnitOfWork
@@ -324,6 +326,10 @@ class Bot:
         For one that gives rights, say `trusted`: a synced group must then be in `approvers`.
         """
         return self._database.directory.check_audience(_audience(audience), trusted=trusted)
+
+    def person(self, who: str) -> Person:
+        """As `ctx.person`, outside a run. Raises `UsageError` unless it means one person."""
+        return people.find(self._database.directory, who)
 
     def may_grow(self, audience: str | Sequence[str]) -> bool:
         """Whether it may hold more people than `check_audience` returns."""

@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 
 from robotlab import Transaction, UsageError
-from robotlab_oncall import incidents, rights
+from robotlab_oncall import rights
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import feeds, handovers, rota
@@ -66,7 +66,7 @@ def add_override(tx: Transaction, user: str | None, text: str) -> str:
     line = _line(name, number, override)
     if override.person != user:
         tx.tell(override.person, f"{user or 'A program'} has put you on call. {line}", urgent=True)
-    _schedule_changed(tx, name)
+    handovers.schedule_changed(tx, name)
     return f"{line}\nTo undo it: /oncall remove {number}"
 
 
@@ -91,7 +91,7 @@ def remove_override(tx: Transaction, user: str | None, text: str) -> str:
             line = _line(name, number, override)
             if user != override.person:
                 tx.tell(override.person, f"{user or 'A program'} has removed this. {line}")
-            _schedule_changed(tx, name)
+            handovers.schedule_changed(tx, name)
             return f"Removed. {line}"
     raise UsageError(f"There is no override {text[:40]!r}. /oncall overrides lists them.")
 
@@ -99,13 +99,6 @@ def remove_override(tx: Transaction, user: str | None, text: str) -> str:
 def _begins_with_schedule(first: str, second: str) -> bool:
     is_schedule = first.casefold() in map(str.casefold, settings().schedules)
     return second.lower() not in _PREPOSITIONS and (is_schedule or exists(second))
-
-
-def _schedule_changed(tx: Transaction, schedule: str) -> None:
-    handovers.announce(tx)
-    for incident in incidents.still_open(tx):
-        if incident.status == "held" and incident.policy.hold_for == schedule:
-            incidents.page_again(tx, incident, "")
 
 
 def _line(schedule: str, number: int | None, override: Override) -> str:

@@ -31,6 +31,8 @@ def announce(tx: Transaction) -> timedelta:
     running.store(tx)
     next_look = tx.now + _LONGEST_DELAY
     for name in settings().schedules:
+        if running.is_unread(running.schedule(tx.records, name)):
+            continue
         leavers.announce(tx, name)
         current = rota.shifts(tx, name, tx.now, tx.now + _LONGEST_DELAY)[0]
         next_look = min(next_look, current.end)
@@ -40,6 +42,13 @@ def announce(tx: Transaction) -> timedelta:
         if before not in (None, people):
             _tell(tx, name, before, people)
     return next_look - tx.now
+
+
+def schedule_changed(tx: Transaction, schedule: str) -> None:
+    announce(tx)
+    for incident in incidents.still_open(tx):
+        if incident.status == "held" and incident.policy.hold_for == schedule:
+            incidents.page_again(tx, incident, "")
 
 
 def _tell(tx: Transaction, name: str, before: list[str], people: list[str]) -> None:

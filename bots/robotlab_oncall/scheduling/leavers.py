@@ -2,7 +2,7 @@
 
 from robotlab import Transaction
 from robotlab_oncall.definition import exists, settings
-from robotlab_oncall.scheduling import rota
+from robotlab_oncall.scheduling import rota, running
 from robotlab_oncall.wording import names, when
 
 _GAPS_SHOWN = 3
@@ -12,7 +12,8 @@ def announce(tx: Transaction, name: str) -> None:
     schedule = settings().schedules[name]
     coming = [one for one in schedule.overrides if one.end > tx.now]
     coming += rota.stored_overrides(tx.records, name, tx.now, of_leavers=True).values()
-    people = list(dict.fromkeys([*schedule.members, *(one.person for one in coming)]))
+    members = running.members(tx.records, name)
+    people = list(dict.fromkeys([*members, *(one.person for one in coming)]))
     gone = [person for person in people if not exists(person)]
     told = tx.records.get(f"left/{name}", [])
     if gone != told:

@@ -59,6 +59,10 @@ def held_until(tx: Transaction, policy: Policy, at: datetime) -> datetime | None
 
 
 def describe(tx: Transaction, schedule: str, at: datetime) -> str:
+    current = running.schedule(tx.records, schedule)
+    is_read = current.calendar and current.calendar.covers(at)
+    if current.ical and not (is_read or duty(tx.records, schedule, at).people):
+        return f"{schedule}: not known, since its calendar has not been read for that time."
     now, change = duty(tx.records, schedule, at), next_change(tx, schedule, at)
     line = f"{schedule}: {names(now.people)}" + (f" (by {now.why})" if now.why else "")
     if change is None:

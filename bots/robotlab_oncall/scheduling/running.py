@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from robotlab import Transaction
 from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.scheduling.ical import copies
 from robotlab_oncall.scheduling.schedules import Duty, Layer, Schedule, Shift
 
 _PREFIX = "rotation/"
@@ -17,21 +18,45 @@ _MOMENTS = ("start", "end", "anchor")
 
 def schedule(records: Any, name: str, now: datetime | None = None) -> Schedule:
     """As configured, with the shift that stands. It is right even before `store` sees an edit."""
-    configured, stored = settings().schedules[name], records.get(_PREFIX + name)
+    configured, stored = _configured(records, name), records.get(_PREFIX + name)
     if stored is None:
         return configured
     if stored["rotation"] == _plain(configured):
         return configured.keeping(_kept(stored))
+    if is_unread(configured):  # A rotation goes on until the calendar in its place can be read.
+        return _before(records, name, stored)
     now = now or max(bot.started_at, datetime.fromisoformat(stored["seen"]))
-    return configured.keeping(_running_shift(_in_force(stored), now))
+    old = _before(records, name, stored).model_copy(update={"overrides": []})
+    return configured.keeping(_running_shift(old, now))
+
+
+def members(records: Any, name: str) -> list[str]:
+    """Everyone in a schedule's rotations or its calendar."""
+    return _configured(records, name).members
+
+
+def is_unread(schedule: Schedule) -> bool:
+    return bool(schedule.ical and not schedule.calendar)
+
+
+def _configured(records: Any, name: str) -> Schedule:
+    found = settings().schedules[name]
+    return found.with_calendar(copies.timeline(records, name)) if is_unread(found) else found
 
 
 def before_the_edit(records: Any, name: str) -> Schedule | None:
     """None unless there is an edit that `store` has yet to see."""
-    configured, stored = settings().schedules[name], records.get(_PREFIX + name)
-    if stored is None or stored["rotation"] == _plain(configured):
+    configured, stored = _configured(records, name), records.get(_PREFIX + name)
+    if stored is None or stored["rotation"] == _plain(configured) or is_unread(configured):
         return None
-    return _in_force(stored).model_copy(update={"overrides": configured.overrides})
+    return _before(records, name, stored)
+
+
+def _before(records: Any, name: str, stored: dict[str, Any]) -> Schedule:
+    old = _in_force(stored).model_copy(update={"overrides": settings().schedules[name].overrides})
+    return old.with_calendar(
+        copies.timeline(records, name) if "ical" in stored["rotation"] else None
+    )
 
 
 def store(tx: Transaction) -> None:
@@ -46,6 +71,7 @@ def store(tx: Transaction) -> None:
             span = [kept.start.isoformat(), kept.end.isoformat()]
             stored["kept"] = [*span, list(kept.duty.people), kept.duty.why, kept.duty.turn]
         tx.records.put(_PREFIX + name, stored)
+    copies.keep_only(tx.records, [name for name, one in settings().schedules.items() if one.ical])
 
 
 def _running_shift(old: Schedule, now: datetime) -> Shift | None:
@@ -86,7 +112,7 @@ def _plain(schedule: Schedule) -> dict[str, Any]:
         for layer in (schedule, *schedule.layers)
     ]
     plain = {"timezone": schedule.timezone.key, "layers": layers}
-    return plain | _if_set(concurrent=schedule.concurrent)
+    return plain | _if_set(concurrent=schedule.concurrent, ical=bool(schedule.ical))
 
 
 def _if_set(**values: Any) -> dict[str, Any]:

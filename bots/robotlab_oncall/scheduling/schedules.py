@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from robotlab_oncall.fields import Days, Hours, Moment, Seconds, Texts, Windows, Zone
+from robotlab_oncall.fields import Days, Hours, Moment, Seconds, Source, Texts, Windows, Zone
+from robotlab_oncall.scheduling.ical.timeline import Timeline
 from robotlab_oncall.scheduling.walltime import exact_instant, instant, wall_time
 
 _DAY = timedelta(days=1)
@@ -158,9 +159,10 @@ def _monday(wall: datetime) -> datetime:
 
 
 class Schedule(Layer):
-    """Its own rotation is its lowest layer."""
+    """Its own rotation, or its calendar, is its lowest layer."""
 
     timezone: Zone
+    ical: Source | None = None
     layers: list[Layer] = []
     #: The layers are on call together. Otherwise a later one covers those before it.
     concurrent: bool = False
@@ -172,10 +174,14 @@ class Schedule(Layer):
     #: Cover has holes on purpose, as office hours do.
     allow_gaps: bool = False
     _kept: Shift | None = None
+    _calendar: Timeline | None = None
 
     @model_validator(mode="after")
     def _settle_times(self) -> Self:
-        if not (self.members or self.overrides) or not all(one.rotation for one in self.layers):
+        if self.ical and (unused := self.model_fields_set & set(Layer.model_fields)):
+            raise ValueError(f"`ical` takes the place of `{min(unused)}`. Remove one of them")
+        has_people = self.members or self.overrides or self.ical
+        if not has_people or not all(one.rotation for one in self.layers):
             raise ValueError("a schedule, and each of its layers, needs people in its `rotation`")
         for _, layer in self._stack:
             if layer.start and layer.start.tzinfo:
@@ -197,9 +203,20 @@ class Schedule(Layer):
 
     @property
     def members(self) -> list[str]:
-        """Everyone in its rotations."""
-        turns = (turn for _, layer in self._stack for turn in layer.rotation)
+        """Everyone in its rotations and its `calendar`."""
+        turns = [turn for _, layer in self._stack for turn in layer.rotation]
+        turns += [self._calendar.members] if self._calendar else []
         return list(dict.fromkeys(person for turn in turns for person in turn))
+
+    @property
+    def calendar(self) -> Timeline | None:
+        """What `ical` holds. The settings alone don't know: ask `running.schedule`."""
+        return self._calendar
+
+    def with_calendar(self, calendar: Timeline | None) -> Self:
+        copy = self.model_copy()
+        copy._calendar = calendar
+        return copy
 
     @property
     def kept(self) -> Shift | None:
@@ -243,6 +260,11 @@ class Schedule(Layer):
                 if not self.concurrent:
                     break
             is_vacant = is_vacant or bool(listed)
+        is_open = self.concurrent or not found
+        if is_open and self._calendar and (event := self._calendar.turn_at(at, gone)):
+            if event[0]:
+                found.insert(0, Duty(event[0], "calendar", event[1]))
+            is_vacant = True
         return _together(found) if found else Duty((), "", is_vacant=is_vacant)
 
     def shifts(
@@ -256,6 +278,7 @@ class Schedule(Layer):
         edges = {e for _, layer in self._stack for e in layer.edges(start, end, self.timezone)}
         edges |= {edge for one in (*self.overrides, *more) for edge in (one.start, one.end)}
         edges |= {self._kept.start, self._kept.end} if self._kept else set()
+        edges |= set(self._calendar.edges(start, end) if self._calendar else ())
         found: list[Shift] = []
         for begins, ends in pairwise([start, *sorted(e for e in edges if start < e < end), end]):
             duty = self.duty(begins, more, gone)

@@ -164,7 +164,7 @@ def _starts(
             begins,
             ends and (begins + ends if isinstance(ends, timedelta) else _aware(ends, here)),
         )
-    rules = [vRecur(rule) for rule in _all(event, "RRULE")]
+    rules: list[Any] = [vRecur(rule) for rule in _all(event, "RRULE")]
     lasts = [_last_start(rule.pop("UNTIL", [None])[0], here) for rule in rules]
     if first.timestamp() <= max(lasts, default=float("inf")):
         yield first, None
