@@ -84,6 +84,7 @@ class Lifecycle:
         self.connectors = {c.name: c for c in [*connectors, *database.registry.connectors]}
         database.credentials |= credentials_in(tables)
         for connector in self.connectors.values():
+            config.check_public_url(connector)
             connector.needs = needs_of(database.registry) | config.needs_of(connector.name)
         self._run_watch = RunWatch(database)
         #: Not public API. Nor are `database`, `is_taking_work`, `watchdog` and `reloader`.

@@ -1,6 +1,7 @@
 """`robotlab oncall who` and `robotlab oncall rehearse`."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -101,9 +102,15 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
             note(
                 page.at, f"{names(page.people)}: {place}, {why}{'' if page.people else ': skipped'}"
             )
+            ladders = {person: rungs for person in page.people if (rungs := tx.ladder(person))}
+            lines.extend(f"    {name}: {', '.join(map(str, one))}" for name, one in ladders.items())
             if page.people:
                 found = {"people": page.people, "step": step + 1, "pass": passes + 1, "why": why}
                 pages.append({"at": _utc(page.at), **found})
+            if ladders:
+                pages[-1]["ladders"] = {
+                    name: [asdict(rung) for rung in rungs] for name, rungs in ladders.items()
+                }
         return "\n".join(lines), pages
 
     return await bot.read(look)

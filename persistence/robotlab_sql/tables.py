@@ -100,6 +100,8 @@ questions = _define(
 )
 question_pages = _define(records.QuestionPage, "question_pages")
 recipients = _define(records.Recipient, "recipients", ("person", "open"))
+climbs = _define(records.Climb, "climbs", ("person", "due"))
+rings = _define(records.StoredRing, "rings", ("address", "code"))
 threads = _define(records.Thread, "threads", ("connector", "ref", "channel"))
 outbox = _define(
     records.Delivery,

@@ -18,7 +18,7 @@ from robotlab.registry import Registry
 from robotlab.services import operations, policy, presence, sign_in
 from robotlab.services.policy import Actor
 from robotlab.services.starting import Origin
-from robotlab.services.views import progress, questions, runs
+from robotlab.services.views import ladders, progress, questions, runs
 from robotlab.services.views.runs import RunInfo
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.text import clip, first_word
@@ -131,6 +131,16 @@ def _quiet(request: Request, text: str) -> str:
     hours = f"{start:%H:%M}-{end:%H:%M}"
     presence.set_quiet_hours(request.uow, request.by, hours)
     return f"Your quiet hours are {hours} ({request.uow.directory.zone(request.by).key})."
+
+
+def _ladder(request: Request, text: str) -> str:
+    uow, (word, rest) = request.uow, first_word(text)
+    if word.lower() == "test":
+        return operations.test_ladder(uow, request.actor, rest or request.by)
+    person = uow.directory.person(text or request.by)
+    if not (ladder := ladders.ladder_of(uow, person)):
+        return f"{person} is reached in chat alone. To be woken, they need a `phone` in [people]."
+    return f"{person}: {ladders.describe(ladder)}."
 
 
 def _status(request: Request, text: str) -> str:
@@ -249,6 +259,9 @@ BUILTINS = {
     "offline": Builtin(_ABSENCE, "Do not be asked.", partial(_presence, "offline")),
     "online": Builtin("", "Be back.", partial(_presence, "online")),
     "quiet": Builtin("<22:00-07:00|off>", "Hold routine messages at night.", _quiet),
+    "ladder": Builtin(
+        "[test] [person]", "Show how you are woken, or try it.", _ladder, needs_umbrella=True
+    ),
     "status": Builtin("[run]", "Show how a run is doing.", _status),
     "cancel": Builtin("[run|question]", "Cancel something you started.", _cancel),
     "retry": Builtin("[run]", "Try a failed run of yours again.", _retry, needs_umbrella=True),

@@ -13,6 +13,7 @@ from robotlab.people import asking
 from robotlab.people.broadcasts import broadcast_ask
 from robotlab.questions.rehearsal import Page, rehearse
 from robotlab.services import broadcasts, provisional, questions, runs, starting
+from robotlab.services.views import ladders
 from robotlab.services.views.timeline import Moment, timeline
 from robotlab.store.bot_records import Records
 from robotlab.store.records import Claim, Run
@@ -144,6 +145,14 @@ class Transaction:
         ask.metadata = asking.as_json(metadata)
         questions.check(ask, self._uow.directory)
         broadcasts.announce(self._uow, ask)
+
+    def ladder(self, person: str) -> list[ladders.RungInfo]:
+        """How someone is woken. It is empty for someone who has only chat."""
+        return ladders.ladder_of(self._uow, person)
+
+    def reaching(self, run: str) -> list[ladders.Reach]:
+        """Whose answer a run awaits, how each has been tried, and which rung is `next`."""
+        return ladders.reaching(self._uow, self._uow.by_id(Run, run).id)
 
     def rehearse(
         self, steps: Sequence[tuple[Any, Duration | None]], *, repeat: int = 0, at: datetime

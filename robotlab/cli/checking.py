@@ -29,6 +29,7 @@ from robotlab.errors import ConfigError, RobotLabError, StoreError, describe
 from robotlab.registry import Registry
 from robotlab.services.directory import changes, syncing
 from robotlab.services.recovery import restoring
+from robotlab.services.views import ladders
 from robotlab.services.views.backlog import Backlog, backlog
 from robotlab.store.database import Database
 from robotlab.store.protocol import Schema, open_store
@@ -177,6 +178,9 @@ class _Checkup:
             await store.open(exclusive=False)
             stack.push_async_callback(store.close)
             await self._check_directory(database)
+            if config.has_ladders:  # With the directory as it has just been read.
+                found = await database.read(ladders.problems)
+                self._judge("ladders", found, "Each rung has a service and an address.")
             if schema == "current" and (made := await store.read(restoring.backup_time)):
                 self._add("note", "database", _BACKUP.format(made))
             for note in _unfinished_business(await store.read(backlog)):
@@ -228,6 +232,7 @@ class _Checkup:
         kind = plugins.connector_class(name)
         self.tables.append(settings := self._config.table(name, kind.settings_model))
         connector = kind.from_settings(settings)
+        self._config.check_public_url(connector)
         connector.needs = self._needs | self._config.needs_of(name)
         if kind.check is Connector.check:
             self._add("note", name, "Its settings are valid. It has no way to try them.")

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 from robotlab.config import plugins
 from robotlab.connector import Capabilities
 from robotlab.connector.phones import CALL, SMS
-from robotlab.durations import seconds
+from robotlab.durations import seconds_with_unit
 from robotlab.names import suggest
 
+#: The rung that stands for a person's first address.
+CHAT = "chat"
 _A_LADDER = 'a list like [["0m", "slack"], ["1m", "sms"], ["3m", "call"]]'
 _MOST_RUNGS = 20
 _LATEST = 86_400.0
@@ -16,7 +18,7 @@ _LATEST = 86_400.0
 class Rung(NamedTuple):
     #: Seconds since the person was asked.
     after: float
-    #: "sms", "call", or a connector's name.
+    #: "sms", "call", "chat", or a connector's name.
     by: str
 
 
@@ -46,10 +48,9 @@ def _rung(item: Any, earlier: list[Rung]) -> Rung:
     if not (isinstance(item, list) and len(item) == 2 and isinstance(item[1], str)):
         raise ValueError(f'expected a delay and a way, like ["1m", "sms"], not {item!r}.')
     delay, by = item[0], item[1].strip().lower()
-    if not isinstance(delay, str) and delay != 0:
-        raise ValueError(f'give the delay with its unit, like "{delay}m".')
-    rung, known = Rung(seconds(delay), by), [SMS, CALL, *plugins.connector_names()]
-    if by in ("phone", "text", "voice") or (by in known[2:] and _uses_the_number(by)):
+    after = 0.0 if delay in (0, "0") else seconds_with_unit(str(delay))
+    rung, known = Rung(after, by), [SMS, CALL, CHAT, *plugins.connector_names()]
+    if by in ("phone", "text", "voice") or (by in known[3:] and _uses_the_number(by)):
         raise ValueError(f'{by!r} is no rung. Say "{SMS}" or "{CALL}".')
     if by not in known:
         raise ValueError(f"{by!r} is no rung. {suggest(by, known)}")

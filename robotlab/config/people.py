@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 
 from robotlab.config import plugins
 from robotlab.config.directory import group_name, syncing, untrusted
-from robotlab.config.ladders import Rung, read_ladder, rungs_of
+from robotlab.config.ladders import CHAT, Rung, read_ladder, rungs_of
 from robotlab.config.mistakes import did_you_mean, unknown_key
 from robotlab.config.tables import Info, Table, expect, unique
 from robotlab.connector.phones import CALL, SMS, phone_number
@@ -190,7 +190,8 @@ class Person(Table, extra="allow", frozen=True):
                 raise ValueError(f"{name} has several addresses, and only one is rung. Keep one.")
         for by in (rung.by for rung in self.ladder or () if rung.by not in self.phones):
             # A chat address may come from [directory], so `robotlab check` looks for those.
-            if (key := "phone" if by in (SMS, CALL) else by) == "phone" or rungs_of(by):
+            key = "phone" if by in (SMS, CALL) else by
+            if key == "phone" or (by != CHAT and rungs_of(by)):
                 raise ValueError(f"the ladder has {by}. Add their `{key}`, or remove that rung.")
         return self
 

@@ -66,7 +66,7 @@ class Host(Protocol):
     async def accept(self, event: Event) -> str | None:
         """Commit an event. Acknowledge it to the service only once this has returned.
 
-        For a command or an action, the result is a text to show to the sender alone.
+        For a command, an action or a phone's text, the result is for the sender alone.
         Raises `StoreError` if nothing was stored.
         """
 

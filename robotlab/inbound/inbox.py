@@ -113,7 +113,8 @@ class Inbox(Worker):
         if item.status == "pending":
             self._waiting_for_send = True
             self._drain_soon()
-        if isinstance(event, MessageEvent):
+        is_from_a_phone = self._database.connectors.capabilities[source].rungs
+        if isinstance(event, MessageEvent) and not is_from_a_phone:
             return None
         return _APOLOGY if item.status == DEAD_LETTERED else unstored_reply or item.reply or None
 

@@ -13,7 +13,7 @@ from robotlab.connector import (
     Event,
     ReactionEvent,
 )
-from robotlab.inbound import deleted_votes
+from robotlab.inbound import deleted_votes, phones
 from robotlab.inbound.commands import press, run_command
 from robotlab.inbound.messages import route_message, too_long
 from robotlab.inbound.typed_answers import Handled, refuse_outsider
@@ -30,6 +30,8 @@ from robotlab.store.unit_of_work import UnitOfWork
 
 def route(uow: UnitOfWork, connector: str, event: Event) -> Handled | None:
     """None if the event is no concern of ours, and need not be remembered."""
+    if uow.connectors.capabilities[connector].rungs:
+        return phones.route(uow, connector, event)
     if isinstance(event, BounceEvent):
         if delivery := uow.tx.get(Delivery, event.delivery):
             record_failure(uow, delivery, event.reason, bounced=True)

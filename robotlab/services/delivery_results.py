@@ -3,7 +3,8 @@
 from robotlab.backoff import backoff
 from robotlab.connector import Sent
 from robotlab.services import messages, question_messages, questions, runs
-from robotlab.store.records import Delivery, Thread
+from robotlab.services.ladders.failures import ring_failed
+from robotlab.store.records import Delivery, StoredRing, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.urgency import Urgency
 
@@ -120,6 +121,9 @@ def record_transient_failure(
     )
     if falls_back and delivery.ref is None:
         questions.delivery_failed(uow, delivery, delivery.people, for_good=False)
+    # A ring in doubt gets a second attempt, which looks for it.
+    if delivery.attempts == 1 + may_have_arrived and (ring := uow.tx.get(StoredRing, delivery.id)):
+        ring_failed(uow, ring, error, for_good=False)
 
 
 def record_failure(
@@ -137,3 +141,5 @@ def record_failure(
     if not arrived:
         questions.delivery_failed(uow, delivery, delivery.people, for_good=True)
         runs.report_bounce(uow, delivery)
+        if ring := uow.tx.get(StoredRing, delivery.id):
+            ring_failed(uow, ring, error, for_good=True)

@@ -16,9 +16,11 @@ from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import Ask, ParsedAnswer, QuestionState
 from robotlab.questions.wording import status_line, tries_left
 from robotlab.services import broadcasts, files, policy, questions, starting
+from robotlab.services.ladders import trial
 from robotlab.services.policy import Actor
 from robotlab.services.recovery import holds, restoring, retrying
 from robotlab.services.starting import Origin
+from robotlab.services.views import ladders
 from robotlab.store.records import (
     DEAD_LETTERED,
     ERASED,
@@ -27,6 +29,7 @@ from robotlab.store.records import (
     InboxItem,
     Run,
     StoredAction,
+    StoredRing,
 )
 from robotlab.store.unit_of_work import UnitOfWork
 
@@ -226,6 +229,8 @@ def redo(uow: UnitOfWork, actor: Actor, failure_id: str) -> str:
             f"That message is about a question that has ended as {question.status}, so nobody "
             "could answer it. Start its command again."
         )
+    if uow.tx.get(StoredRing, delivery.id):
+        raise Refused("A phone is not rung again for that, since its ladder has moved on.")
     # A bounced message has a ref, with which it would only be updated.
     delivery.status, delivery.ref, delivery.error = "pending", None, ""
     delivery.attempts, delivery.retry_at = 0, None
@@ -248,6 +253,15 @@ def broadcast(
     elif tally_at:
         thread = uow.thread_at(tally_at.connector, tally_at.place).id
     return broadcasts.to_everyone(uow, ask, thread)
+
+
+def test_ladder(uow: UnitOfWork, actor: Actor, person: str) -> str:
+    """Page someone with a test, which climbs their real ladder until they acknowledge it."""
+    person = uow.directory.person(person)
+    policy.check_may_test_ladder(uow, actor, person)
+    trial.begin(uow, person, actor.name)
+    ladder = ladders.describe(ladders.ladder_of(uow, person))
+    return f"The test has begun: {ladder}. To try every rung, acknowledge only the last."
 
 
 def _name_of(actor: Actor) -> str:

@@ -10,7 +10,8 @@ from robotlab.questions import cards
 from robotlab.questions.kinds.base import MOST_NAMED
 from robotlab.questions.model import QuestionState
 from robotlab.scope import read_file
-from robotlab.store.records import Delivery, Run, StoredAction, Thread
+from robotlab.services.ladders import ringing
+from robotlab.store.records import Delivery, Run, StoredAction, StoredRing, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.times.marks import has_times, localize
 from robotlab.urgency import Urgency
@@ -59,6 +60,7 @@ def draw(
         unfinished=delivery.unfinished,
         mentions=[] if thread.direct else [address for address in addresses if address],
         card=card,
+        ring=ringing.draw(uow, uow.require(StoredRing, delivery.id)) if can.rungs else None,
         buttons=buttons,
         files=files if delivery.ref is None else (),
         urgency=urgency,

@@ -103,6 +103,10 @@ def check_may_retry(uow: UnitOfWork, actor: Actor, run: Run) -> None:
         command.check_allowed(uow, actor.name)
 
 
+def check_may_test_ladder(uow: UnitOfWork, actor: Actor, person: str) -> None:
+    _check_owns(uow, actor, person, "test")
+
+
 def check_may_release(uow: UnitOfWork, actor: Actor) -> None:
     if not is_admin(uow, actor):
         raise Refused("Only an admin can release a run. See also: robotlab release RUN")

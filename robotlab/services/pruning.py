@@ -20,6 +20,7 @@ from robotlab.store.records import (
     UNSENT,
     AuditEvent,
     Broadcast,
+    Climb,
     Delivery,
     Document,
     InboxItem,
@@ -29,6 +30,7 @@ from robotlab.store.records import (
     Recipient,
     Run,
     StoredAction,
+    StoredRing,
     Thread,
     Timer,
 )
@@ -236,8 +238,10 @@ def _delete(uow: UnitOfWork, row: Any) -> None:
         for kind in (QuestionState, JournalEntry, Delivery, StoredAction, AuditEvent):
             parts += uow.tx.rows_of_run(kind, row.id)
     elif isinstance(row, QuestionState):
-        for part in (QuestionPage, Recipient, Delivery, AuditEvent):
+        for part in (QuestionPage, Recipient, Climb, Delivery, AuditEvent):
             parts += uow.tx.rows_of_question(part, row.id)
+    elif isinstance(row, Delivery) and row.run is None and row.question is None:
+        parts += filter(None, [uow.tx.get(StoredRing, row.id)])
     if isinstance(row, Run | InboxItem):
         files.release(uow, row.id)
     for one in parts:

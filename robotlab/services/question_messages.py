@@ -106,12 +106,35 @@ def try_next_address(
     recipient = uow.require(Recipient, question.id, person)
     for connector, address in uow.directory.addresses(person).items():
         if connector not in recipient.tried and connector != besides:
-            thread = uow.new_thread(connector, address=address, direct=True)
-            message = _post(uow, question, thread, [person])
-            recipient.tried[connector] = message.id
-            uow.tx.put(recipient)
-            return message
+            return _post_directly(uow, question, person, connector, address)
     return None
+
+
+def show_on(
+    uow: UnitOfWork, question: QuestionState, person: str, connector: str, *, remind: bool
+) -> None:
+    """A ladder's rung on a chat or mail service. Where they have the question, it may `remind`."""
+    seen = [
+        message
+        for message in seen_by(uow, question, person)
+        if message.connector == connector and person in message.people
+    ]
+    if seen and not remind:
+        return
+    own = [one for one in seen if one.thread != question.room and one.status != "failed"]
+    if own:
+        reminder = f"{_REMINDERS['reminded']}: [{question.label}] {clip(question.text, 300)}"
+        _post(uow, question, uow.require(Thread, own[0].thread), [person], reminder)
+    elif address := uow.directory.address_on(connector, person):
+        _post_directly(uow, question, person, connector, address)
+
+
+def _post_directly(
+    uow: UnitOfWork, question: QuestionState, person: str, connector: str, address: str
+) -> Delivery:
+    thread = uow.new_thread(connector, address=address, direct=True)
+    add_to_own(uow, message := _post(uow, question, thread, [person]))
+    return message
 
 
 def send_hint(uow: UnitOfWork, question: QuestionState, person: str, connector: str) -> None:
@@ -119,8 +142,7 @@ def send_hint(uow: UnitOfWork, question: QuestionState, person: str, connector: 
     if address := uow.directory.address_on(connector, person):
         question.hinted = [*question.hinted, person]
         uow.tx.put(question)
-        thread = uow.new_thread(connector, address=address, direct=True)
-        add_to_own(uow, _post(uow, question, thread, [person]))
+        _post_directly(uow, question, person, connector, address)
 
 
 def add_to_own(uow: UnitOfWork, message: Delivery) -> None:
@@ -154,12 +176,10 @@ def redraw(uow: UnitOfWork, question: QuestionState, voter: str | None) -> None:
             uow.redraw(message)
 
 
-def may_have_reached(
-    uow: UnitOfWork, question: QuestionState, person: str, besides: Delivery
-) -> bool:
+def may_have_reached(uow: UnitOfWork, question: QuestionState, person: str, besides: str) -> bool:
     return any(
         person in message.people
-        and message.id != besides.id
+        and message.id != besides
         and message.status not in ("failed", "dropped")
         for message in seen_by(uow, question, person)
     )

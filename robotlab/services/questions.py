@@ -11,6 +11,7 @@ from robotlab.questions.provisional import confirm_while_held
 from robotlab.questions.routing import Effects
 from robotlab.questions.wording import status_line
 from robotlab.services import gaps, question_messages
+from robotlab.services.ladders import climbs
 from robotlab.store.directory import Directory
 from robotlab.store.records import Delivery, Run, Thread, Timer
 from robotlab.store.unit_of_work import UnitOfWork
@@ -190,19 +191,30 @@ def delivery_failed(
         over = question.status != "open" and kind_of(question).takes_answers
         # Whoever was sent a hint has written in its thread, and so has been reached.
         reached = person in question.votes or person in question.hinted
-        if over or reached or question_messages.try_next_address(uow, question, person):
+        if over or reached:
             continue
-        if for_good and not question_messages.may_have_reached(
-            uow, question, person, besides=delivery
-        ):
-            question_messages.mark(uow, question.id, [person], "failed")
-            was_open = question.status == "open"
-            effects = rules.unreachable(question, person, uow.now, uow.directory)
-            if was_open:
-                save(uow, question, effects)
-            else:
-                uow.tx.put(question)
-                _audit(uow, question, effects)
+        if delivery.error:  # Without one, they only cannot see the room.
+            climbs.chat_failed(uow, question, person)
+        if not question_messages.try_next_address(uow, question, person) and for_good:
+            give_up_unless_reached(uow, question, person, besides=delivery.id)
+
+
+def give_up_unless_reached(
+    uow: UnitOfWork, question: QuestionState, person: str, besides: str
+) -> None:
+    """The message with the id `besides` has failed. Perhaps another, or a ring, has not."""
+    if question_messages.may_have_reached(uow, question, person, besides):
+        return
+    if climbs.may_reach(uow, question, person):
+        return
+    question_messages.mark(uow, question.id, [person], "failed")
+    was_open = question.status == "open"
+    effects = rules.unreachable(question, person, uow.now, uow.directory)
+    if was_open:
+        save(uow, question, effects)
+    else:
+        uow.tx.put(question)
+        _audit(uow, question, effects)
 
 
 def asked_of(uow: UnitOfWork, person: str) -> list[str]:
@@ -236,6 +248,9 @@ def save(
             question_messages.redraw(uow, question, voter)
         if effects.notifications or not voter:
             question_messages.notify(uow, question, effects.notifications)
+    # A reload may have taken the last ladder away, with its phone still ringing.
+    if climbs.wakes_people(question) and (uow.config.has_ladders or not first):
+        climbs.follow(uow, question, effects.notifications, voter)
     if effects.asks_to_confirm:
         _ask_to_confirm(uow, question)
     urgency = question_messages.urgency_of(question)

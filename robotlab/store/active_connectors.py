@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from robotlab.config import LOCAL, Config
+from robotlab.config.ladders import rungs_of
 from robotlab.connector import Capabilities
 from robotlab.errors import UsageError
 from robotlab.names import suggest
@@ -23,6 +24,15 @@ class ActiveConnectors:
             raise UsageError(f"[rooms] has no {name!r}. {suggest(name, self._config.rooms)}")
         connector, channel = self._config.rooms[name]
         return (connector, channel) if connector in self.names else (LOCAL, name)
+
+    def phone_for(self, rung: str) -> str | None:
+        """The connector in use that rings this way."""
+        for name in self.names:
+            if rung in self.capabilities[name].rungs:
+                return name
+        # The command line starts no connector, and yet what it asks must wake people.
+        configured = (name for name in self._config.connectors if name in self.names)
+        return next((name for name in configured if rung in rungs_of(name)), None)
 
     def is_switched_off(self, connector: str) -> bool:
         """Configured, and yet not used by this process, as in `robotlab chat`."""

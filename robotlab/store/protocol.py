@@ -25,6 +25,8 @@ KEYS: dict[type, tuple[str, ...]] = {
     QuestionState: ("id",),
     records.QuestionPage: ("question", "id"),
     records.Recipient: ("question", "person"),
+    records.Climb: ("question", "person"),
+    records.StoredRing: ("id",),
     records.Thread: ("id",),
     records.Delivery: ("id",),
     records.FileChunk: ("digest", "start"),

@@ -11,6 +11,7 @@ from robotlab.store.records import (
     AuditEvent,
     Broadcast,
     Claim,
+    Climb,
     ConsoleToken,
     Delivery,
     Document,
@@ -19,6 +20,7 @@ from robotlab.store.records import (
     JournalEntry,
     Recipient,
     Run,
+    StoredRing,
     Thread,
     Timer,
 )
@@ -163,6 +165,13 @@ class Queries(ListingQueries, PruningQueries, Protocol):
     # Timers, broadcasts and other records
 
     def bot_timers(self) -> list[Timer]: ...
+
+    def due_climbs(self, person: str, until: float) -> list[Climb]: ...
+
+    def next_climb_due(self, person: str) -> float | None: ...
+
+    def ring_with_code(self, address: str, code: int) -> StoredRing | None:
+        """The text whose first code is the nearest at or below this one."""
 
     def next_due_after(self, time: float) -> float | None: ...
 

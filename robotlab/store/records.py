@@ -234,6 +234,45 @@ class Recipient:
 
 
 @dataclass(kw_only=True)
+class Climb:
+    """How far one person's ladder has got for one question."""
+
+    question: str
+    person: str
+    #: One that is `paused` begins again if its question comes to need this person again.
+    state: Literal["climbing", "paused", "stopped"] = "climbing"
+    #: Those to come, in order: when each is due, and by what.
+    rungs: list[tuple[float, str]] = field(default_factory=list)
+    #: Rungs that were due, and wait until the phone may ring again.
+    held: dict[str, float] = field(default_factory=dict)
+    #: The earliest of all those times.
+    due: float | None = None
+    #: The ids of its rings that have neither failed nor been stopped.
+    ringing: list[str] = field(default_factory=list)
+    #: Its latest rings: when, by what, and the id.
+    tried: list[tuple[float, str, str]] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class StoredRing:
+    """What a message to a phone stands for. It has the id of its `Delivery`."""
+
+    id: str
+    person: str
+    address: str
+    rung: str
+    #: Those that it named or counted. An answer to it covers these and no others.
+    questions: list[str]
+    choices: list[str]
+    #: For a text, that of its first choice. The others' follow on.
+    code: int | None = None
+    #: How many of its questions still need this person woken.
+    needed_by: int
+    is_answered: bool = False
+    failure: str = ""
+
+
+@dataclass(kw_only=True)
 class InboxItem:
     """An event that arrived. Only one that is pending or dead-lettered keeps its payload."""
 
@@ -248,8 +287,8 @@ class InboxItem:
 
 @dataclass(kw_only=True)
 class Timer:
-    kind: Literal["question", "wait", "presence", "broadcast", "hold", "bot"]
-    #: The question, the run, the person who is away, the broadcast, or the bot.
+    kind: Literal["question", "wait", "presence", "broadcast", "hold", "bot", "ladder"]
+    #: The question, the run, the person who is away or is being woken, the broadcast, or the bot.
     subject: str
     #: The wait's place in its run's journal, why the run is held, or which of a bot's timers.
     path: str = ""

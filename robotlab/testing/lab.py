@@ -19,6 +19,8 @@ from robotlab.connector import (
     Place,
     Sender,
 )
+from robotlab.connector.base import capabilities_of
+from robotlab.connector.phones import CALL, SMS
 from robotlab.durations import Duration
 from robotlab.members.hooks import Hook, HookEvent, global_hooks
 from robotlab.platform import Platform
@@ -27,6 +29,7 @@ from robotlab.store.changes import Changes
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.testing.chat import MemoryChat
 from robotlab.testing.clock import FakeClock
+from robotlab.testing.phones import MemoryPhones, Phone
 from robotlab.testing.thread import Thread
 
 if TYPE_CHECKING:
@@ -62,6 +65,7 @@ class Lab:
         self._bots = bots
         self._model = model
         self._connectors = [self.chat, *connectors]
+        self._phones = MemoryPhones(self.clock, (SMS, CALL, "pushover", "ntfy"))
         self._settings = {
             "people": dict(people)
             if isinstance(people, Mapping)
@@ -98,9 +102,10 @@ class Lab:
         """Start on the same database. Given bots replace the earlier ones, as a deploy would."""
         self._bots = bots or self._bots
         config = parse_config(self._settings, self.folder)
-        platform = Platform(
-            config, self._bots, connectors=self._connectors, clock=self.clock, grace=0
-        )
+        self._people, connectors = config.people, self._connectors
+        if config.has_ladders and not any(capabilities_of(one).rungs for one in connectors):
+            connectors = [*connectors, self._phones]
+        platform = Platform(config, self._bots, connectors=connectors, clock=self.clock, grace=0)
         self._platform = await platform.__aenter__()
         if settle:
             await self.settle()
@@ -191,6 +196,10 @@ class Lab:
     def direct(self, person: str) -> Thread:
         """All that is in a person's direct conversation with the bot."""
         return Thread(self, f"@{person}")
+
+    def phone(self, person: str) -> Phone:
+        """The texts, calls and alarms of someone who has a phone in `people`."""
+        return Phone(self._phones, self._people[person].phones, self.settle)
 
     def room(self, name: str) -> Thread:
         """All that is in a channel, or in a room of `[rooms]`."""

@@ -22,6 +22,7 @@ from robotlab.errors import describe
 from robotlab.questions.model import QuestionState
 from robotlab.replay.journal import Change
 from robotlab.services import delivery_results, outgoing, private_replies
+from robotlab.services.ladders import ringing
 from robotlab.store.changes import Changes, urgency_of
 from robotlab.store.database import Database, log
 from robotlab.store.protocol import RowId
@@ -196,6 +197,8 @@ class Outbox(Worker):
                     # What was found may show an earlier state.
                     shown = -1 if revision else revision
                     record = partial(delivery_results.record_sent, revision=shown, sent=sent)
+                elif message.ring and message.ring.is_over:
+                    record = partial(delivery_results.record_not_sent, may_have_arrived=False)
                 else:
                     # The doubt stays: `find` also returns None for what is there but out of date.
                     sent = await connector.send(message)
@@ -281,6 +284,11 @@ def _take_next(
             continue
         message = outgoing.draw(uow, delivery, question, urgency)
         can = uow.connectors.capabilities[delivery.connector]
+        if message.ring and ringing.is_needless(uow, delivery):
+            delivery.status = "dropped" if delivery.ref is None else "sent"
+            uow.save_delivery(delivery)
+            unsent.remove(delivery)
+            continue
         if not outgoing.can_be_shown(delivery, can):
             unsent += outgoing.skip(uow, delivery, message)
             unsent.remove(delivery)

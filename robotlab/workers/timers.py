@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from robotlab.questions.model import QuestionState
 from robotlab.services import question_messages, questions
+from robotlab.services.ladders import ringing
 from robotlab.services.recovery import holds
 from robotlab.services.recovery.holds import Hold
 from robotlab.store.changes import Changes
@@ -90,11 +91,15 @@ def _apply(uow: UnitOfWork, key: Key) -> float | None:
         # Its answers and its people are on a service that this process cannot see.
         if any(uow.connectors.is_switched_off(delivery.connector) for delivery in shown):
             return None
+        if timer.kind == "ladder" and ringing.must_wait_for_a_server(uow):
+            return None
         uow.tx.delete(Timer, *key)
         if question:
             questions.tick(uow, question)
         elif timer.kind == "wait":
             uow.end_wait(timer.subject, timer.path, None)
+        elif timer.kind == "ladder":
+            ringing.fire(uow, timer.subject)
         elif timer.kind == "presence":
             questions.reroute_for(uow, timer.subject)
         elif timer.kind == "hold":

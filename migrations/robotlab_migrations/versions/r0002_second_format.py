@@ -36,6 +36,7 @@ def upgrade() -> None:
     _key_votes_by_voter()
     _add_question_pages()
     _add_forms()
+    _add_ladders()
     _add_agents_spans_and_usage()
     _add_files()
 
@@ -385,6 +386,32 @@ def _add_question_pages() -> None:
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
         *(sa.Column(name, _TEXT, nullable=False) for name in ("question", "id", "items")),
         sa.Index("question_pages_key", "question", "id", unique=True),
+    )
+
+
+def _add_ladders() -> None:
+    def texts(*names: str) -> list[sa.Column[Any]]:
+        return [sa.Column(name, _TEXT, nullable=False) for name in names]
+
+    op.create_table(
+        "climbs",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        *texts("question", "person", "state", "rungs", "held"),
+        sa.Column("due", sa.Double),
+        *texts("ringing", "tried"),
+        sa.Index("climbs_key", "question", "person", unique=True),
+        sa.Index("climbs_by_person_due", "person", "due", "seq"),
+    )
+    op.create_table(
+        "rings",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        *texts("id", "person", "address", "rung", "questions", "choices"),
+        sa.Column("code", sa.BigInteger),
+        sa.Column("needed_by", sa.BigInteger, nullable=False),
+        sa.Column("is_answered", sa.Boolean, nullable=False),
+        *texts("failure"),
+        sa.Index("rings_key", "id", unique=True),
+        sa.Index("rings_by_address_code", "address", "code", "seq"),
     )
 
 

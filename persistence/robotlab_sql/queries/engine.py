@@ -11,12 +11,14 @@ from robotlab_sql.tables import (
     audit,
     broadcasts,
     claims,
+    climbs,
     documents,
     inbox,
     journal,
     outbox,
     questions,
     recipients,
+    rings,
     runs,
     threads,
     timers,
@@ -239,6 +241,23 @@ def all_of(kind: Arg) -> Rows:
 @many
 def bot_timers() -> Rows:
     return oldest_first(timers, timers.c.kind == "bot")
+
+
+@many
+def due_climbs(person: Arg, until: Arg) -> Rows:
+    return oldest_first(climbs, climbs.c.person == person, climbs.c.due <= until)
+
+
+@one
+def next_climb_due(person: Arg) -> Rows:
+    due = climbs.c.due
+    return select(due).where(climbs.c.person == person, due.is_not(None)).order_by(due).limit(1)
+
+
+@one
+def ring_with_code(address: Arg, code: Arg) -> Rows:
+    found = select(rings).where(rings.c.address == address, rings.c.code <= code)
+    return found.order_by(rings.c.code.desc()).limit(1)
 
 
 @one

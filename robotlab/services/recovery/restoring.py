@@ -77,8 +77,13 @@ def restored_runs(uow: UnitOfWork) -> list[Run]:
 
 def _may_have_been_seen(uow: UnitOfWork, written_at: float) -> bool:
     """A mailbox is read again from where the backup had got to, with the commands in it."""
-    restored = uow.tx.get(Document, *_RESTORED)
-    return restored is not None and written_at < restored.value
+    restored = restored_at(uow.tx)
+    return restored is not None and written_at < restored
+
+
+def restored_at(tx: Transaction) -> float | None:
+    restored = tx.get(Document, *_RESTORED)
+    return restored.value if restored else None
 
 
 def refuse_if_seen_before(uow: UnitOfWork, written_at: float) -> None:

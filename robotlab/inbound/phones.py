@@ -1,0 +1,133 @@
+"""All that a phone can do: answer a ring, or say that one failed.
+
+Nothing else that it sends is routed, so it runs no command and starts no conversation.
+"""
+
+import re
+import unicodedata
+
+from robotlab.connector import ActionEvent, BounceEvent, Event, MessageEvent
+from robotlab.connector.phones import CALL, SMS
+from robotlab.inbound.typed_answers import Handled
+from robotlab.questions.meaning import Utterance
+from robotlab.questions.model import ParsedAnswer, QuestionState
+from robotlab.questions.reply import tidy
+from robotlab.questions.wording import status_line
+from robotlab.services import questions
+from robotlab.services.delivery_results import record_failure
+from robotlab.services.ladders import climbs, wording
+from robotlab.services.ladders.failures import ring_failed
+from robotlab.services.ladders.phones import Phone, read_code
+from robotlab.store.records import Climb, Delivery, StoredRing
+from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.text import one_line
+from robotlab.times.marks import localize
+
+#: Then we fall silent until our next text, or two robots could write to each other for ever.
+_MOST_MISSES = 5
+_LONGEST_REPLY = 160
+_CODE = re.compile(r"\b[0-9]{3,12}\b")
+_NOT_UNDERSTOOD = "That did not count. Reply with just the code from the text that you mean."
+
+
+def route(uow: UnitOfWork, connector: str, event: Event) -> Handled | None:
+    if isinstance(event, BounceEvent):
+        return _failed(uow, connector, event)
+    if not isinstance(event, ActionEvent | MessageEvent):
+        return None
+    rungs = uow.connectors.capabilities[connector].rungs
+    if (person := uow.directory.owner_of_phone(rungs, event.sender.address)) is None:
+        return None
+    if isinstance(event, ActionEvent):
+        reply = _pressed(uow, rungs, event, person)
+    else:
+        reply = _texted(uow, event, person) if SMS in rungs else ""
+    return Handled(one_line(localize(reply, uow.directory.zone(person)), _LONGEST_REPLY))
+
+
+def _failed(uow: UnitOfWork, connector: str, event: BounceEvent) -> Handled | None:
+    ring = uow.tx.get(StoredRing, event.delivery)
+    if ring is None or ring.rung not in uow.connectors.capabilities[connector].rungs:
+        return None
+    if ring.rung == SMS and not ring.is_answered:  # Unlike a missed call, it is for an operator.
+        record_failure(uow, uow.require(Delivery, ring.id), event.reason, bounced=True)
+    else:
+        ring_failed(uow, ring, event.reason, for_good=True)
+    return Handled()
+
+
+def _pressed(uow: UnitOfWork, rungs: tuple[str, ...], event: ActionEvent, person: str) -> str:
+    ring = uow.tx.get(StoredRing, event.question)
+    if not ring or ring.rung not in rungs or not _went_to(ring, person, event.sender.address):
+        return "That is too old to answer, or was not for you."
+    keys = [str(key) for key in range(1, len(ring.choices) + 1)]
+    if event.value not in keys:
+        return "That is not one of the choices."
+    return _answer(uow, ring, keys.index(event.value), event.at)
+
+
+def _went_to(ring: StoredRing, person: str, address: str) -> bool:
+    return (ring.person, ring.address) == (person, address)
+
+
+def _texted(uow: UnitOfWork, event: MessageEvent, person: str) -> str:
+    phone = Phone.load(uow, event.sender.address)
+    meant = _meant(uow, phone, unicodedata.normalize("NFKC", event.text[:_LONGEST_REPLY]))
+    if meant and len(event.text) <= _LONGEST_REPLY and _went_to(meant[0], person, phone.address):
+        return _answer(uow, *meant, event.at)
+    phone.misses += 1
+    phone.save(uow)
+    return _NOT_UNDERSTOOD if phone.misses <= _MOST_MISSES else ""
+
+
+def _meant(uow: UnitOfWork, phone: Phone, text: str) -> tuple[StoredRing, int] | None:
+    """The ring and the choice. Words beside a code must say the same as it does."""
+    codes, words = _CODE.findall(text), _CODE.sub(" ", text)
+    said = Utterance(words, uow.config.vocabulary)
+    if not codes:
+        is_sure = said.says_ack and SMS in phone.latest and phone.unsure_until <= uow.now
+        latest = uow.tx.get(StoredRing, phone.latest[SMS]) if is_sure else None
+        return (latest, 0) if latest else None
+    code = read_code(codes[0]) if len(codes) == 1 else None
+    ring = None if code is None else uow.tx.ring_with_code(phone.address, code)
+    if ring is None or (choice := (code or 0) - (ring.code or 0)) >= len(ring.choices):
+        return None
+    names_it = tidy(words).removeprefix("to ") in ("", tidy(ring.choices[choice]))
+    agrees = names_it or said.is_courtesy or (choice == 0 and said.acknowledges)
+    return (ring, choice) if agrees else None
+
+
+def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) -> str:
+    ring.is_answered = True
+    uow.tx.put(ring)
+    acknowledged = elsewhere = 0
+    reply = "That is too old to answer."
+    for question in filter(None, (uow.tx.get(QuestionState, one) for one in ring.questions)):
+        label = ring.choices[choice]
+        parsed = ParsedAnswer(label) if choice else wording.acknowledgement(question)
+        if question.status != "open":
+            reply = f"That is closed already. {status_line(question)}"
+        elif parsed is None:
+            _stop_ringing(uow, question, ring.person)
+            elsewhere += 1
+            reply = "The ringing has stopped. It still needs your answer, in chat or the console."
+        elif refusal := questions.answer(uow, question, ring.person, parsed, at).refusal:
+            reply = refusal
+        else:
+            acknowledged += 1
+            reply = f"You chose {label}." if choice else "Acknowledged."
+            reply += "" if ring.rung == CALL else f" {question.text}"
+    if len(ring.questions) == 1:
+        return reply
+    counts = {
+        "Acknowledged": acknowledged,
+        "Still to answer in chat or the console": elsewhere,
+        "No longer waiting for you": len(ring.questions) - acknowledged - elsewhere,
+    }
+    return " ".join(f"{what}: {count}." for what, count in counts.items() if count)
+
+
+def _stop_ringing(uow: UnitOfWork, question: QuestionState, person: str) -> None:
+    if (climb := uow.tx.get(Climb, question.id, person)) and climb.state != "stopped":
+        climbs.stop(uow, climb, for_good=True)
+        uow.audit("woken", by=person, run=question.run, question=question.id)

@@ -1,0 +1,81 @@
+"""What a ring says, and which answers a phone may give."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from robotlab.questions.kinds import kind_of
+from robotlab.questions.meaning import Utterance
+from robotlab.questions.model import ParsedAnswer, QuestionState
+from robotlab.services.ladders.phones import spell
+from robotlab.store.records import StoredRing
+from robotlab.text import join_names, one_line
+from robotlab.times.marks import localize
+
+_LONGEST_TEXT = 200
+_LONGEST_CHOICE = 40
+_MOST_CHOICES = 9
+_MOST_QUOTED = 3
+
+
+def acknowledgement(question: QuestionState) -> ParsedAnswer | None:
+    """The answer that a bare tap gives. With None, a tap only stops its person's ladder."""
+    if question.form == "acknowledgement":
+        return ParsedAnswer(True)
+    for choice in _safe_choices(question):
+        if Utterance(choice).says_ack or question.words.get("ack") == choice:
+            return ParsedAnswer(choice)
+    return None
+
+
+def _safe_choices(question: QuestionState) -> list[str]:
+    """A number can be spoofed and a topic read, so a phone never gives what amounts to a yes."""
+    if question.form != "choice":
+        return []
+    said = {choice: Utterance(choice) for choice in question.choices}
+    return [choice for choice in said if not (said[choice].says_yes or said[choice].says_no)]
+
+
+def choices(questions: Sequence[QuestionState]) -> list[str]:
+    """The first is the bare tap. Only a lone page has more."""
+    if len(questions) > 1:
+        return ["Acknowledge all" if any(map(acknowledgement, questions)) else "Stop ringing"]
+    [question] = questions
+    tap = acknowledgement(question)
+    others = [
+        choice
+        for choice in (_safe_choices(question) if tap and question.priority == "page" else ())
+        if ParsedAnswer(choice) != tap and len(choice) <= _LONGEST_CHOICE
+    ]
+    return ["Acknowledge" if tap else "Stop ringing", *others][:_MOST_CHOICES]
+
+
+def text(questions: Sequence[QuestionState], zone: tzinfo) -> str:
+    if len(questions) == 1:
+        [question] = questions
+        start = "Approval needed: " if kind_of(question).is_gate else ""
+        end = "" if acknowledgement(question) else " Answer in chat or the console."
+    else:
+        counts = Counter(map(_noun, questions))
+        start = join_names([f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items()])
+        start, end = start + (", among them: " if len(questions) > _MOST_QUOTED else ": "), ""
+    quoted = questions[:_MOST_QUOTED]
+    room = (_LONGEST_TEXT - len(start) - len(end)) // len(quoted) - 2
+    middle = "; ".join(one_line(localize(one.text, zone), room) for one in quoted)
+    return start + middle + ("" if middle.endswith((".", "?", "!", "…")) else ".") + end
+
+
+def _noun(question: QuestionState) -> str:
+    if kind_of(question).is_gate:
+        return "approval"
+    return "page" if question.priority == "page" else "question"
+
+
+def hint(ring: StoredRing) -> str:
+    if ring.code is None:
+        return ""
+    ways = (
+        f"{spell(code)} to {label[:1].lower()}{label[1:]}"
+        for code, label in enumerate(ring.choices, ring.code)
+    )
+    return f"Reply {', '.join(ways)}."

@@ -1,0 +1,121 @@
+import asyncio
+
+import pytest
+
+from robotlab.connector import Capabilities, Connector, Place, Sent, TryLater, Undeliverable
+from robotlab.errors import ConfigError
+from robotlab.testing import Lab
+from tests.services.ladders.pager import bot, codes, lab_with, people, rang
+
+
+async def test_a_storm_is_one_text_and_one_call_and_a_reply_covers_what_it_counted():
+    async with lab_with() as lab:
+        start = lab.clock.now()
+        await asyncio.gather(*(lab.platform.start("page", what=f"Host {n}") for n in range(40)))
+        await lab.command("chi", "/restart")
+        await lab.advance("3m")
+        late = await lab.command("chi", "/page Later")
+        assert rang(lab, "ana", start) == [(60, "sms"), (180, "call")]
+        text, call = lab.phone("ana").rings
+        assert text.text.startswith("40 pages and 1 approval, among them: Host ")
+        assert call.choices == ["Acknowledge all"]
+        reply = await lab.phone("ana").text(codes(text)[0])
+        assert reply == "Acknowledged: 40. Still to answer in chat or the console: 1."
+        assert call.was_stopped
+        assert {one.text for one in await lab.platform.questions()} == {"Restart db1?", "Later"}
+        await lab.advance("1m")
+        assert lab.phone("ana").rings[-1].text.startswith("Later. ")
+        assert "answered" not in late
+
+
+async def test_what_the_rate_holds_back_goes_in_the_next_bundle():
+    async with lab_with(ladder=[["0m", "call"]]) as lab:
+        start = lab.clock.now()
+        for number in range(8):
+            await lab.command("chi", f"/page Host{number}")
+            await lab.advance("25s")
+        await lab.advance("30m")
+        assert rang(lab, "ana", start) == [(0, "call"), (60, "call"), (120, "call"), (900, "call")]
+        told = " ".join(ring.text for ring in lab.phone("ana").rings)
+        assert [told.count(f"Host{number}") for number in range(8)] == [1] * 8
+
+
+async def test_a_bundle_rings_until_the_last_of_its_questions_is_answered():
+    async with lab_with(ladder=[["1m", "call"]]) as lab:
+        first, second = [await lab.command("chi", f"/page {what}") for what in ("One", "Two")]
+        await lab.advance("1m")
+        [call] = lab.phone("ana").rings
+        await first.click("ana", "Acknowledge")
+        assert not call.was_stopped
+        await second.click("ana", "Acknowledge")
+        assert call.was_stopped
+
+
+class Flaky(Connector):
+    name = "flaky"
+    capabilities = Capabilities(rungs=("sms", "call"))
+
+    def __init__(self, **errors):
+        self.errors, self.tried, self.sent, self.stopped = errors, [], {}, []
+
+    async def start(self, host):
+        self.host = host
+
+    async def stop(self):
+        pass
+
+    async def send(self, message):
+        self.tried.append(message.ring.rung)
+        error = self.errors.get(message.ring.rung)
+        if error is None or isinstance(error, TimeoutError):
+            self.sent[message.id] = message
+        if error:
+            raise error
+        return await self.find(message)
+
+    async def find(self, message):
+        sent = Sent(Place(message.person, direct=True), message.id, self.host.clock.now())
+        return sent if message.id in self.sent else None
+
+    async def update(self, message, ref):
+        self.stopped.append((message.ring.rung, message.ring.is_over))
+        return ref
+
+
+@pytest.mark.parametrize("error", [Undeliverable("opted out"), TryLater("down")])
+async def test_a_text_that_is_refused_moves_on_to_the_call_and_is_not_sent_too_late(error):
+    phone = Flaky(sms=error)
+    async with Lab(bot, people=people(), connectors=[phone]) as lab:
+        thread = await lab.command("chi", "/page")
+        await lab.advance("1m")
+        assert phone.tried == ["sms", "call"]
+        await thread.click("ana", "Acknowledge")
+        phone.errors.clear()
+        await lab.advance("10m")
+        assert (phone.tried, phone.stopped) == (["sms", "call"], [("call", True)])
+
+
+async def test_a_call_in_doubt_is_found_and_hung_up_and_not_repeated():
+    phone = Flaky(call=TimeoutError())
+    async with Lab(bot, people=people(ladder=[["0m", "call"]]), connectors=[phone]) as lab:
+        thread = await lab.command("chi", "/page")
+        await thread.click("ana", "Acknowledge")
+        await lab.advance("1m")
+        assert (phone.tried, phone.stopped) == (["call"], [("call", True)])
+
+
+async def test_rings_do_not_pile_up_while_their_service_is_down():
+    phone = Flaky(sms=TryLater("down", after=30))
+    async with Lab(bot, people=people(ladder=[["0m", "sms"]]), connectors=[phone]) as lab:
+        for number in range(4):
+            await lab.command("chi", f"/page Host{number}")
+            await lab.advance("2m")
+        phone.errors.clear()
+        await lab.advance("3m")
+        assert [message.ring.count for message in phone.sent.values()] == [1, 3]
+
+
+async def test_a_phone_that_must_reach_the_server_needs_a_public_url():
+    phone = type("Needy", (Flaky,), {"needs_public_url": True})()
+    with pytest.raises(ConfigError, match="Set `public_url`"):
+        await Lab(bot, connectors=[phone]).__aenter__()
