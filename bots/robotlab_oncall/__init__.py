@@ -22,6 +22,7 @@ from robotlab_oncall.history import (
     list_incidents,
     open_incidents,
 )
+from robotlab_oncall.importing import command
 from robotlab_oncall.scheduling import feeds, handovers
 from robotlab_oncall.scheduling.ical import refreshing
 

@@ -45,6 +45,7 @@ T = TypeVar("T")
 class CliCommand(NamedTuple):
     function: Callable[..., Awaitable[Any]]
     needs_secrets: bool
+    needs_config: bool
 
 
 class Bot:
@@ -251,14 +252,20 @@ class Bot:
             lambda tables: self.pages.append(Page(name, title, _audience(allow), tables))
         )
 
-    def cli(self, name: str, *, needs_secrets: bool = True) -> Callable[[F], F]:
+    def cli(
+        self, name: str, *, needs_secrets: bool = True, needs_config: bool = True
+    ) -> Callable[[F], F]:
         """An async function as `robotlab BOT NAME`, with typer's rules for its parameters.
 
         It may `read`, and returns the text to print, or that and a value for --json. Unless it
         `needs_secrets`, it also runs where the variables in the bots' settings are not set.
+        Unless it `needs_config`, it has no settings and cannot read, and runs with any
+        configuration or none if the bot has an entry point in "robotlab.bots".
         """
         return _registering(
-            lambda function: self.cli_commands.update({name: CliCommand(function, needs_secrets)})
+            lambda function: self.cli_commands.update(
+                {name: CliCommand(function, needs_secrets, needs_config)}
+            )
         )
 
     def audience(self, prefix: str, *, names: Callable[[], Collection[str]]) -> Callable[[F], F]:

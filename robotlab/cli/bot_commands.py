@@ -19,16 +19,43 @@ from robotlab.bot.loading import load_bots
 from robotlab.cli.app import DEFAULT_CONFIG, AsJson, ConfigFile, stored_config
 from robotlab.cli.output import remark, show, show_json
 from robotlab.config import Config
-from robotlab.config.files import read_toml
-from robotlab.errors import ConfigError, UsageError
+from robotlab.config.files import load_env, read_toml
+from robotlab.config.plugins import installed_bot
+from robotlab.errors import ConfigError, RobotLabError, UsageError
 from robotlab.names import suggest
 from robotlab.store.database import Database
 from robotlab.store.protocol import StoreMissing, open_store
+
+_Loaded = tuple[Config, Sequence[Bot]]
 
 
 def run(name: str, arguments: Sequence[str], built_in: Sequence[str]) -> None:
     """`name` is what was typed after "robotlab", and is none of the `built_in` commands."""
     path = _config_path(arguments)
+    loaded: _Loaded | RobotLabError
+    try:
+        bot, loaded = _listed(name, path, built_in)
+    except (ConfigError, UsageError) as error:
+        # It may have commands that need no configuration.
+        bot, loaded = installed_bot(name), error
+        if bot is None:
+            raise
+
+    app = typer.Typer(
+        help=f"The commands of the bot {name}.",
+        callback=_group,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for word, command in bot.cli_commands.items():
+        app.command(word)(_for_typer(command, path, loaded))
+    app(list(arguments), prog_name=f"robotlab {name}")
+
+
+def _listed(name: str, path: Path, built_in: Sequence[str]) -> tuple[Bot, _Loaded]:
     unknown = f"There is no command {name[:100]!r}"
     try:
         config = stored_config(path)
@@ -44,19 +71,7 @@ def run(name: str, arguments: Sequence[str], built_in: Sequence[str]) -> None:
             f"{unknown}, and no bot in {config.source} adds it. "
             + suggest(name, [*built_in, *with_commands])
         )
-
-    app = typer.Typer(
-        help=f"The commands of the bot {name}.",
-        callback=_group,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    for word, command in with_commands[name].cli_commands.items():
-        app.command(word)(_for_typer(command, path, config, bots))
-    app(list(arguments), prog_name=f"robotlab {name}")
+    return with_commands[name], (config, bots)
 
 
 @asynccontextmanager
@@ -85,14 +100,19 @@ class _ReadingDatabase(Database):
 
 
 def _for_typer(
-    command: CliCommand, path: Path, config: Config, bots: Sequence[Bot]
+    command: CliCommand, path: Path, loaded: _Loaded | RobotLabError
 ) -> Callable[..., None]:
     """A function with the command's parameters, and --json and --config."""
 
     async def work(arguments: dict[str, Any]) -> Any:
+        if not command.needs_config:
+            load_env(path.parent / ".env")
+            return await command.function(**arguments)
+        if isinstance(loaded, RobotLabError):
+            raise loaded
         unset = [] if command.needs_secrets else stand_in_for_unset_variables(path)
         try:
-            async with _reading(config, bots):
+            async with _reading(*loaded):
                 return await command.function(**arguments)
         except ConfigError:
             if unset:

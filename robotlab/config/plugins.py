@@ -1,4 +1,4 @@
-"""Finds the installed connectors and stores, through their entry points."""
+"""Finds the installed connectors, stores and bots, through their entry points."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -21,6 +21,11 @@ def connector_class(name: str) -> "type[Connector]":
 
 def store_class(scheme: str) -> Any:
     return _load("robotlab.stores", scheme, "store")
+
+
+def installed_bot(name: str) -> Any:
+    """None if there is none of this name."""
+    return _load("robotlab.bots", name, "bot") if name in _installed("robotlab.bots") else None
 
 
 @cache

@@ -1,0 +1,1 @@
+"""`robotlab oncall import`: a PagerDuty or Opsgenie account becomes a robotlab.toml."""
