@@ -103,7 +103,7 @@ class JournalEntry:
     arguments: dict[str, Any] | None = None
     #: In code with branches: its place in the order in which the code was given its outcomes.
     turn: int | None = None
-    #: In a traced run: its span's id, a space, and the time when that began.
+    #: In a traced run: its span's id, start and subject, separated by spaces.
     span: str | None = None
     at: float
     order: int = field(default_factory=_next_order, compare=False)

@@ -1,7 +1,7 @@
 """A run's scope that also gives its steps spans."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
 from opentelemetry import context
@@ -12,7 +12,6 @@ from robotlab.replay.suspender import Parked
 from robotlab.scope import Call, Kind
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.tracing import spans
-from robotlab.tracing.spans import Span
 from robotlab.tracing.tracer import Tracer
 
 _TRACED = ("task", "once", "robot", "model", "tool")
@@ -24,8 +23,8 @@ class TracedScope(RunScope):
     ) -> None:
         super().__init__(active, path)
         self._tracer = tracer
-        #: By path, what each step's span is named after. The run's scopes share it.
-        self._subjects: dict[str, str] = outer._subjects if outer else {}
+        #: By path, what the spans of the steps within this one are named after.
+        self._subjects: dict[str, str] = {}
         own = self.journal.spans.get(path)
         self._span: str = own.split()[0] if own else outer._span if outer else self._root
 
@@ -37,7 +36,9 @@ class TracedScope(RunScope):
         return type(self)(self._tracer, self._active, path, self)
 
     def name_step(self, subject: str) -> None:
-        self._subjects[self.path] = subject
+        if own := self.journal.spans.get(self.path):
+            id, start, _ = spans.parts_of(own)
+            self.journal.spans[self.path] = f"{id} {start} {subject}"
 
     async def enter(
         self, kind: Kind, name: str, terms: Any = None, call: Call | None = None
@@ -48,7 +49,7 @@ class TracedScope(RunScope):
         elif kind == "once" and call:  # whose own name is often made of its arguments
             self._subjects[path] = getattr(call.function, "__name__", "")
         elif kind == "once":  # one try under `ctx.retrying`
-            self._subjects[path] = self._subjects.get(self.path, "")
+            self._subjects[path] = spans.parts_of(self.journal.spans[self.path])[2]
         return path
 
     async def run_pass(self, work: Callable[[], Awaitable[Any]]) -> Any:
@@ -75,7 +76,7 @@ class TracedScope(RunScope):
         self, path: str, work: Callable[[], Awaitable[Any]], idempotent: bool
     ) -> Parked | Exception | None:
         if self.journal.kinds[path] in _TRACED:
-            new = f"{os.urandom(8).hex()} {self.clock.now()}"
+            new = f"{os.urandom(8).hex()} {self.clock.now()} {self._subjects.pop(path, '')}"
             self.journal.spans[path] = self._open_span(path) or new
         return await super()._pass(path, work, idempotent)
 
@@ -84,27 +85,11 @@ class TracedScope(RunScope):
         if not (begun := self._open_span(path)):
             super()._end(path, status, value)
             return
-        journal.spans[path] = begun
+        journal.spans.setdefault(path, begun)
         super()._end(path, status, value)
         del journal.spans[path]  # A further try gets a span of its own.
-        span = spans.of_step(journal.entries[path], self._span, self._subjects.get(path, ""))
-        ended = [span]
-        if span.attributes["robotlab.status"] == "interrupted":
-            ended += self._cut_off_within(path, span)
-        journal.add(lambda uow: uow.spans.extend(ended))
-
-    def _cut_off_within(self, path: str, outer: Span) -> Iterator[Span]:
-        """After a crash, the steps that were running within an interrupted one get no ending."""
-        for entry in self.journal.under(path):
-            if entry.status != "running":
-                continue
-            span = outer
-            if entry.span:
-                span = spans.of_step(entry, outer.id)
-                span.end, span.error = outer.end, outer.error
-                span.attributes["robotlab.status"] = "interrupted"
-                yield span
-            yield from self._cut_off_within(entry.path, span)
+        span = spans.of_step(journal.entries[path], self._span)
+        journal.add(lambda uow: uow.spans.append(span))
 
     def _open_span(self, path: str) -> str | None:
         entry = self.journal.entries.get(path)

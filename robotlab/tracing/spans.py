@@ -90,9 +90,21 @@ def of_question(run: str, question: QuestionState, parent: str, now: float) -> S
     )
 
 
-def of_step(entry: JournalEntry, parent: str, subject: str = "") -> Span:
-    """`subject` is the name of its task, function, robot, model or tool, if that is known."""
-    id, start = str(entry.span).split()
+def parts_of(stored: str) -> list[str]:
+    """A step's span's id and start, and the name of its task, function, robot, model or tool."""
+    return stored.split(" ", 2)
+
+
+def of_step_cut_off(entry: JournalEntry, parent: str, now: float) -> Span:
+    """One that outlasted its run, as after a crash, or when a held run is cancelled."""
+    span, was_running = of_step(entry, parent), entry.status == "running"
+    span.end, span.error = now, "Interrupted" if was_running else None
+    span.attributes["robotlab.status"] = "interrupted" if was_running else "cancelled"
+    return span
+
+
+def of_step(entry: JournalEntry, parent: str) -> Span:
+    id, start, subject = parts_of(str(entry.span))
     verb, kind, status = str(entry.kind), SpanKind.INTERNAL, status_of(entry)
     error = entry.value["class"] if status in ("failed", "interrupted") else None
     result = entry.value if entry.status == "done" else None

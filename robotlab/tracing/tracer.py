@@ -1,6 +1,7 @@
 """Hands the spans of each commit to the SDK, once that commit is on disk."""
 
 from copy import copy
+from dataclasses import replace
 from importlib.metadata import version
 
 from opentelemetry import trace
@@ -91,6 +92,7 @@ def _add_endings(uow: UnitOfWork) -> None:
             # The command line traces nothing, and answers by itself while no server runs.
             for question in uow.tx.questions_of(run.id):
                 _add_question(uow, question)
+            _add_steps_cut_off(uow, run.id)
             events = uow.tx.rows_of_run(AuditEvent, run.id)
             uow.spans.append(spans.of_run(run, [e.at for e in events if e.action == "retried"]))
 
@@ -103,6 +105,14 @@ def _add_question(uow: UnitOfWork, question: QuestionState) -> None:
         uow.tx.put(question)
         parent = _span_around(uow, question.run, question.path or "")
         uow.spans.append(spans.of_question(question.run, question, parent, uow.now))
+
+
+def _add_steps_cut_off(uow: UnitOfWork, run: str) -> None:
+    unended = [e for e in uow.tx.journal_of(run) if e.span and e.status in ("running", "parked")]
+    for entry in unended:
+        uow.spans.append(spans.of_step_cut_off(entry, _span_around(uow, run, entry.path), uow.now))
+    for entry in unended:  # or a retry would export it again
+        uow.tx.put(replace(entry, span=None))
 
 
 def _span_around(uow: UnitOfWork, run: str, path: str) -> str:

@@ -162,15 +162,33 @@ async def test_steps_that_a_crash_cut_off_end_as_interrupted(spans):
 
     @bot.command()
     async def deploy(ctx: Context):
-        await ctx.once("hang", hang)
+        await ctx.retrying("1h").once("hang", hang)
 
     async with Lab(bot) as lab:
         await lab.command("ana", "/deploy", settle=False)
         await began.wait()
         await lab.restart()
-    assert tree(spans())[-1] == "run deploy > task deploy > once"
+    assert tree(spans())[-1] == "run deploy > task deploy > once hang > once hang"
     statuses = [span.attributes["robotlab.status"] for span in spans()]
-    assert statuses == ["interrupted", "interrupted", "failed"]
+    assert statuses == ["interrupted"] * 3 + ["failed"]
+
+
+async def test_a_held_run_that_is_cancelled_leaves_a_whole_tree(spans):
+    bot = Bot("ops")
+
+    @bot.command()
+    async def deploy(ctx: Context):
+        await ctx.approve("Go?", to="ben")
+
+    async with Lab(bot) as lab:
+        thread = await lab.command("ana", "/deploy")
+        await lab.restart(Bot("ops"))
+        await thread.click("ben", "Approve")
+        [run] = await lab.platform.runs(status="held")
+        await lab.platform.cancel(run.id)
+        await lab.settle()
+    assert tree(spans())[-1] == "run deploy > task deploy > ask approval"
+    assert named(spans(), "task deploy")[0].attributes["robotlab.status"] == "cancelled"
 
 
 async def test_a_run_is_linked_to_the_step_that_started_it(spans, provider):
