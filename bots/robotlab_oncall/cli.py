@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from math import inf
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -91,7 +92,9 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
             start += timedelta(seconds=chosen.delay)
         if until := rota.held_until(tx, chosen, start):
             note(start, f"held, until {chosen.hold_for} has someone on call")
-        for page in tx.rehearse(steps, at=until or start):
+        played = tx.rehearse(steps, at=until or start)
+        end = played[-1].at if played and played[-1].step is None else None
+        for page in played:
             if page.step is None:
                 room = chosen.fallback_room
                 note(page.at, "nobody is left" + (f": the room {room} is told" if room else ""))
@@ -103,7 +106,10 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
                 page.at, f"{names(page.people)}: {place}, {why}{'' if page.people else ': skipped'}"
             )
             ladders = {person: rungs for person in page.people if (rungs := tx.ladder(person))}
-            lines.extend(f"    {name}: {', '.join(map(str, one))}" for name, one in ladders.items())
+            left = (end - page.at).total_seconds() if end else inf
+            for name, rungs in ladders.items():
+                shown = (f"{rung}{' (too late)' if rung.after >= left else ''}" for rung in rungs)
+                lines.append(f"    {name}: {', '.join(shown)}")
             if page.people:
                 found = {"people": page.people, "step": step + 1, "pass": passes + 1, "why": why}
                 pages.append({"at": _utc(page.at), **found})

@@ -39,10 +39,8 @@ def route(uow: UnitOfWork, connector: str, event: Event) -> Handled | None:
     if (person := uow.directory.owner_of_phone(rungs, event.sender.address)) is None:
         return None
     if isinstance(event, ActionEvent):
-        reply = _pressed(uow, rungs, event, person)
-    else:
-        reply = _texted(uow, event, person) if SMS in rungs else ""
-    return Handled(one_line(localize(reply, uow.directory.zone(person)), _LONGEST_REPLY))
+        return Handled(_pressed(uow, rungs, event, person))
+    return Handled(_texted(uow, event, person)) if SMS in rungs else None
 
 
 def _failed(uow: UnitOfWork, connector: str, event: BounceEvent) -> Handled | None:
@@ -117,14 +115,22 @@ def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) ->
             acknowledged += 1
             reply = f"You chose {label}." if choice else "Acknowledged."
             reply += "" if ring.rung == CALL else f" {question.text}"
+    covered = set(ring.questions)
+    others = sum(one.id not in covered for _, one in climbs.under_way(uow, ring.person))
+    more = f" Others that wait for you: {others}." if others else ""
     if len(ring.questions) == 1:
-        return reply
+        return _fit(uow, ring.person, reply, more)
     counts = {
         "Acknowledged": acknowledged,
         "Still to answer in chat or the console": elsewhere,
         "No longer waiting for you": len(ring.questions) - acknowledged - elsewhere,
     }
-    return " ".join(f"{what}: {count}." for what, count in counts.items() if count)
+    return " ".join(f"{what}: {count}." for what, count in counts.items() if count) + more
+
+
+def _fit(uow: UnitOfWork, person: str, reply: str, end: str) -> str:
+    reply = one_line(localize(reply, uow.directory.zone(person)), _LONGEST_REPLY - len(end) - 1)
+    return reply + ("" if reply.endswith((".", "?", "!", "…")) else ".") + end
 
 
 def _stop_ringing(uow: UnitOfWork, question: QuestionState, person: str) -> None:

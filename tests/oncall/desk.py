@@ -160,13 +160,13 @@ async def serving(lab):
 
 
 @asynccontextmanager
-async def desk_with(*bots, start=MONDAY, model=None, oncall=None, **changes):
+async def desk_with(*bots, start=MONDAY, model=None, oncall=None, people=PEOPLE, **changes):
     """A test that keeps `oncall` can change it, and the next restart reads the change."""
     rooms = {name: f"local:{name}" for name in ("ops", "fallback", "quiet")}
     lab = Lab(
         bot,
         *bots,
-        people=PEOPLE,
+        people=people,
         groups={"leads": ["chi", "dee"]},
         config={"rooms": rooms, "oncall": oncall or table(**changes)},
         clock=FakeClock(start),

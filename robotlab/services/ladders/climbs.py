@@ -5,6 +5,8 @@ handover, as a stand-in, or in a reminder. One that is still under way is not be
 short step that repeats would never get to the call.
 """
 
+from collections.abc import Iterator
+
 from robotlab.connector.phones import CALL, SMS
 from robotlab.questions import routing
 from robotlab.questions.kinds import kind_of
@@ -48,6 +50,14 @@ def is_needed(uow: UnitOfWork, question: QuestionState, person: str) -> bool:
         and question.people.get(person) in ("asked", "unreachable")
         and routing.may_answer(question, person, uow.now, uow.directory)
     )
+
+
+def under_way(uow: UnitOfWork, person: str) -> Iterator[tuple[Climb, QuestionState]]:
+    """All that this person is being woken for."""
+    for question in uow.tx.open_questions_for(person):
+        climb = uow.tx.get(Climb, question.id, person)
+        if climb and climb.state == "climbing":
+            yield climb, question
 
 
 def _lacks_answers(question: QuestionState) -> bool:

@@ -75,6 +75,8 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
         for climb, _ in due:
             climb.held[rung] = free_at
         return
+    if len(due) > 1:
+        due = _with_those_rung_before(uow, person, rung, due)
     questions = [question for _, question in due]
     thread = uow.new_thread(str(uow.connectors.phone_for(rung)), address=phone.address, direct=True)
     delivery = uow.post(
@@ -104,7 +106,18 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
         climb.held.pop(rung, None)
         climb.ringing.append(ring.id)
         climb.tried = [*climb.tried, (uow.now, rung, ring.id)][-_MOST_REMEMBERED:]
+        climbs.save(uow, climb)
         uow.audit("rang", detail, run=question.run, question=question.id)
+
+
+def _with_those_rung_before(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> list[_Due]:
+    """So that in a storm, one answer to the latest bundle leaves none of it behind."""
+    new = {question.id for _, question in due}
+    return due + [
+        (climb, question)
+        for climb, question in climbs.under_way(uow, person)
+        if question.id not in new and any(by == rung for _, by, _ in climb.tried)
+    ]
 
 
 def _give_codes(uow: UnitOfWork, phone: Phone, ring: StoredRing) -> None:

@@ -36,5 +36,7 @@ def problem(uow: UnitOfWork, person: str, by: str) -> str:
     elif uow.directory.address_on(by, person) or by == LOCAL:
         return ""
     elif by in uow.connectors.names:
+        if not uow.directory.is_complete:  # A service that has yet to be read may give it.
+            return ""
         return f"There is no {by} address. Add one under [people.{person}]."
     return f"Nothing sends it. Add a [{'twilio' if by in (SMS, CALL) else by}] table."

@@ -20,7 +20,10 @@ async def test_a_storm_is_one_text_and_one_call_and_a_reply_covers_what_it_count
         assert text.text.startswith("40 pages and 1 approval, among them: Host ")
         assert call.choices == ["Acknowledge all"]
         reply = await lab.phone("ana").text(codes(text)[0])
-        assert reply == "Acknowledged: 40. Still to answer in chat or the console: 1."
+        assert reply == (
+            "Acknowledged: 40. Still to answer in chat or the console: 1. "
+            "Others that wait for you: 1."
+        )
         assert call.was_stopped
         assert {one.text for one in await lab.platform.questions()} == {"Restart db1?", "Later"}
         await lab.advance("1m")
@@ -36,8 +39,11 @@ async def test_what_the_rate_holds_back_goes_in_the_next_bundle():
             await lab.advance("25s")
         await lab.advance("30m")
         assert rang(lab, "ana", start) == [(0, "call"), (60, "call"), (120, "call"), (900, "call")]
-        told = " ".join(ring.text for ring in lab.phone("ana").rings)
-        assert [told.count(f"Host{number}") for number in range(8)] == [1] * 8
+        assert [ring.text[:7] for ring in lab.phone("ana").rings] == [
+            "Host0.",
+            *(f"{count} pages" for count in (3, 5, 8)),
+        ]
+        assert await lab.phone("ana").press("Acknowledge all") == "Acknowledged: 8."
 
 
 async def test_a_bundle_rings_until_the_last_of_its_questions_is_answered():
