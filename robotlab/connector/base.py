@@ -173,7 +173,7 @@ def capabilities_of(connector: Connector) -> Capabilities:
     if not isinstance(declared, Capabilities):  # IMAP and XMPP clients use the word too
         declared = Capabilities()
     if declared.rungs:
-        declared = Capabilities(rungs=declared.rungs, history="none")
+        declared = Capabilities(rungs=declared.rungs)
     if type(connector).update is Connector.update:
         declared = replace(declared, edits=False)
     if type(connector).history is Connector.history:

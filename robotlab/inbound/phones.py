@@ -17,7 +17,7 @@ from robotlab.services import questions
 from robotlab.services.delivery_results import record_failure
 from robotlab.services.ladders import climbs, wording
 from robotlab.services.ladders.failures import ring_failed
-from robotlab.services.ladders.phones import Phone, read_code
+from robotlab.services.ladders.phones import Phone, read_code, spell
 from robotlab.store.records import Climb, Delivery, StoredRing
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.text import one_line
@@ -26,6 +26,7 @@ from robotlab.times.marks import localize
 #: Then we fall silent until our next text, or two robots could write to each other for ever.
 _MOST_MISSES = 5
 _LONGEST_REPLY = 160
+_MOST_OFFERED = 2
 _CODE = re.compile(r"\b[0-9]{3,12}\b")
 _NOT_UNDERSTOOD = "That did not count. Reply with just the code from the text that you mean."
 
@@ -69,23 +70,53 @@ def _went_to(ring: StoredRing, person: str, address: str) -> bool:
 
 
 def _texted(uow: UnitOfWork, event: MessageEvent, person: str) -> str:
-    phone = Phone.load(uow, event.sender.address)
-    meant = _meant(uow, phone, unicodedata.normalize("NFKC", event.text[:_LONGEST_REPLY]))
+    phone, reply = Phone.load(uow, event.sender.address), _NOT_UNDERSTOOD
+    text = unicodedata.normalize("NFKC", event.text[:_LONGEST_REPLY])
+    if _CODE.search(text) or not Utterance(text, uow.config.vocabulary).says_ack:
+        meant = _coded(uow, phone, text)
+    else:
+        waiting = _open_texts(uow, phone, person)
+        meant = _latest_if_sure(uow, phone, event.at or uow.now) if len(waiting) < 2 else None
+        reply = _which(uow, waiting) if waiting else reply
     if meant and len(event.text) <= _LONGEST_REPLY and _went_to(meant[0], person, phone.address):
         return _answer(uow, *meant, event.at)
     phone.misses += 1
     phone.save(uow)
-    return _NOT_UNDERSTOOD if phone.misses <= _MOST_MISSES else ""
+    return reply if phone.misses <= _MOST_MISSES else ""
 
 
-def _meant(uow: UnitOfWork, phone: Phone, text: str) -> tuple[StoredRing, int] | None:
+def _open_texts(uow: UnitOfWork, phone: Phone, person: str) -> list[StoredRing]:
+    """The latest text about each question that is waiting for them, newest first."""
+    latest = set()
+    for question in uow.tx.open_questions_for(person):
+        if (climb := uow.tx.get(Climb, question.id, person)) and climb.state == "climbing":
+            latest.update([ring for _, rung, ring in climb.tried if rung == SMS][-1:])
+    rings = filter(None, (uow.tx.get(StoredRing, one) for one in latest))
+    theirs = (ring for ring in rings if _went_to(ring, person, phone.address))
+    return sorted(theirs, key=lambda ring: ring.code or 0, reverse=True)
+
+
+def _latest_if_sure(uow: UnitOfWork, phone: Phone, at: float) -> tuple[StoredRing, int] | None:
+    """For a reply with no code. One that is read back after downtime counts as of its own time."""
+    ring = uow.tx.get(StoredRing, phone.latest[SMS]) if SMS in phone.latest else None
+    return (ring, 0) if ring and phone.unsure_until <= at else None
+
+
+def _which(uow: UnitOfWork, rings: list[StoredRing]) -> str:
+    shown = rings[:_MOST_OFFERED]
+    room = (_LONGEST_REPLY - 60) // len(shown)
+    offers = "; ".join(
+        f"{spell(ring.code or 0)} for {one_line(uow.require(Delivery, ring.id).text, room)}"
+        for ring in shown
+    )
+    more = "; or an older code" if len(rings) > len(shown) else ""
+    return f"Which one? Reply {offers.rstrip('.')}{more}."
+
+
+def _coded(uow: UnitOfWork, phone: Phone, text: str) -> tuple[StoredRing, int] | None:
     """The ring and the choice. Words beside a code must say the same as it does."""
     codes, words = _CODE.findall(text), _CODE.sub(" ", text)
     said = Utterance(words, uow.config.vocabulary)
-    if not codes:
-        is_sure = said.says_ack and SMS in phone.latest and phone.unsure_until <= uow.now
-        latest = uow.tx.get(StoredRing, phone.latest[SMS]) if is_sure else None
-        return (latest, 0) if latest else None
     code = read_code(codes[0]) if len(codes) == 1 else None
     ring = None if code is None else uow.tx.ring_with_code(phone.address, code)
     if ring is None or (choice := (code or 0) - (ring.code or 0)) >= len(ring.choices):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from robotlab.clock import Alarm
+from robotlab.connector.phones import SMS
 from robotlab.errors import StoreError
 from robotlab.inbound.history import GIVE_UP_AFTER, Failure, History
 from robotlab.questions.model import QuestionState
@@ -112,6 +113,8 @@ class Sweep:
         return [((one.deadline, one.id), self._threads(uow, one)) for one in page]
 
     def _threads(self, uow: UnitOfWork, question: QuestionState) -> gaps.Threads:
+        if SMS in uow.connectors.capabilities[self.gap.connector].rungs:
+            return gaps.phones_texted(uow, question, self.gap.connector)
         shown = gaps.shown_messages(uow, question)
         return gaps.threads_of(uow, (c for c in shown if c.connector == self.gap.connector))
 

@@ -8,11 +8,12 @@ mail waits for the next poll. So the time up to an approval or an expiry is alwa
 from collections.abc import Iterable
 
 from robotlab.connector import Place
+from robotlab.connector.phones import SMS
 from robotlab.ids import new_id
 from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import QuestionState
 from robotlab.services import question_messages
-from robotlab.store.records import Delivery, Gap, Thread
+from robotlab.store.records import Climb, Delivery, Gap, StoredRing, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 
 #: A connector's name, and a place on its service.
@@ -80,6 +81,16 @@ def threads_of(uow: UnitOfWork, shown: Iterable[Delivery]) -> Threads:
         for ref in [thread.ref, None] if thread.direct else filter(None, [thread.ref]):
             found.append({(thread.connector, Place(thread.channel, ref, thread.direct)): since})
     return earliest(found)
+
+
+def phones_texted(uow: UnitOfWork, question: QuestionState, connector: str) -> Threads:
+    """No outcome waits for these, since a phone can neither approve nor object."""
+    return earliest(
+        {(connector, Place(ring.address, direct=True)): at}
+        for climb in uow.tx.rows_of_question(Climb, question.id)
+        for at, rung, ring_id in climb.tried
+        if rung == SMS and (ring := uow.tx.get(StoredRing, ring_id))
+    )
 
 
 def earliest(several: Iterable[Threads]) -> Threads:

@@ -47,7 +47,7 @@ async def test_a_late_reply_never_lands_on_another_incident():
         old, new = lab.phone("ana").rings
         assert not {*codes(old)} & {*codes(new)}
         assert "closed already" in await lab.phone("ana").text(codes(old)[0])
-        assert "did not count" in await lab.phone("ana").text("ack")
+        assert await lab.phone("ana").text("ack") == f"Which one? Reply {codes(new)[0]} for Second."
         assert "answered" not in second
 
 
@@ -79,7 +79,7 @@ async def test_a_phone_points_to_an_approval_and_only_stops_its_own_ringing(line
         await lab.command("chi", line)
         await lab.advance("1m")
         [text] = lab.phone("ana").rings
-        assert text.text.endswith("? Answer in chat or the console. Reply 101 to stop ringing.")
+        assert text.text.endswith("? Answer in chat or the console. Reply 101 to silence this.")
         assert "still needs your answer" in await lab.phone("ana").text("101 yes")
         await lab.advance("1h")
         assert lab.phone("ana").rungs == ["sms"]

@@ -1,10 +1,15 @@
 """A ring that woke nobody: an undelivered text, a busy line, voicemail."""
 
+from robotlab.config import LOCAL
+from robotlab.connector.phones import SMS
 from robotlab.questions.model import QuestionState
-from robotlab.services import questions
+from robotlab.services import messages, questions
 from robotlab.services.ladders import climbs
+from robotlab.services.ladders.phones import Phone
 from robotlab.store.records import Climb, StoredRing
 from robotlab.store.unit_of_work import UnitOfWork
+
+_TELL_EVERY = 86_400.0
 
 
 def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: bool) -> None:
@@ -14,6 +19,8 @@ def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: boo
     if for_good:
         ring.failure, ring.needed_by = reason or "It failed.", 0
         uow.tx.put(ring)
+        if ring.rung == SMS:
+            _tell_its_owner(uow, ring)
     for climb in filter(None, (uow.tx.get(Climb, one, ring.person) for one in ring.questions)):
         if ring.id not in climb.ringing:
             continue
@@ -26,3 +33,13 @@ def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: boo
             detail = f"{ring.person} by {ring.rung}: {reason}"
             uow.audit("not reached", detail, run=question.run, question=question.id)
             questions.give_up_unless_reached(uow, question, ring.person, besides=ring.id)
+
+
+def _tell_its_owner(uow: UnitOfWork, ring: StoredRing) -> None:
+    """Someone who has opted out of texts by mistake would otherwise never know."""
+    phone, chat = Phone.load(uow, ring.address), next(iter(uow.directory.addresses(ring.person)))
+    if phone.told_at + _TELL_EVERY <= uow.now and (chat != LOCAL or LOCAL in uow.connectors.names):
+        phone.told_at = uow.now
+        phone.save(uow)
+        text = f"A text to your phone did not arrive. {ring.failure}"
+        messages.tell_directly(uow, None, text, [ring.person], markdown=False)

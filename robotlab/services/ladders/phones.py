@@ -31,6 +31,8 @@ class Phone:
     unsure_until: float = 0.0
     #: Replies since our last text that were not understood.
     misses: int = 0
+    #: When its owner last heard that a text had failed.
+    told_at: float = 0.0
 
     @classmethod
     def load(cls, uow: UnitOfWork, address: str) -> Self:

@@ -91,7 +91,7 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
         address=phone.address,
         rung=rung,
         questions=[question.id for question in questions],
-        choices=wording.choices(questions),
+        choices=wording.choices(questions, rung),
         needed_by=len(due),
     )
     if rung == SMS:
@@ -124,7 +124,9 @@ def _give_codes(uow: UnitOfWork, phone: Phone, ring: StoredRing) -> None:
     ring.code, phone.misses = phone.take_codes(uow, len(ring.choices)), 0
     earlier = uow.tx.get(StoredRing, phone.latest[SMS]) if SMS in phone.latest else None
     if earlier and earlier.questions != ring.questions:
-        phone.unsure_until = uow.require(Delivery, earlier.id).created_at + _LATEST_REPLY
+        # Never before now, since a reply that was written earlier may yet be read back.
+        texted_at = uow.require(Delivery, earlier.id).created_at
+        phone.unsure_until = max(texted_at + _LATEST_REPLY, uow.now)
 
 
 def is_needless(uow: UnitOfWork, delivery: Delivery) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 
+from robotlab.connector.phones import SMS
 from robotlab.questions.kinds import kind_of
 from robotlab.questions.meaning import Utterance
 from robotlab.questions.model import ParsedAnswer, QuestionState
@@ -36,10 +37,12 @@ def _safe_choices(question: QuestionState) -> list[str]:
     return [choice for choice in said if not (said[choice].says_yes or said[choice].says_no)]
 
 
-def choices(questions: Sequence[QuestionState]) -> list[str]:
+def choices(questions: Sequence[QuestionState], rung: str) -> list[str]:
     """The first is the bare tap. Only a lone page has more."""
+    # A text must not suggest the reply STOP, which opts out of all texts.
+    silence = "Silence this" if rung == SMS else "Stop ringing"
     if len(questions) > 1:
-        return ["Acknowledge all" if any(map(acknowledgement, questions)) else "Stop ringing"]
+        return ["Acknowledge all" if any(map(acknowledgement, questions)) else silence]
     [question] = questions
     tap = acknowledgement(question)
     others = [
@@ -47,7 +50,7 @@ def choices(questions: Sequence[QuestionState]) -> list[str]:
         for choice in (_safe_choices(question) if tap and question.priority == "page" else ())
         if ParsedAnswer(choice) != tap and len(choice) <= _LONGEST_CHOICE
     ]
-    return ["Acknowledge" if tap else "Stop ringing", *others][:_MOST_CHOICES]
+    return ["Acknowledge" if tap else silence, *others][:_MOST_CHOICES]
 
 
 def text(questions: Sequence[QuestionState], zone: tzinfo) -> str:
