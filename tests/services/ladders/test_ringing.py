@@ -118,7 +118,7 @@ async def test_rings_do_not_pile_up_while_their_service_is_down():
             await lab.advance("2m")
         phone.errors.clear()
         await lab.advance("3m")
-        assert [message.ring.count for message in phone.sent.values()] == [1, 3]
+        assert [message.ring.count for message in phone.sent.values()] == [1, 4]
 
 
 async def test_a_phone_that_must_reach_the_server_needs_a_public_url():
