@@ -74,7 +74,8 @@ class Api:
         found: dict[str, Json] = {}
         offset = 0
         while True:
-            paging = {"limit": _PAGE, "offset": offset}
+            # Not every list takes these, so they are sent only once a reply has said "more".
+            paging = {"limit": _PAGE, "offset": offset} if offset else {}
             if (reply := await self._reply(what, path, key, (query or {}) | paging)) is None:
                 return list(found.values()) or None
             before, items = len(found), objects(reply[key])

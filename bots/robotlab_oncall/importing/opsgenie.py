@@ -37,7 +37,7 @@ async def _read(api: Api, account: Account) -> None:
                 await _add_phones(api, account, name, user)
 
     policies = Policies(account)
-    teams = objects(await api.get("the teams", "/v2/teams", "data"))
+    teams = await api.pages("the teams", "/v2/teams", "data") or []
     for team in teams:
         with account.reading(subject := about("team", title_of(team))):
             path, query = f"/v2/teams/{team['id']}", {"identifierType": "id"}
@@ -47,18 +47,18 @@ async def _read(api: Api, account: Account) -> None:
             policies.members[team["id"]] = members
 
     query = {"expand": "rotation"}
-    for listed in objects(await api.get("the schedules", "/v2/schedules", "data", query)):
+    for listed in await api.pages("the schedules", "/v2/schedules", "data", query) or []:
         with account.reading(about("schedule", title_of(listed))):
             add_schedule(account, await _schedule(api, account, listed))
 
-    for escalation in objects(await api.get("the escalations", "/v2/escalations", "data")):
+    for escalation in await api.pages("the escalations", "/v2/escalations", "data") or []:
         with account.reading(about("policy", title_of(escalation))):
             policies.add(escalation)
 
     for team in teams:
         with account.reading(what := f"the routing of {about('team', title_of(team))}"):
-            rules = await api.get(what, f"/v2/teams/{team['id']}/routing-rules", "data")
-            policies.add_team(team, objects(rules))
+            rules = await api.pages(what, f"/v2/teams/{team['id']}/routing-rules", "data")
+            policies.add_team(team, rules or [])
     for service in await api.pages("the services", "/v1/services", "data") or ():
         with account.reading(about("service", title_of(service))):
             policies.add_service(service)
@@ -67,9 +67,9 @@ async def _read(api: Api, account: Account) -> None:
 
 async def _add_phones(api: Api, account: Account, name: str, user: Json) -> None:
     path, what = f"/v2/users/{user['id']}", f"the notification rules of {name}"
-    contacts = objects(await api.get(f"the phones of {name}", f"{path}/contacts", "data"))
+    contacts = await api.pages(f"the phones of {name}", f"{path}/contacts", "data") or []
     contacts = [one for one in contacts if one.get("status", {}).get("enabled", True)]
-    listed = objects(await api.get(what, f"{path}/notification-rules", "data"))
+    listed = await api.pages(what, f"{path}/notification-rules", "data") or []
     listed = [r for r in listed if r.get("actionType") == "create-alert" and r.get("enabled", True)]
     steps = None
     for one in sorted(listed, key=lambda one: one.get("order", 0)):
@@ -113,7 +113,7 @@ async def _schedule(api: Api, account: Account, listed: Json) -> Source:
             source.rotations.append(_rotation(account, source, rotation))
 
     what, query = f"the overrides of {subject}", {"scheduleIdentifierType": "id"}
-    for one in objects(await api.get(what, f"{path}/overrides", "data", query)):
+    for one in await api.pages(what, f"{path}/overrides", "data", query) or []:
         with account.reading(f"{about('override', one.get('alias', ''))} of {subject}"):
             start, end = moment(one["startDate"]), moment(one["endDate"])
             if one["user"].get("type", "user") != "user" and end > account.now:
@@ -199,7 +199,7 @@ def _rendering(account: Account, timeline: Json | None) -> Rendering | None:
 
 
 async def _name_the_rest(api: Api, account: Account) -> None:
-    for one in objects(await api.get("integrations", "/v2/integrations", "data")):
+    for one in await api.pages("integrations", "/v2/integrations", "data") or []:
         if one.get("enabled", True):
             text = "left out. Point its sender at a service here."
             account.note(about("integration", title_of(one)), text)

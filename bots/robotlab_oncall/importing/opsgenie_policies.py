@@ -107,6 +107,7 @@ class Policies:
                 account.note(subject, f"{original} has no {whom} person, so none is paged.")
                 return []
             name = account.add("schedule", id, f"{original}-{whom}", table | {"notices": False})
+            account.verdicts[name] = f"not compared, since it is made from {original}."
             account.note(
                 about("schedule", name),
                 f"it is a copy of {original}, moved by a turn, for the rules that page the {whom} "

@@ -28,11 +28,15 @@ async def read(api: Api, account: Account, listed: Json) -> Source:
     for shift in objects(final.get("computed_shift_assignments")):
         if not (user := _user(shift.get("member", {}))):
             continue
-        start, end, origin = moment(shift["start_time"]), moment(shift["end_time"]), shift["source"]
+        start, end, origin = (
+            moment(shift["start_time"]),
+            moment(shift["end_time"]),
+            shift.get("source", {}),
+        )
         entries.append(Entry(start, end, [account.label(user)]))
-        if origin["type"] == "schedule_rotation_override":
+        if origin.get("type") == "schedule_rotation_override":
             source.overrides.append(Override(user, start, end, [origin["rotation_id"]]))
-        elif origin["type"] != "schedule_rotation" and (
+        elif origin.get("type", "").startswith("custom_shift") and (
             person := account.person(user, source.subject, "their custom shift is left out")
         ):
             source.rotations.append(Rotation("", "custom shift", [[person]], WEEK, start, end))
