@@ -5,7 +5,10 @@ import pytest
 from robotlab import Bot, Context, Hook, Robot
 from robotlab.services.costs import by_command, day_of
 from robotlab.testing import ScriptedModel
+from tests.databases import on_both_databases
 from tests.web.serving import client, served
+
+pytestmark = on_both_databases
 
 
 async def test_each_call_counts_once_for_its_command_across_replays_and_restarts():
