@@ -7,16 +7,18 @@ from zoneinfo import ZoneInfo
 
 from robotlab.bot.triggers import subscriptions
 from robotlab.bot.triggers.jobs import find_job
+from robotlab.bot.triggers.mentions import Mention, note_talk
 from robotlab.durations import Duration
-from robotlab.errors import Refused
+from robotlab.errors import Refused, UsageError
 from robotlab.people import asking
 from robotlab.people.broadcasts import broadcast_ask
+from robotlab.questions.model import ANYONE
 from robotlab.questions.rehearsal import Page, rehearse
 from robotlab.services import broadcasts, provisional, questions, runs, starting
 from robotlab.services.views import ladders
 from robotlab.services.views.timeline import Moment, timeline
 from robotlab.store.bot_records import Records
-from robotlab.store.records import Claim, Run
+from robotlab.store.records import Claim, Run, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.values import encode
 from robotlab.times.periods import parse_period, parse_when
@@ -112,6 +114,13 @@ class Transaction:
         """An id of the thread that a run lives in, by default of the run that is calling."""
         found = self._uow.by_id(Run, run) if run else self._run
         return found.room if found else None
+
+    def invite(self, run: str, robot: str) -> None:
+        """In a run's thread, a question that is put to the bot then goes to this robot."""
+        if f"@{robot}" not in self._uow.registry.named(Mention):
+            raise UsageError(f"Nobody can talk to {robot!r}. Add it with add_robot or on_mention.")
+        if thread := self.thread_of(run):
+            note_talk(self._uow, self._uow.require(Thread, thread), ANYONE, f"@{robot}")
 
     def timeline(self, run: str) -> list[Moment]:
         """As `Platform.timeline`."""

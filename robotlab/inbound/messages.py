@@ -12,6 +12,7 @@ from robotlab.errors import UsageError
 from robotlab.inbound import attachments, leaving
 from robotlab.inbound.commands import is_command, run_command, split_command
 from robotlab.inbound.typed_answers import Handled, TypedAnswer
+from robotlab.questions.model import ANYONE
 from robotlab.services import live_checks
 from robotlab.services.starting import Origin
 from robotlab.store.records import Thread
@@ -38,6 +39,10 @@ class _Message:
         self.is_chatting = bool(self.partner) and is_recent
         if not (is_recent or self.to_the_bot):
             self.partner = None
+        # Anything but a question may be an attempt to answer one, or a misspelt command.
+        is_a_question = event.addressed and event.text.rstrip().endswith(("?", "？"))
+        if thread and is_a_question and not (self.partner or event.for_someone_else):
+            self.partner = thread.partners.get(ANYONE)
         self.first, self.rest = split_command(event.text)
         self.name = self.first.removeprefix("/").lower()
         self.has_slash = self.first.startswith("/")
@@ -172,6 +177,8 @@ def _clear_answer(message: _Message) -> Handled | None:
 def _attempted_answer(message: _Message) -> Handled | None:
     if message.is_command or message.robots:
         return None
+    if message.is_chatting and message.partner and message.typed.is_an_onlookers_talk:
+        return None  # Their "yes" is for the robot.
     return message.typed.take_if_attempted(to_the_bot=message.to_the_bot and not message.partner)
 
 

@@ -208,6 +208,13 @@ class TypedAnswer:
         return any(kind_of(question).takes_any_text for question in self._mine)
 
     @property
+    def is_an_onlookers_talk(self) -> bool:
+        """Its writer has nothing to answer here, and uses no question's own words."""
+        text = self._message.text
+        theirs = any(self._by in question.people for question in self._shown)
+        return not (self._mine or theirs or any(_is_named(q, text) for q in self._shown))
+
+    @property
     def may_object(self) -> bool:
         """Whether it may be against an approval that its writer has a say in."""
         return any(self._doubts(question, self._message.text) for question in self._mine)

@@ -147,7 +147,9 @@ class Reloader:
                 bots = await calling.call(load_bots, config) if self._bots is None else self._bots
                 if self._bots is None:
                     modules.check_connections(config)
-                new = assemble(config, bots, names, live.store, live.clock)
+                new: Database = await calling.call(
+                    assemble, config, bots, names, live.store, live.clock
+                )
                 new.subscribers, new.jobs = live.subscribers, live.jobs
                 new.connectors.capabilities = live.connectors.capabilities
                 live.credentials |= new.credentials

@@ -121,7 +121,7 @@ class Thread:
     channel: str | None = None
     ref: str | None = None
     direct: bool = False
-    #: The robot that each person is talking to here.
+    #: The robot that each person is talking to here. Under "anyone", one that has been invited.
     partners: dict[str, str] = field(default_factory=dict)
     #: For each of those people, when they or their robot last spoke to the other.
     talked_at: dict[str, float] = field(default_factory=dict)

@@ -116,6 +116,39 @@ async def test_talk_to_it_never_answers_the_page_and_an_answer_never_reaches_it(
         assert (await desk.status(), len(model.requests)) == ("acknowledged", 6)
 
 
+async def test_a_question_to_the_bot_is_for_it_and_so_is_an_onlookers_yes():
+    model = ScriptedModel(*FOUND, RESTART, default="Shall I go on?")
+    async with assisted(model) as desk:
+        await desk.send()
+        await desk.ops.say("ana", "I am driving", to_bot=True)
+        assert len(model.requests) == 3
+        await desk.ops.say("eve", "what is going on here?", to_bot=True)
+        await desk.ops.say("eve", "yes")
+        assert (len(model.requests), await desk.status(), restarted) == (5, "paging", [])
+
+
+async def test_an_approval_that_the_resolution_overtakes_runs_nothing():
+    async with assisted(ScriptedModel(*FOUND, RESTART, "Never mind.")) as desk:
+        await desk.send()
+        # As on a busy server: both are stored before the assistant's run takes its turn.
+        desk.lab.platform.database.coordinator.takes_runs = False
+        await desk.ops.click("ana", "Approve")
+        await desk.send(alert(status="resolved"))
+        await desk.lab.restart()
+        assert not restarted and "so its approval is void" in desk.ops
+
+
+async def test_people_hear_how_a_fix_went_though_the_model_fails_after_it():
+    model = ScriptedModel(*FOUND, RESTART, default=ScriptedModel.error(400))
+    async with assisted(model) as desk:
+        await desk.send()
+        await desk.ops.click("ana", "Approve")
+        assert "It is up again." in desk.ops and "I could not finish" in desk.ops.last
+        await desk.send(alert(status="resolved"))
+        await desk.lab.advance("1h")
+        assert "No draft could be written" in desk.ops.last and "## Timeline" in desk.ops.last
+
+
 async def test_an_answer_to_the_page_approves_nothing_nor_the_reverse():
     async with assisted(ScriptedModel(*FOUND, RESTART, "Done."), quorum=2) as desk:
         await desk.send()

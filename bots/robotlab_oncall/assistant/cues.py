@@ -20,6 +20,8 @@ def opened(tx: Transaction, number: int, run: str) -> str:
     if thread is None and only_summaries:
         return ""
     notes.note_thread(tx, number, thread)
+    if not only_summaries:
+        tx.invite(run, chosen.name)
     # In a storm, findings would cost much and be read by nobody.
     since = tx.now.timestamp() - chosen.storm_period
     recent = [at for at in tx.records.get("assistant/begun", []) if at > since]

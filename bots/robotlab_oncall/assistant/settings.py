@@ -32,6 +32,7 @@ class Assistant(_Model):
     #: What it should know of your systems.
     prompt: str = ""
     vision: bool | None = None
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
     #: Functions, each as "module:name".
     tools: Texts = []
     #: The names of those that change nothing, and so need no approval.

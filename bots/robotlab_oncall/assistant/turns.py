@@ -21,7 +21,7 @@ from robotlab.robots import Gate, LimitReached, ToolError
 from robotlab_oncall import incidents
 from robotlab_oncall.assistant import approvers, briefing, cues, notes
 from robotlab_oncall.assistant.notes import Kind
-from robotlab_oncall.assistant.settings import OnlySummaries
+from robotlab_oncall.assistant.settings import Assistant, OnlySummaries
 from robotlab_oncall.assistant.toolbox import Toolbox
 from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.wording import one_line
@@ -72,9 +72,14 @@ async def take_turn(
     return None if evidence is None else Result(text, kind == "problem", evidence)
 
 
+def _in_force() -> Assistant:
+    if (chosen := settings().robot) is None:
+        raise Refused("The assistant has been turned off.")
+    return chosen
+
+
 def _begin(tx: Transaction, number: int) -> dict[str, Any]:
-    incident, chosen = incidents.load(tx, number), settings().robot
-    assert chosen
+    incident, chosen = incidents.load(tx, number), _in_force()
     with notes.changing(tx, number) as state:
         state.turns += 1
         state.working.append(state.turns)
@@ -115,6 +120,7 @@ def _robot(toolbox: Toolbox, number: int, turn: int, kind: Kind) -> Robot:
         api_base=chosen.api_base,
         api_key=chosen.api_key.get_secret_value() if chosen.api_key else None,
         vision=chosen.vision,
+        max_tokens=chosen.max_tokens,
         deadline="5m",
         max_refusals=1,
         local_tools=toolbox.functions,
@@ -165,8 +171,7 @@ def _spend(tx: Transaction, number: int, tokens: int) -> None:
 
 def _propose(tx: Transaction, number: int) -> dict[str, Any]:
     """The terms of an approval. Raises `Refused`, for the model, if nobody is to be asked."""
-    incident, chosen = incidents.load(tx, number), settings().robot
-    assert chosen
+    incident, chosen = incidents.load(tx, number), _in_force()
     if incident.status == "resolved":
         raise Refused("The incident is resolved.")
     if (audience := approvers.for_a_fix(tx, incident, chosen)) is None:

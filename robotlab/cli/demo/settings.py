@@ -62,6 +62,7 @@ def config(folder: Path) -> Config:
                 **(model() or {"model": "simulated", "vision": False}),
                 "tools": [f"{_TOOLS}:recent_deploys", f"{_TOOLS}:restart"],
                 "read_only": ["recent_deploys"],
+                "max_tokens": 300,
                 "review_after": "1s",
             },
         },
