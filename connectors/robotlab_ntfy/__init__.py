@@ -1,0 +1,5 @@
+"""RobotLab wakes people with ntfy. See docs/phones.md."""
+
+from robotlab_ntfy.connector import NtfyConnector
+
+__all__ = ["NtfyConnector"]

@@ -1,0 +1,5 @@
+"""RobotLab wakes people with Pushover's emergency priority. See docs/phones.md."""
+
+from robotlab_pushover.connector import PushoverConnector
+
+__all__ = ["PushoverConnector"]
