@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from robotlab.people.lines import printable, write
+from robotlab.times.marks import unmarked
 
 
 def show(text: str) -> None:
-    write(printable(text) + "\n", sys.stdout)
+    write(printable(unmarked(text)) + "\n", sys.stdout)
 
 
 def remark(text: str) -> None:
@@ -18,7 +19,7 @@ def remark(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    show(json.dumps(value, indent=2))
+    show(json.dumps(unmarked(value), indent=2))
 
 
 def show_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -255,11 +255,14 @@ def broadcast(
     return broadcasts.to_everyone(uow, ask, thread)
 
 
-def test_ladder(uow: UnitOfWork, actor: Actor, person: str) -> str:
-    """Page someone with a test, which climbs their real ladder until they acknowledge it."""
-    person = uow.directory.person(person)
+def send_test_page(uow: UnitOfWork, actor: Actor, person: str) -> str:
+    """It climbs their real ladder until they acknowledge it. Returns the question's id."""
     policy.check_may_test_ladder(uow, actor, person)
-    trial.begin(uow, person, actor.name)
+    return trial.begin(uow, person, actor.name)
+
+
+def test_ladder(uow: UnitOfWork, actor: Actor, person: str) -> str:
+    send_test_page(uow, actor, person := uow.directory.person(person))
     ladder = ladders.describe(ladders.ladder_of(uow, person))
     return f"The test has begun: {ladder}. To try every rung, acknowledge only the last."
 

@@ -341,7 +341,7 @@ def _json(body: dict[str, Any], status: int) -> web.Response:
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     return web.Response(
-        text=json.dumps(body, default=_as_json) + "\n",
+        text=json.dumps(unmarked(body), default=_as_json) + "\n",
         status=status,
         headers=headers,
         content_type="application/json",

@@ -15,6 +15,7 @@ from robotlab.services.recovery import restoring
 from robotlab.services.starting import RunInput, start_run
 from robotlab.store.database import Database
 from robotlab.store.unit_of_work import UnitOfWork
+from robotlab.times.marks import format_time
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -102,4 +103,4 @@ class Schedule(Automatic, Timed):  # type: ignore[override]
     def _input(self, due: float) -> RunInput:
         local = datetime.fromtimestamp(due, self.cron.zone)
         params = stored_params({"due": local.isoformat(timespec="seconds")})
-        return RunInput(f"{self.name}, due {local:%Y-%m-%d %H:%M %Z}", params=params, heading=False)
+        return RunInput(f"{self.name}, due {format_time(due)}", params=params, heading=False)

@@ -26,6 +26,8 @@ def routes(platform: Platform) -> list[web.RouteDef]:
         web.post("/console/commands/{id}", site.form(commands.start)),
         web.get("/console/people", site.page(people.listing)),
         web.post("/console/people", site.form(people.set_presence)),
+        web.post("/console/ladder", site.form(people.try_ladder)),
+        web.get("/console/ladder", site.page(people.listing)),
         web.get("/console/broadcasts", site.page(broadcasts.listing)),
         web.get("/console/pages/{name}", site.page(bot_pages.show)),
         *site.routes(),

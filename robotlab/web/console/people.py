@@ -1,12 +1,14 @@
-"""People, their presence, and setting one's own."""
+"""People and their presence. A person sets their own, and tests their own ladder."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast, get_args
 
-from robotlab.errors import UsageError
+from robotlab.errors import Refused, UsageError
 from robotlab.questions.presence import Presence, PresenceState
-from robotlab.services import presence
+from robotlab.services import operations, presence
+from robotlab.services.views import ladders
 from robotlab.times.periods import parse_when
 from robotlab.web.console import paging
 from robotlab.web.console.rendering import local_time
@@ -38,6 +40,7 @@ def listing(viewer: Viewer) -> View:
         "page": page,
         "people": [row(name) for name in page.rows],
         "form": _as_it_is(viewer),
+        "ladder": ladders.ladder_of(uow, viewer.name),
         "configured": directory.people[viewer.name].stand_in,
         "others": [name for name in names if name != viewer.name],
     }
@@ -52,6 +55,16 @@ def set_presence(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect:
         view = listing(viewer)
         return replace(view, values={**view.values, "form": form}, notice=str(mistake), status=422)
     return Redirect(address(_PEOPLE, set="yes"))
+
+
+def try_ladder(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect:
+    try:
+        page = viewer.once(
+            form, partial(operations.send_test_page, viewer.uow, viewer.actor, viewer.name)
+        )
+    except (Refused, UsageError) as refusal:
+        return replace(listing(viewer), notice=str(refusal), status=422)
+    return Redirect(f"/console/questions/{page}")
 
 
 def _as_it_is(viewer: Viewer) -> dict[str, str]:

@@ -13,7 +13,7 @@ from robotlab.questions.kinds.form import form_of
 from robotlab.questions.model import QuestionState
 from robotlab.questions.wording import status_line, tries_left
 from robotlab.services import policy
-from robotlab.services.views import questions
+from robotlab.services.views import ladders, questions
 from robotlab.services.views.runs import RunInfo
 from robotlab.text import clip
 from robotlab.web.console import broadcasts, paging
@@ -99,7 +99,9 @@ def page_of(viewer: Viewer, question: QuestionState) -> View:
     if kind_of(question).is_broadcast:
         tally = broadcasts.recipients(viewer, question)
         return View("question.html", "Broadcast", "/console/broadcasts", values | tally)
-    return View("question.html", f"Question {question.label}", _HOME, values)
+    is_rung = question.priority != "routine" and viewer.name in question.people
+    reach = {"reach": ladders.reach(viewer.uow, question, viewer.name)} if is_rung else {}
+    return View("question.html", f"Question {question.label}", _HOME, values | reach)
 
 
 def named(viewer: Viewer) -> QuestionState:

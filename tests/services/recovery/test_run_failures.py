@@ -25,7 +25,7 @@ async def test_its_room_is_told_which_run_it_was():
         await lab.advance("20m")
         [run], [notice] = await lab.platform.runs(), lab.chat.messages
         assert notice.text == (
-            f"Run {run.id} (sample:sweep, due 2027-01-04 09:20 UTC) stopped at sweep: "
+            f"Run {run.id} (sample:sweep, due Mon 04 Jan 2027 09:20 UTC) stopped at sweep: "
             "OSError: disk gone"
         )
         mended = Bot("sample")
