@@ -16,7 +16,7 @@ def test_every_command_takes_a_config_and_is_documented_with_its_options():
             commands += inner.values()
             continue
         options = [name for p in command.params for name in p.opts if name.startswith("--")]
-        assert "--config" in options
+        assert ("--config" in options) == (command.name != "mcp")  # which runs on other machines
         assert [option for option in options if option not in page] == []
 
 
