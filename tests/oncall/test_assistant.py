@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from robotlab import ConfigError, File
-from robotlab.testing import ScriptedModel
-from robotlab_oncall import get_incident
-from tests.oncall.desk import alert, desk_with
+from robotlab.testing import FakeClock, Lab, ScriptedModel
+from robotlab_oncall import bot, get_incident
+from tests.oncall.desk import MONDAY, PEOPLE, alert, desk_with, serving, table
 from tests.oncall.ops_tools import restarted
 
 call = ScriptedModel.call
@@ -19,12 +19,16 @@ def nothing_restarted():
     restarted.clear()
 
 
-def assisted(model, **settings):
+def assistant(**settings):
     tools = [
         f"tests.oncall.ops_tools:{name}" for name in ("recent_deploys", "restart", "drop_slot")
     ]
     usual = {"model": "scripted", "tools": tools, "read_only": ["recent_deploys"]}
-    return desk_with(model=model, assistant=usual | settings)
+    return usual | settings
+
+
+def assisted(model, **settings):
+    return desk_with(model=model, assistant=assistant(**settings))
 
 
 async def test_it_posts_findings_with_the_calls_that_it_really_made_and_then_proposes_a_fix():
@@ -96,6 +100,25 @@ async def test_a_hanging_model_delays_no_page():
         await desk.lab.clock.advance("5m")
         await until_paged(2)
         assert desk.pages() == [("09:00", "ana"), ("09:05", "chi")]
+
+
+async def test_a_proposal_that_rings_a_phone_holds_back_no_pages_ring():
+    people = {name: {} for name in PEOPLE} | {"ana": {"phone": "+15550100001"}}
+    rooms = {name: f"local:{name}" for name in ("ops", "fallback")}
+    config = {"rooms": rooms, "oncall": table(assistant=assistant(per_hour=1))}
+    model = ScriptedModel(*FOUND, RESTART)
+    lab = Lab(bot, people=people, config=config, model=model, clock=FakeClock(MONDAY))
+    async with lab, serving(lab) as desk:
+        await desk.send()
+        await desk.command("chi", "/oncall ack 1")
+        await lab.advance("30s")
+        await desk.send(group="second")
+        await lab.advance("1m")
+        rings = lab.phone("ana").rings
+        assert [(one.at - MONDAY.timestamp(), "restart" in one.text) for one in rings] == [
+            (pytest.approx(60), True),
+            (pytest.approx(90), False),
+        ]
 
 
 async def test_talk_to_it_never_answers_the_page_and_an_answer_never_reaches_it():

@@ -24,8 +24,9 @@ class Phone:
     address: str
     next_code: int = 10
     coded_at: float | None = None
-    #: By rung: when it has lately rung, and the id of its latest ring.
+    #: By rung: when it has lately rung, when that was for a page, and the id of its latest ring.
     rang: dict[str, list[float]] = field(default_factory=dict)
+    paged: dict[str, list[float]] = field(default_factory=dict)
     latest: dict[str, str] = field(default_factory=dict)
     #: Until then, a reply with no code could be meant for an earlier text.
     unsure_until: float = 0.0
@@ -42,9 +43,10 @@ class Phone:
     def save(self, uow: UnitOfWork) -> None:
         uow.tx.put(Document(owner=_OWNER, key=self.address, value=asdict(self)))
 
-    def free_at(self, uow: UnitOfWork, rung: str) -> float:
-        """When this rung may next ring."""
-        times, most = self.rang.get(rung, []), _MOST_CALLS if rung == CALL else _MOST_OTHERS
+    def free_at(self, uow: UnitOfWork, rung: str, *, pages: bool) -> float:
+        """When this rung may next ring. Only other pages count against one that `pages`."""
+        times = (self.paged if pages else self.rang).get(rung, [])
+        most = _MOST_CALLS if rung == CALL else _MOST_OTHERS
         free = times[-1] + _PAUSE if times else 0.0
         if len(times) >= most:
             free = max(free, times[-most] + _WINDOW)
@@ -54,8 +56,10 @@ class Phone:
             return uow.now + _PAUSE
         return free
 
-    def count(self, rung: str, now: float) -> None:
+    def count(self, rung: str, now: float, *, pages: bool) -> None:
         self.rang = self.rang | {rung: [*self.rang.get(rung, []), now][-_MOST_OTHERS:]}
+        if pages:
+            self.paged = self.paged | {rung: [*self.paged.get(rung, []), now][-_MOST_OTHERS:]}
 
     def take_codes(self, uow: UnitOfWork, count: int) -> int:
         """Returns the first of them."""

@@ -71,7 +71,8 @@ def _take_due(uow: UnitOfWork, climb: Climb, question: QuestionState) -> list[st
 
 def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
     phone = Phone.load(uow, uow.directory.people[person].phones[rung])
-    if (free_at := phone.free_at(uow, rung)) > uow.now:
+    pages = any(question.priority == "page" for _, question in due)
+    if (free_at := phone.free_at(uow, rung, pages=pages)) > uow.now:
         for climb, _ in due:
             climb.held[rung] = free_at
         return
@@ -99,7 +100,7 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
     uow.tx.put(ring)
     phone.latest = phone.latest | {rung: ring.id}
     if not all(TEST in question.metadata for question in questions):  # It must delay no page.
-        phone.count(rung, uow.now)
+        phone.count(rung, uow.now, pages=pages)
     phone.save(uow)
     detail = f"{person} by {rung}" + (f", with {len(due) - 1} more" if len(due) > 1 else "")
     for climb, question in due:
