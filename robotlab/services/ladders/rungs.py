@@ -16,12 +16,12 @@ def written(uow: UnitOfWork, person: str) -> list[Rung]:
     chat = next(iter(uow.directory.addresses(person)))
     if known.ladder:
         return [Rung(after, chat if by == CHAT else by) for after, by in known.ladder]
-    served = [by for by in known.phones if uow.connectors.phone_for(by)]
-    ladder = sorted(Rung(_USUAL_DELAYS.get(by, 0.0), by) for by in served)
+    ladder = sorted(Rung(_USUAL_DELAYS.get(by, 0.0), by) for by in known.phones)
     if chat != LOCAL or LOCAL in uow.connectors.names:
         return [Rung(0.0, chat), *ladder]
     # With no chat, there is nothing to wait for.
-    return [Rung(after - ladder[0].after, by) for after, by in ladder]
+    first = next((after for after, by in ladder if uow.connectors.phone_for(by)), 0.0)
+    return [Rung(max(after - first, 0.0), by) for after, by in ladder]
 
 
 def usable(uow: UnitOfWork, person: str) -> list[Rung]:
@@ -39,4 +39,7 @@ def problem(uow: UnitOfWork, person: str, by: str) -> str:
         if not uow.directory.is_complete:  # A service that has yet to be read may give it.
             return ""
         return f"There is no {by} address. Add one under [people.{person}]."
-    return f"Nothing sends it. Add a [{'twilio' if by in (SMS, CALL) else by}] table."
+    table = "twilio" if by in (SMS, CALL) else by
+    if uow.connectors.is_switched_off(table):
+        return "Only `robotlab serve` sends it."
+    return f"Nothing sends it. Add a [{table}] table."

@@ -54,11 +54,10 @@ def describe(ladder: list[RungInfo]) -> str:
 
 
 def problems(uow: UnitOfWork) -> list[str]:
-    """The rungs and phones that cannot work, each with its remedy."""
+    """The rungs that cannot work, each with its remedy."""
     sentences = []
-    for name, person in uow.directory.people.items():
-        ways = [rung.by for rung in rungs.written(uow, name)] if person.ladder else person.phones
-        found = {by: why for by in ways if (why := rungs.problem(uow, name, by))}
+    for name in uow.directory.people:
+        found = {rung.by: rung.problem for rung in ladder_of(uow, name) if rung.problem}
         for why in dict.fromkeys(found.values()):
             failing = " or ".join(by for by in found if found[by] == why)
             sentences.append(f"{name} cannot be reached by {failing}. {why}")
