@@ -11,6 +11,7 @@ from robotlab.bot.triggers.automatic import Automatic
 from robotlab.bot.triggers.base import Trigger
 from robotlab.clock import Clock
 from robotlab.config import Config
+from robotlab.connector.base import capabilities_of
 from robotlab.errors import ConfigError, UsageError
 from robotlab.names import is_within
 from robotlab.registry import Registry, registry_var
@@ -52,6 +53,9 @@ def assemble(
     sources = {key: source for bot in bots for key, source in bot.audiences.items()}
     database = kind(store, clock, config, names, sources)
     database.registry = registry
+    for connector in registry.connectors:  # The command line, too, must know that it is a phone.
+        if (can := capabilities_of(connector)).rungs:
+            database.connectors.capabilities[connector.name] = can
     database.credentials = credentials_in(registry.settings)
     database.scope = PlatformScope(database)
     return database
