@@ -82,6 +82,7 @@ class Lifecycle:
         names = [connector.name for connector in connectors]
         self.database = database = install(config, bots, connectors=names, clock=clock)
         self.connectors = {c.name: c for c in [*connectors, *database.registry.connectors]}
+        database.connector_objects = self.connectors
         database.credentials |= credentials_in(tables)
         for connector in self.connectors.values():
             config.check_public_url(connector)

@@ -23,7 +23,7 @@ from robotlab_oncall.history import (
     open_incidents,
 )
 from robotlab_oncall.importing import command
-from robotlab_oncall.scheduling import feeds, handovers
+from robotlab_oncall.scheduling import feeds, handovers, user_groups
 from robotlab_oncall.scheduling.ical import refreshing
 
 __all__ = [

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from robotlab import Context, Refused, Transaction, UsageError, seconds, suggest
+from robotlab import Context, Refused, Transaction, UsageError, format_time, seconds, suggest
 from robotlab_oncall import incidents
 from robotlab_oncall.alerting import alerts, archive, chat_services
 from robotlab_oncall.alerting.payloads import Alert, Report
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.incidents import Incident
-from robotlab_oncall.scheduling import chat_schedules, rota
+from robotlab_oncall.scheduling import chat_cover, chat_schedules, rota
 from robotlab_oncall.settings import Policy, Step
-from robotlab_oncall.wording import one_line, span, when
+from robotlab_oncall.wording import one_line, span
 
 _MOST_LISTED = 30
 _LONGEST_TIMELINE = 100
@@ -63,7 +63,7 @@ async def page(ctx: Context, target: str, text: str) -> str:
         incidents.begin(tx, incident)
         reply = f"Opened incident {incident.number}" + (f", in the room {room}." if room else ".")
         if until := rota.held_until(tx, policy, tx.now):
-            reply += f" Its policy pages nobody until {when(until, tx.timezone(ctx.user or ''))}."
+            reply += f" Its policy pages nobody until {format_time(until)}."
             reply += f" To page now: /oncall escalate {incident.number}"
         return reply
 
@@ -132,6 +132,12 @@ async def overrides(ctx: Context) -> str:
 async def remove(ctx: Context, override: str) -> str:
     """Remove an override, by its number."""
     return await _carry_out(ctx, "remove", override)
+
+
+@_change("oncall cover")
+async def cover(ctx: Context, period: str = "") -> str:
+    """Ask others to take your shifts: "next", or a period. Or list requests, or "withdraw 3"."""
+    return await _carry_out(ctx, "cover", period)
 
 
 @_change("oncall maintenance", complete={"service": lambda: settings().services})
@@ -207,12 +213,12 @@ def _list_incidents(tx: Transaction, user: str | None, text: str) -> str:
 
 def _show_incident(tx: Transaction, user: str | None, text: str) -> str:
     text, _, start = text.lower().partition(" from ")
-    incident, zone = _incident(tx, text), tx.timezone(user or "")
+    incident = _incident(tx, text)
     if start:
         if not (start.isdecimal() and 1 <= int(start) <= incident.archived):
             raise UsageError(f"Incident {incident.number} has no entry {start[:40]!r}.")
         return _whole_alerts(tx, incident, int(start))
-    entries = [f"{when(at, zone)}  {what}" for at, what in incidents.timeline(tx, incident)]
+    entries = [f"{format_time(at)}  {what}" for at, what in incidents.timeline(tx, incident)]
     if len(entries) > _LONGEST_TIMELINE:
         entries[1:-_LONGEST_TIMELINE] = ["…"]
     heading = f"{incident.heading} [{_state(tx, incident)}]"
@@ -302,6 +308,7 @@ _ACTIONS: dict[str, Callable[[Transaction, str | None, str], str]] = {
     "override": chat_schedules.add_override,
     "overrides": chat_schedules.list_overrides,
     "remove": chat_schedules.remove_override,
+    "cover": chat_cover.arrange_cover,
     "maintenance": chat_services.arrange_maintenance,
     "heartbeats": chat_services.list_heartbeats,
     "incidents": _list_incidents,

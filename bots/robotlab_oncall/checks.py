@@ -34,6 +34,7 @@ def check_names() -> None:
                 layer.rotation = [list(map(_person, turn)) for turn in layer.rotation]
             for override in schedule.overrides:
                 override.person = _person(override.person)
+                override.in_place_of = override.in_place_of and _person(override.in_place_of)
     for name, policy in chosen.policies.items():
         rooms[f"policies.{name}.fallback_room"] = policy.fallback_room
         for position, step in enumerate(policy.steps):

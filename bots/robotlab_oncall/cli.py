@@ -16,7 +16,7 @@ from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import rota
 from robotlab_oncall.scheduling.ical import refreshing
 from robotlab_oncall.scheduling.walltime import exact_instant
-from robotlab_oncall.wording import names, span, when
+from robotlab_oncall.wording import in_zone, names, span, when
 
 At = Annotated[
     str,
@@ -58,7 +58,7 @@ async def _read_calendars(schedules: list[str], at: str) -> None:
 def _who(tx: Transaction, name: str, at: str) -> tuple[str, Any]:
     moment = _moment(tx, at, settings().schedules[name].timezone)
     duty, change = rota.duty(tx.records, name, moment), rota.next_change(tx, name, moment)
-    return rota.describe(tx, name, moment), {
+    return rota.describe(tx, name, moment, in_zone(settings().schedules[name].timezone)), {
         "schedule": name,
         "at": _utc(moment),
         "people": duty.people,

@@ -19,6 +19,7 @@ from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import span
 
 Status = Literal["paging", "held", "acknowledged", "snoozed", "unanswered", "resolved"]
+_MOST_LISTED = 10
 _ANSWERED = ("acknowledged", "snoozed", "resolved")
 _ROOM_FOR_ALERTS = 1_000_000
 #: Keys of a message's metadata: the incident that a page is for, and the call that a notice ends.
@@ -128,6 +129,15 @@ def save(tx: Transaction, incident: Incident) -> None:
 def still_open(tx: Transaction, limit: int | None = None) -> list[Incident]:
     """Newest first."""
     return [load(tx, n) for n in tx.records.list("open/", reverse=True, limit=limit).values()]
+
+
+def handover(tx: Transaction, schedule: str) -> str:
+    """The open incidents, for someone who is taking over a schedule."""
+    theirs = [one for one in still_open(tx) if f"oncall:{schedule}" in one.policy.audience]
+    lines = [f"{one.heading} [{one.status}]" for one in theirs[:_MOST_LISTED]]
+    if len(theirs) > _MOST_LISTED:
+        lines.append(f"…and {len(theirs) - _MOST_LISTED} more.")
+    return "\n".join(["Still open:", *lines]) if lines else "No incident is open."
 
 
 def log(tx: Transaction, incident: Incident, text: str, *, say: bool = False) -> None:

@@ -1,8 +1,10 @@
 """Names, times and spans as people read them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, tzinfo
+
+ShowTime = Callable[[datetime | float], str]
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -12,8 +14,13 @@ def names(people: Sequence[str]) -> str:
 
 
 def when(at: datetime | float, zone: tzinfo = UTC) -> str:
+    """For the terminal. A message takes `format_time`, which each reader sees in their own zone."""
     moment = at if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
     return f"{moment.astimezone(zone):%a %d %b %Y %H:%M %Z}"
+
+
+def in_zone(zone: tzinfo) -> ShowTime:
+    return lambda at: when(at, zone)
 
 
 def span(seconds: float) -> str:

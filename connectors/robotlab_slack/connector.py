@@ -34,7 +34,7 @@ from robotlab_slack.api import Api, Json
 from robotlab_slack.directory import Directory
 from robotlab_slack.inbound import Inbound
 from robotlab_slack.manifest import EVENTS_PATH, build_manifest
-from robotlab_slack.members import read_listing
+from robotlab_slack.members import read_listing, set_members
 from robotlab_slack.posting import Poster
 from robotlab_slack.reading import Reader, is_from_a_person
 from robotlab_slack.socket_mode import Socket
@@ -66,10 +66,12 @@ class SlackConnector(Connector):
         signing_secret: str | SecretStr | None = None,
         api_url: str = credentials.API_URL,
         rate_factor: float = 1,
+        user_token: str | SecretStr | None = None,
     ) -> None:
         self._bot_token = credentials.reveal(bot_token)
         self._app_token = credentials.reveal(app_token)
         self._signing_secret = credentials.reveal(signing_secret)
+        self._user_token = credentials.reveal(user_token)
         self._api_url = api_url
         self._rate_factor = rate_factor
         self._opened = AsyncExitStack()
@@ -105,7 +107,7 @@ class SlackConnector(Connector):
         return build_manifest(commands, name, request_url, needs)
 
     async def start(self, host: Host) -> None:
-        credentials.check_shapes(self._bot_token, self._app_token, self._signing_secret)
+        self._check_shapes()
         self._api = Api(
             self._bot_token, self._api_url, host.clock, RateLimiter(host), self._rate_factor
         )
@@ -139,7 +141,7 @@ class SlackConnector(Connector):
         return self._socket.health() if self._socket else Health()
 
     async def check(self) -> Sequence[str]:
-        credentials.check_shapes(self._bot_token, self._app_token, self._signing_secret)
+        self._check_shapes()
         problems: list[str] = []
         clock = Clock()
         api = Api(self._bot_token, self._api_url, clock)
@@ -172,13 +174,28 @@ class SlackConnector(Connector):
     async def read_directory(self, known: Collection[str]) -> Listing:
         if self._app:
             return await read_listing(self._api, self._me, self._clock)
-        credentials.check_shapes(self._bot_token, self._app_token, self._signing_secret)
+        self._check_shapes()
         clock = Clock()
         api = Api(self._bot_token, self._api_url, clock)
         try:
             return await read_listing(api, await credentials.identify(api, clock), clock)
         finally:
             await api.close()
+
+    async def set_group(self, name: str, addresses: Sequence[str]) -> None:
+        if self._app:
+            await set_members(self._api, name, addresses, self._user_token)
+            return
+        self._check_shapes()
+        api = Api(self._bot_token, self._api_url, Clock())
+        try:
+            await set_members(api, name, addresses, self._user_token)
+        finally:
+            await api.close()
+
+    def _check_shapes(self) -> None:
+        credentials.check_shapes(self._bot_token, self._app_token, self._signing_secret)
+        credentials.check_user_token(self._user_token)
 
     def routes(self) -> Sequence[web.RouteDef]:
         return [web.post(EVENTS_PATH, self._serve)] if self._signing_secret else []

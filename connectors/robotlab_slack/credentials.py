@@ -20,6 +20,7 @@ API_URL = "https://slack.com/api/"
 
 _BOT_TOKEN = 'the Bot User OAuth Token ("xoxb-…"), from OAuth & Permissions'
 _APP_TOKEN = 'an app-level token ("xapp-…") with connections:write, from Basic Information'
+_USER_TOKEN = 'an admin\'s User OAuth Token ("xoxp-…"), from OAuth & Permissions'
 _INDISPENSABLE_SCOPES = {"chat:write", "users:read"}
 _RATE_LIMITS_SAT_OUT = 3
 
@@ -30,6 +31,7 @@ class SlackSettings(BaseModel):
     bot_token: SecretStr
     app_token: SecretStr | None = None
     signing_secret: SecretStr | None = None
+    user_token: SecretStr | None = None
     api_url: str = Field(default=API_URL, pattern=r"^https?://")
     rate_factor: float = Field(default=1, ge=0.1, le=10_000)
 
@@ -56,6 +58,11 @@ def check_shapes(bot_token: str, app_token: str, signing_secret: str) -> None:
             "[slack] needs app_token (for Socket Mode) or signing_secret (for HTTP), "
             "or the bot would hear nothing."
         )
+
+
+def check_user_token(token: str) -> None:
+    if token and (not _fits_a_header(token) or token.startswith(("xapp-", "xoxb-"))):
+        raise ConfigError(f"slack.user_token must be {_USER_TOKEN}.")
 
 
 def _fits_a_header(token: str) -> bool:

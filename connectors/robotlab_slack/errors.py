@@ -31,6 +31,7 @@ _UNCERTAIN = {"fatal_error", "internal_error", "update_failed"}
 _INVITE = "Invite it there with /invite."
 _NEW_TOKEN = "Copy the token again from the app's settings at api.slack.com/apps."
 _NO_SUCH_MEMBER = "{target} is not an active member that the bot can reach. Check it in [people]."
+_NOT_ALL_MEMBERS = "not all of {target} are full, active members. Check them in [people]."
 _NO_THREAD = "the thread in {target} is gone or takes no replies. Start again in a new one."
 _ARCHIVED = "{target} is archived. Unarchive it, or use another channel."
 _REMEDIES = {
@@ -53,6 +54,12 @@ _REMEDIES = {
     "cannot_dm_bot": "{target} is a bot. Put a person's member id in [people].",
     "missing_scope": "the token lacks the scope {needed}. Add it, and reinstall the app.",
     "plan_upgrade_required": "user groups need a paid plan. List people in [people] instead.",
+    "permission_denied": (
+        "this workspace lets only some people edit user groups. Set slack.user_token to the "
+        "User OAuth Token of an admin who has installed the app."
+    ),
+    "invalid_users": _NOT_ALL_MEMBERS,
+    "failed_for_some_users": _NOT_ALL_MEMBERS,
     "not_allowed_token_type": f"the token is of the wrong kind. {_NEW_TOKEN}",
     "not_authed": f"there is no token. {_NEW_TOKEN}",
     "invalid_auth": f"the token is not valid. {_NEW_TOKEN}",

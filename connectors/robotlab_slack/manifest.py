@@ -32,6 +32,7 @@ EXTRAS = {
         ["subteam_created", "subteam_members_changed", "subteam_updated", "user_change"],
     ),
     "files": Extra(["files:read", "files:write"]),
+    "groups": Extra(["usergroups:read", "usergroups:write"]),
     "reactions": Extra(["reactions:read"], ["reaction_added"]),
 }
 
@@ -70,12 +71,15 @@ def build_manifest(
         features["slash_commands"] = slash_commands
     events = ["app_mention", *(f"message.{kind}" for kind in _CONVERSATIONS)]
     events += [event for extra in _extras(needs) for event in extra.events]
+    scopes = {
+        "bot": [scope for scope in scopes_for(needs) if slash_commands or scope != "commands"]
+    }
+    if "groups" in needs:  # for `user_token`
+        scopes["user"] = ["usergroups:write"]
     return {
         "display_information": {"name": name},
         "features": features,
-        "oauth_config": {
-            "scopes": {"bot": [s for s in scopes_for(needs) if slash_commands or s != "commands"]}
-        },
+        "oauth_config": {"scopes": scopes},
         "settings": {
             "event_subscriptions": {**delivery, "bot_events": events},
             "interactivity": {"is_enabled": True, **delivery},

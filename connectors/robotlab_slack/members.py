@@ -1,11 +1,13 @@
-"""The workspace's members and user groups, for `[directory.slack]`."""
+"""The workspace's members and user groups, for `[directory.slack]`; and setting a group."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from robotlab import RobotLabError
 from robotlab.connector import Account, Clock, DirectoryEvent, Listing, TryLater, UserGroup
 from robotlab_slack.api import Api, Json
 from robotlab_slack.directory import Identity, belongs
+from robotlab_slack.errors import Rejected
 
 _PAGE = 200
 _RATE_LIMITS_SAT_OUT = 8
@@ -22,6 +24,17 @@ async def read_listing(api: Api, me: Identity, clock: Clock) -> Listing:
             "`robotlab slack manifest`, so that it has users:read.email, and reinstall it."
         )
     return Listing(accounts, groups)
+
+
+async def set_members(api: Api, handle: str, users: Sequence[str], user_token: str) -> None:
+    """It writes only if the group differs, so it is cheap to repeat."""
+    groups = (await api.read("usergroups.list", include_users="true"))["usergroups"]
+    group = next((one for one in groups if one["handle"].casefold() == handle), None)
+    if group is None or group.get("date_delete"):
+        raise Rejected(f"Slack has no user group @{handle}. Make it, or enable it.", "no_subteam")
+    if set(group.get("users") or ()) != set(users):
+        change = {"usergroup": group["id"], "users": ",".join(users)}
+        await api.write("usergroups.users.update", **change, token=user_token or None)
 
 
 async def _users(api: Api, clock: Clock) -> list[Json]:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar, Unpack, cast
 from weakref import ref
 
 from robotlab import limits
+from robotlab.bot import user_groups
 from robotlab.bot.completion import Completer
 from robotlab.bot.pages import Page
 from robotlab.bot.transactions import Transaction
@@ -74,6 +75,7 @@ class Bot:
         self.audiences: dict[str, AudienceSource] = {}
         self.connector_makers: list[Callable[[], Connector | None]] = []
         self.configurers: list[Callable[[Bot], object]] = []
+        self.group_listers: list[Callable[[], Collection[str]]] = []
         self.repeats: list[Repeat] = []
         self.load_handlers: list[Callable[[], object]] = []
         self.directory_handlers: list[Callable[[], Coroutine[Any, Any, object]]] = []
@@ -292,6 +294,14 @@ class Bot:
         self.configurers.append(function)
         return function
 
+    def sets_groups(self, function: F) -> F:
+        """A function that gives, from the settings, the user groups that `set_group` will set.
+
+        They are checked at each load, and services are asked for the right only if there are any.
+        """
+        self.group_listers.append(function)
+        return function
+
     def repeat(self, function: F) -> F:
         """An async function that is called at start-up, and again after the duration it returns."""
         named = getattr(function, "func", function)  # A partial has no name of its own.
@@ -377,6 +387,13 @@ class Bot:
     async def read(self, look: Callable[[Transaction], T]) -> T:
         """`transaction` for work that only reads. It is not recorded, so a replay reads afresh."""
         return await self._database.read(lambda uow: look(Transaction(uow, self.name)))
+
+    async def set_group(self, group: str, people: Sequence[str]) -> list[str]:
+        """Make these the only members of a service's user group, such as "slack:oncall".
+
+        Returns those who have no address there. It tries once, and raises as `Connector.send` does.
+        """
+        return await user_groups.set_group(self._database, group, people)
 
     @property
     def public_url(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextvars import Context, copy_context
 from weakref import ref
 
+from robotlab.bot import user_groups
 from robotlab.bot.bot import Bot
 from robotlab.bot.builtin_commands import UMBRELLA
 from robotlab.bot.loading import load_bots
@@ -116,6 +117,11 @@ def _configured(config: Config, bot: Bot) -> list[tuple[str, Trigger]]:
 def needs_of(registry: Registry) -> frozenset[str]:
     """For `Connector.needs`."""
     needs = {need for one in registry.all(Trigger) for need in one.needs}
+    context = copy_context()
+    context.run(registry_var.set, registry)
+    # For a manifest, a bot may have no settings yet.
+    bots = [b for b in registry.all(Bot) if b in registry.settings_by_bot or not b.settings_model]
+    needs |= {"groups" for bot in bots for groups in bot.group_listers if context.run(groups)}
     return frozenset(needs | {"files" for bot in registry.all(Bot) if bot.files})
 
 
@@ -132,6 +138,8 @@ def _validate(database: Database) -> None:
         try:
             for page in bot.pages:
                 database.directory.check_is_trusted(page.allow)
+            for group in (group for groups in bot.group_listers for group in groups()):
+                user_groups.check(database, group)
             for handler in bot.load_handlers:
                 handler()
         except UsageError as error:

@@ -39,8 +39,15 @@ class Transaction:
         self._uow.directory.check_audience(names)
         return self._uow.directory.resolve(names, (at or self.now).timestamp())
 
-    def timezone(self, person: str) -> ZoneInfo:
-        return self._uow.directory.zone(person)
+    def timezone(self, person: str, default: ZoneInfo | None = None) -> ZoneInfo:
+        """`default`, or else UTC, is for someone whose zone is not known."""
+        known = self._uow.directory.people.get(person)
+        is_known = known and known.timezone
+        return default if default and not is_known else self._uow.directory.zone(person)
+
+    def is_quiet(self, person: str, at: datetime) -> bool:
+        """Whether a time is within someone's quiet hours."""
+        return self._uow.directory.presence(person, at.timestamp()).quiet_until is not None
 
     def read_time(self, text: str, zone: ZoneInfo, after: datetime | None = None) -> datetime:
         """The moment that typed text such as "Monday 9:00" or "2h" means, counted from `after`."""

@@ -166,6 +166,13 @@ class Connector(ABC):
         """
         raise NotImplementedError
 
+    async def set_group(self, name: str, addresses: Sequence[str]) -> None:
+        """Make these, of which there is at least one, the only members of a user group.
+
+        It is also called on a connector that is not started. It raises as `send` does.
+        """
+        raise Undeliverable(f"The {self.name} connector cannot set a group's members.")
+
 
 def capabilities_of(connector: Connector) -> Capabilities:
     """What it declares, less what it has no method for."""

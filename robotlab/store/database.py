@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from robotlab.backoff import backoff
 from robotlab.clock import Clock
 from robotlab.config import Config
+from robotlab.connector import Connector
 from robotlab.errors import StoreError
 from robotlab.registry import Registry, registry_var
 from robotlab.scope import Scope, spawn
@@ -41,6 +42,8 @@ class Database:
         self.started_at = clock.now()
         self.config = config
         self.connectors = ActiveConnectors(config, connectors)
+        #: A platform fills these in. Unlike `connectors`, they last through a reload.
+        self.connector_objects: Mapping[str, Connector] = {}
         self.directory = Directory(config, connectors, audiences or {})
         #: Taken out of the errors that are stored or posted.
         self.credentials: set[str] = set()

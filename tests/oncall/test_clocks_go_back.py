@@ -110,7 +110,8 @@ async def test_anas_shift_lasts_169_hours():
     start = datetime(2027, 10, 24, tzinfo=UTC)
     async with night(start=start, schedules__primary__overrides=[]) as it:
         reply = await it.command("ana", "/oncall shifts")
-        assert "Mon 25 Oct 2027 09:00 CEST to Mon 01 Nov 2027 09:00 CET (7d1h," in reply
+        # Mon 25 Oct 2027 09:00 CEST, and Mon 01 Nov 2027 09:00 CET
+        assert "<date 1824447600> to <date 1825056000> (7d1h," in reply
 
 
 async def test_an_override_until_a_bare_0215_is_asked_which_one():

@@ -25,7 +25,7 @@ async def test_when_whoever_is_on_call_leaves_their_page_moves_on_and_the_gap_is
         await corp.deactivate(lab, "ana")
 
         assert "It is down" in corp.told("dee")
-        assert "Nobody is on call for primary from Mon 04 Jan 2027 09:00" in corp.told("ben")
+        assert "Nobody is on call for primary from Mon 04 Jan 2027 10:00 CET" in corp.told("ben")
         assert "ana has left" in await lab.command("ben", "/oncall override ana for 1h")
 
 

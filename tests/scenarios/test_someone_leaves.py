@@ -1,6 +1,6 @@
 """A company of 150 lists nobody in robotlab.toml, and Eve's Slack account is deactivated."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import robotlab_oncall
 from robotlab import Bot, Context
@@ -60,7 +60,8 @@ async def test_she_loses_her_vote_the_pager_stays_and_her_team_hears_of_the_gap(
             await slack.click(CHI, card, "Approve")
             await slack.wait_for("Release approved by ben and chi.")
 
-            gap = "Nobody is on call for primary from Mon 11 Jan 2027 08:00 UTC"
+            monday = datetime(2027, 1, 11, 8, tzinfo=UTC).timestamp()
+            gap = f"Nobody is on call for primary from <date {monday:.0f}>"
             for user in (ANA, BEN, CHI):
                 await slack.wait_for(gap, channel=slack.dm_channel(user))
             await slack.command(ANA, "/page checkout It is down")
@@ -69,7 +70,7 @@ async def test_she_loses_her_vote_the_pager_stays_and_her_team_hears_of_the_gap(
             await slack.command(
                 CHI, "/oncall override primary chi from 11 Jan 08:00 to 18 Jan 08:00"
             )
-            await slack.wait_for("chi has primary from Mon 11 Jan")
+            await slack.wait_for(f"chi has primary from <date {monday:.0f}>")
             await lab.advance("20m")
             assert len(slack.posts("eve has left")) == 3
             assert not slack.posts(channel=slack.dm_channel(EVE))

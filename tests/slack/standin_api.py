@@ -16,6 +16,8 @@ from tests.slack.standin_workspace import BOT_ID, BOT_USER, TEAM, Message
 
 BOT_TOKEN = "xoxb-stand-in"
 APP_TOKEN = "xapp-stand-in"
+#: An admin's, with the one scope that the manifest asks of them.
+USER_TOKEN = "xoxp-stand-in"
 
 #: Each method's scope ("*" stands for the kind of conversation) and its calls a minute.
 METHODS = {
@@ -36,6 +38,7 @@ METHODS = {
     "files.getUploadURLExternal": ("files:write", 100),
     "files.info": ("files:read", 100),
     "usergroups.list": ("usergroups:read", 20),
+    "usergroups.users.update": ("usergroups:write", 20),
     "users.list": ("users:read", 20),
     "users.info": ("users:read", 100),
     "views.open": (None, 100),
@@ -46,12 +49,15 @@ _TAKE_JSON = (
     "chat.",
     "files.complete",
     "views.",
+    "usergroups.users.update",
     "auth.",
     "apps.",
     "conversations.open",
     "conversations.join",
 )
-_MALFORMED = re.compile("invalid_(blocks|metadata|arg)|.*too_l|no_text|block_mis|unknown_method")
+_MALFORMED = re.compile(
+    "invalid_(blocks|metadata|arg)|.*too_l|no_text|no_users|block_mis|unknown_method"
+)
 
 
 class WebApi(FileMethods):
@@ -123,6 +129,10 @@ class WebApi(FileMethods):
             return {"ok": False, "error": error.code, **error.more}
 
     def _authorize(self, method, args, token):
+        if token == USER_TOKEN:
+            if METHODS[method][0] != "usergroups:write":
+                raise SlackError("missing_scope", needed=METHODS[method][0])
+            return
         if token not in (BOT_TOKEN, APP_TOKEN):
             raise SlackError("invalid_auth" if token else "not_authed")
         if (token == APP_TOKEN) != (method == "apps.connections.open"):
@@ -132,6 +142,8 @@ class WebApi(FileMethods):
             scope = scope.replace("*", self._channel(args, joined=False).kind)
         if scope and scope not in self._slack.scopes:
             raise SlackError("missing_scope", needed=scope)
+        if scope == "usergroups:write" and not self._slack.anyone_edits_groups:
+            raise SlackError("permission_denied")
 
     def _channel(self, args, *, joined=True, writing=False):
         channel = self._slack.channels.get(args.get("channel"))
@@ -203,6 +215,18 @@ class WebApi(FileMethods):
         left_out = () if args.get("include_users") in ("1", "true") else ("users",)
         groups = [group for group in self._slack.groups.values() if not group["date_delete"]]
         return {"usergroups": [{k: v for k, v in g.items() if k not in left_out} for g in groups]}
+
+    def _usergroups_users_update(self, args):
+        if (group := self._slack.groups.get(args.get("usergroup"))) is None:
+            raise SlackError("invalid_arguments", errors=["usergroup must be a group's id"])
+        if not args.get("users"):
+            raise SlackError("no_users_provided")
+        users = args["users"].split(",")
+        for user in map(self._slack.users.get, users):
+            if user is None or user.get("deleted") or user.get("is_restricted"):
+                raise SlackError("invalid_users")
+        group["users"] = users
+        return {"usergroup": group}
 
     def _conversations_open(self, args):
         user = self._users_info({"user": args.get("users")})["user"]

@@ -75,6 +75,8 @@ class Workspace(ChatStandIn):
         self.users = {BOT_USER: {"id": BOT_USER, "team_id": TEAM, "is_bot": True}}
         self.channels = {}
         self.groups = {}
+        #: By default only admins may, and so no bot.
+        self.anyone_edits_groups = False
         self._microseconds = 0
         self._numbers = itertools.count(1)
 

@@ -3,13 +3,12 @@
 import re
 from difflib import get_close_matches
 
-from robotlab import Transaction, UsageError
+from robotlab import Transaction, UsageError, format_time
 from robotlab_oncall import rights
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.fields import find
-from robotlab_oncall.scheduling import feeds, handovers, rota
-from robotlab_oncall.scheduling.schedules import Override
-from robotlab_oncall.wording import span, when
+from robotlab_oncall.scheduling import feeds, overrides, rota
+from robotlab_oncall.wording import span
 
 OVERRIDE_USAGE = "[schedule] <person> [from TIME] <until TIME | for 2h>"
 _WHO_IS_ON_CALL = re.compile(r"(?:is )?(?:on[ -]?call\b ?)?(?:for )?", re.IGNORECASE)
@@ -37,10 +36,9 @@ def next_shifts(tx: Transaction, user: str | None, text: str) -> str:
     person = rights.person(text or "me", user)
     lines = []
     for name, shift in feeds.shifts_of(tx, person, tx.now)[:_MOST_SHIFTS]:
-        zone = settings().schedules[name].timezone
-        start = "now" if shift.start == tx.now else when(shift.start, zone)
+        start = "now" if shift.start == tx.now else format_time(shift.start)
         length = span((shift.end - shift.start).total_seconds())
-        lines.append(f"{name}: {start} to {when(shift.end, zone)} ({length}, by {shift.duty.why})")
+        lines.append(f"{name}: {start} to {format_time(shift.end)} ({length}, by {shift.duty.why})")
     return "\n".join(lines) or f"{person} has no shift in the coming year."
 
 
@@ -59,50 +57,26 @@ def add_override(tx: Transaction, user: str | None, text: str) -> str:
     rights.check_may_change(tx, user, name)
     person = rights.person(words[1], user)
     start, end = tx.read_period(" ".join(words[2:]), schedules[name].timezone)
-    if not start < end <= tx.now + 2 * rota.YEAR:
-        raise UsageError("An override must end after it starts, and within two years.")
-    override = Override(person=person, start=start, end=end)
-    number = rota.add_override(tx, name, override, user)
-    line = _line(name, number, override)
-    if override.person != user:
-        tx.tell(override.person, f"{user or 'A program'} has put you on call. {line}", urgent=True)
-    handovers.schedule_changed(tx, name)
+    number, line = overrides.add(tx, user, name, person, start, end)
     return f"{line}\nTo undo it: /oncall remove {number}"
 
 
 def list_overrides(tx: Transaction, user: str | None, text: str) -> str:
     lines = []
     for name, schedule in settings().schedules.items():
-        lines += [_line(name, None, one) for one in schedule.overrides if one.end > tx.now]
+        lines += [overrides.line(name, None, one) for one in schedule.overrides if one.end > tx.now]
         stored = rota.stored_overrides(tx.records, name, tx.now)
-        lines += [_line(name, number, override) for number, override in stored.items()]
+        lines += [overrides.line(name, number, override) for number, override in stored.items()]
     return "\n".join(lines) or "There is no current or coming override."
 
 
 def remove_override(tx: Transaction, user: str | None, text: str) -> str:
     typed = text.lower().removeprefix("override ").removeprefix("#")
-    for name in settings().schedules:
-        for number, override in rota.stored_overrides(tx.records, name, tx.now).items():
-            if str(number) != typed:
-                continue
-            if user != override.person:
-                rights.check_may_change(tx, user, name)
-            rota.remove_override(tx, name, number, override)
-            line = _line(name, number, override)
-            if user != override.person:
-                tx.tell(override.person, f"{user or 'A program'} has removed this. {line}")
-            handovers.schedule_changed(tx, name)
-            return f"Removed. {line}"
+    if re.fullmatch("[0-9]{1,9}", typed):
+        return f"Removed. {overrides.remove(tx, user, int(typed))}"
     raise UsageError(f"There is no override {text[:40]!r}. /oncall overrides lists them.")
 
 
 def _begins_with_schedule(first: str, second: str) -> bool:
     is_schedule = first.casefold() in map(str.casefold, settings().schedules)
     return second.lower() not in _PREPOSITIONS and (is_schedule or exists(second))
-
-
-def _line(schedule: str, number: int | None, override: Override) -> str:
-    zone = settings().schedules[schedule].timezone
-    label = "From the configuration" if number is None else f"Override {number}"
-    times = f"from {when(override.start, zone)} to {when(override.end, zone)}"
-    return f"{label}: {override.person} has {schedule} {times}."

@@ -3,14 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from datetime import datetime
 from itertools import pairwise
 
-from robotlab import Transaction
+from robotlab import Transaction, format_time
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling import rota, running
 from robotlab_oncall.scheduling.schedules import Shift
-from robotlab_oncall.wording import count, names, when
+from robotlab_oncall.wording import ShowTime, count, in_zone, names
 
 _SHOWN = 4
 
@@ -26,8 +26,11 @@ class Change:
 @bot.on_preview
 async def coming_changes() -> list[str]:
     def look(tx: Transaction) -> list[str]:
-        found = {name: _changes(tx, name) for name in settings().schedules}
-        return [line for name in found if found[name] for line in _summary(tx, name, found[name])]
+        lines: list[str] = []
+        for name, schedule in settings().schedules.items():
+            if changes := _changes(tx, name):
+                lines += _summary(tx, name, changes, in_zone(schedule.timezone))
+        return lines
 
     return await bot.read(look)
 
@@ -41,8 +44,7 @@ def announce(tx: Transaction, name: str) -> None:
     affected = {person for one in changes for person in set(one.before) ^ set(one.after)}
     for person in sorted(filter(exists, affected)) if schedule.notices else ():
         theirs = [one for one in changes if (person in one.before) != (person in one.after)]
-        lines = _lines(theirs, tx.timezone(person))
-        tx.tell(person, "\n".join([f"Your shifts change. {_heading(tx, name)}", *lines]))
+        tx.tell(person, "Your shifts change. " + "\n".join(_summary(tx, name, theirs)))
 
 
 def _changes(tx: Transaction, name: str) -> list[Change]:
@@ -65,17 +67,12 @@ def _people_at(shifts: Sequence[Shift], at: datetime) -> tuple[str, ...]:
     return shifts[bisect_right(shifts, at, key=lambda shift: shift.start) - 1].duty.people
 
 
-def _summary(tx: Transaction, name: str, changes: list[Change]) -> list[str]:
-    return [_heading(tx, name), *_lines(changes, settings().schedules[name].timezone)]
-
-
-def _heading(tx: Transaction, name: str) -> str:
-    return f"The rotation has been edited. On call now for {rota.describe(tx, name, tx.now)}"
-
-
-def _lines(changes: list[Change], zone: tzinfo) -> Iterator[str]:
+def _summary(
+    tx: Transaction, name: str, changes: list[Change], show: ShowTime = format_time
+) -> Iterator[str]:
+    yield f"The rotation has been edited. On call now for {rota.describe(tx, name, tx.now, show)}"
     for one in changes[:_SHOWN]:
-        span = f"{when(one.start, zone)} to {when(one.end, zone)}"
+        span = f"{show(one.start)} to {show(one.end)}"
         yield f"{span}: {names(one.after)} in place of {names(one.before)}."
     if len(changes) > _SHOWN:
         yield f"…and {count(len(changes) - _SHOWN, 'more change')} within a year."

@@ -5,12 +5,11 @@ from datetime import timedelta
 from robotlab import Transaction
 from robotlab_oncall import incidents
 from robotlab_oncall.definition import bot, exists, settings
-from robotlab_oncall.scheduling import edits, leavers, rota, running
+from robotlab_oncall.scheduling import check_ins, edits, leavers, rota, running
 from robotlab_oncall.wording import names
 
 #: An override that is made during a pause may start before the pause ends.
 _LONGEST_DELAY = timedelta(minutes=15)
-_MOST_LISTED = 10
 
 
 @bot.repeat
@@ -35,7 +34,7 @@ def announce(tx: Transaction) -> timedelta:
             continue
         leavers.announce(tx, name)
         current = rota.shifts(tx, name, tx.now, tx.now + _LONGEST_DELAY)[0]
-        next_look = min(next_look, current.end)
+        next_look = min(next_look, current.end, check_ins.look(tx, name) or next_look)
         before, people = tx.records.get(f"told/{name}"), list(current.duty.people)
         if before != people:
             tx.records.put(f"told/{name}", people)
@@ -58,11 +57,6 @@ def _tell(tx: Transaction, name: str, before: list[str], people: list[str]) -> N
     if not schedule.notices:
         return
     if arriving := [person for person in people if person not in before]:
-        theirs = [i for i in incidents.still_open(tx) if f"oncall:{name}" in i.policy.audience]
-        lines = [f"{one.heading} [{one.status}]" for one in theirs[:_MOST_LISTED]]
-        if len(theirs) > _MOST_LISTED:
-            lines.append(f"…and {len(theirs) - _MOST_LISTED} more.")
-        still = "\n".join(["Still open:", *lines]) if lines else "No incident is open."
-        tx.tell(arriving, f"You are on call. {now}\n{still}", urgent=True)
+        tx.tell(arriving, f"You are on call. {now}\n{incidents.handover(tx, name)}", urgent=True)
     if leaving := [person for person in before if person not in people and exists(person)]:
         tx.tell(leaving, f"You are off call. {now}")

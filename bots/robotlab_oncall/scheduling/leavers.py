@@ -1,9 +1,9 @@
 """Tells a schedule's people, once, of the shifts that someone leaves behind."""
 
-from robotlab import Transaction
+from robotlab import Transaction, format_time
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.scheduling import rota, running
-from robotlab_oncall.wording import names, when
+from robotlab_oncall.wording import names
 
 _GAPS_SHOWN = 3
 
@@ -29,12 +29,11 @@ def announce(tx: Transaction, name: str) -> None:
 
 
 def _consequence(tx: Transaction, name: str) -> str:
-    zone = settings().schedules[name].timezone
     year = rota.shifts(tx, name, tx.now, tx.now + rota.YEAR)
     gaps = [shift for shift in year if shift.duty.is_vacant]
     if not gaps:
         return f"Others have their shifts in {name}. {rota.describe(tx, name, tx.now)}"
-    shown = [f"from {when(g.start, zone)} to {when(g.end, zone)}" for g in gaps[:_GAPS_SHOWN]]
+    shown = [f"from {format_time(g.start)} to {format_time(g.end)}" for g in gaps[:_GAPS_SHOWN]]
     more = f", and at {len(gaps) - _GAPS_SHOWN} more times within a year" * (len(gaps) > len(shown))
     return (
         f"Nobody is on call for {name} {'; '.join(shown)}{more}. No other shift moves. "

@@ -3,12 +3,12 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from robotlab import Transaction
+from robotlab import Transaction, format_time
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling import running
 from robotlab_oncall.scheduling.schedules import Duty, Override, Schedule, Shift
 from robotlab_oncall.settings import Policy
-from robotlab_oncall.wording import names, when
+from robotlab_oncall.wording import ShowTime, names
 
 YEAR = timedelta(days=366)
 
@@ -58,7 +58,7 @@ def held_until(tx: Transaction, policy: Policy, at: datetime) -> datetime | None
     return change.start if change else None
 
 
-def describe(tx: Transaction, schedule: str, at: datetime) -> str:
+def describe(tx: Transaction, schedule: str, at: datetime, show: ShowTime = format_time) -> str:
     current = running.schedule(tx.records, schedule)
     is_read = current.calendar and current.calendar.covers(at)
     if current.ical and not (is_read or duty(tx.records, schedule, at).people):
@@ -67,8 +67,7 @@ def describe(tx: Transaction, schedule: str, at: datetime) -> str:
     line = f"{schedule}: {names(now.people)}" + (f" (by {now.why})" if now.why else "")
     if change is None:
         return line + "."
-    zone = settings().schedules[schedule].timezone
-    return f"{line} until {when(change.start, zone)}, then {names(change.duty.people)}."
+    return f"{line} until {show(change.start)}, then {names(change.duty.people)}."
 
 
 def stored_overrides(
@@ -93,6 +92,7 @@ def add_override(tx: Transaction, schedule: str, override: Override, by: str | N
         "person": override.person,
         "start": override.start.isoformat(),
         "end": override.end.isoformat(),
+        "in_place_of": override.in_place_of,
         "by": by,
     }
     tx.records.put(_key(schedule, number, override), stored)

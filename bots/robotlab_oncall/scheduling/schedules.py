@@ -9,7 +9,7 @@ from math import gcd
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
 from robotlab_oncall.fields import Days, Hours, Moment, Seconds, Source, Texts, Windows, Zone
 from robotlab_oncall.scheduling.ical.timeline import Timeline
@@ -45,6 +45,8 @@ class Override(BaseModel):
     end: Moment
     #: It replaces only this layer's people, within that layer's hours. The first layer is 1.
     layer: Annotated[int, Field(ge=1)] | None = None
+    #: It replaces only this person, and only while they would be on call.
+    in_place_of: str | None = None
 
 
 class Layer(BaseModel):
@@ -158,6 +160,10 @@ def _monday(wall: datetime) -> datetime:
     return datetime.combine(wall, time()) - wall.weekday() * _DAY
 
 
+def _plain_group(written: str) -> str:
+    return written.replace("@", "").strip().casefold()
+
+
 class Schedule(Layer):
     """Its own rotation, or its calendar, is its lowest layer."""
 
@@ -173,6 +179,10 @@ class Schedule(Layer):
     room: str | None = None
     #: Cover has holes on purpose, as office hours do.
     allow_gaps: bool = False
+    #: How long before a shift its person is paged, to prove that they can be.
+    check_in: Annotated[Seconds, Field(ge=600, le=7 * 86_400)] | None = None
+    #: Such as "slack:oncall". It is kept to whoever is on call.
+    user_group: Annotated[str, AfterValidator(_plain_group)] | None = None
     _kept: Shift | None = None
     _calendar: Timeline | None = None
 
@@ -229,6 +239,25 @@ class Schedule(Layer):
         return copy
 
     def duty(self, at: datetime, more: Sequence[Override] = (), gone: Collection[str] = ()) -> Duty:
+        """Overrides `in_place_of` someone apply in order, to whatever all the rest gives."""
+        covers: list[Override] = []
+        for one in (one for one in (*self.overrides, *more) if one.start <= at < one.end):
+            if one.in_place_of:
+                covers.append(one)
+            elif not one.layer and one.person not in gone:
+                covers.clear()
+        if covers:
+            # Cover for someone who has left since is needed all the more.
+            before = self._duty(at, more, set(gone) - {one.in_place_of for one in covers})
+            people = list(before.people)
+            for one in covers:
+                people = [one.person if person == one.in_place_of else person for person in people]
+            after = tuple(person for person in dict.fromkeys(people) if person not in gone)
+            if after and after != before.people:
+                return Duty(after, "cover", before.turn)
+        return self._duty(at, more, gone)
+
+    def _duty(self, at: datetime, more: Sequence[Override], gone: Collection[str]) -> Duty:
         """The last override that covers `at`, and else the last layer that does, or all that do.
 
         Those who are `gone` keep their turns, empty, so that nobody else's moves.
@@ -236,7 +265,7 @@ class Schedule(Layer):
         is_vacant = False
         stand_ins: dict[str, str] = {}
         for position, override in reversed(list(enumerate([*self.overrides, *more]))):
-            if not override.start <= at < override.end:
+            if override.in_place_of or not override.start <= at < override.end:
                 continue
             if override.person in gone:
                 is_vacant = True

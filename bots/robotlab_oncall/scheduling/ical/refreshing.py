@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import partial
 
-from robotlab import Transaction
+from robotlab import Transaction, format_time
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling import handovers
 from robotlab_oncall.scheduling.ical import copies, fetching
 from robotlab_oncall.scheduling.ical.copies import Copy
 from robotlab_oncall.scheduling.ical.fetching import Broken
-from robotlab_oncall.wording import one_line, when
+from robotlab_oncall.wording import ShowTime, in_zone, one_line
 
 log = logging.getLogger("robotlab.oncall")
 
@@ -45,16 +45,17 @@ async def read_now(names: Iterable[str], at: datetime) -> list[str]:
 
     async def read(name: str) -> list[str]:
         problems, copy = [], await bot.read(partial(_last_copy, name=name))
+        show = in_zone(settings().schedules[name].timezone)
         try:
             copy = await _download(name, at, copy)
         except Broken as error:
-            problems.append(await bot.read(partial(_why_not, name=name, error=error)))
+            problems.append(await bot.read(partial(_why_not, name=name, error=error, show=show)))
         if copy is None:
             return problems
         matched = await asyncio.to_thread(copy.matched)
         schedules = settings().schedules  # These settings last only as long as the command.
         schedules[name] = schedules[name].with_calendar(matched.timeline())
-        return problems + _report(name, list(_unmatched(name, matched, at).values()))
+        return problems + _report(name, list(_unmatched(matched, at, show).values()))
 
     found = await asyncio.gather(*(read(name) for name in _calendars() if name in names))
     return [problem for problems in found for problem in problems]
@@ -102,7 +103,7 @@ def _store(tx: Transaction, name: str, copy: Copy, is_fresh: bool) -> None:
     is_overtaken = not is_fresh and state.get("source") != copy.source
     if is_overtaken or name not in _calendars():
         return
-    unmatched = _unmatched(name, copy, tx.now)
+    unmatched = _unmatched(copy, tx.now)
     news = {"read": tx.now.timestamp(), "broken": False} if is_fresh else {}
     if copies.save(tx.records, name, copy, reported=list(unmatched), **news):
         handovers.schedule_changed(tx, name)
@@ -121,17 +122,17 @@ def _note_broken(tx: Transaction, name: str, error: Broken) -> None:
         tx.records.put(copies.STATE + name, state | {"broken": True})
 
 
-def _why_not(tx: Transaction, name: str, error: Broken) -> str:
+def _why_not(tx: Transaction, name: str, error: Broken, show: ShowTime = format_time) -> str:
     text = f"The calendar of {name} can't be read: {error}."
     if read := tx.records.get(copies.STATE + name, {}).get("read"):
-        return f"{text} Its copy of {when(read, settings().schedules[name].timezone)} is used."
+        return f"{text} Its copy of {show(read)} is used."
     return f"{text} There is no earlier copy. Check oncall.schedules.{name}.ical."
 
 
-def _unmatched(name: str, copy: Copy, now: datetime) -> dict[str, str]:
+def _unmatched(copy: Copy, now: datetime, show: ShowTime = format_time) -> dict[str, str]:
     """A line about the next event of each label that does not mean one person, by a short key."""
     lines: dict[str, str] = {}
-    seen, zone = set(), settings().schedules[name].timezone
+    seen = set()
     for start, end, n in copy.events:
         if len(people := copy.people[n]) != 1 and end > now.timestamp() and n not in seen:
             seen.add(n)
@@ -139,7 +140,7 @@ def _unmatched(name: str, copy: Copy, now: datetime) -> dict[str, str]:
             label = one_line(f'"{title}"' + f" with {', '.join(guests)}" * bool(guests), 200)
             whom = f"could be {' or '.join(people)}" if people else "matches nobody"
             key = hashlib.sha256(f"{label}{whom}".encode()).hexdigest()[:12]
-            lines.setdefault(key, f"{label}, from {when(start, zone)}, {whom}.")
+            lines.setdefault(key, f"{label}, from {show(start)}, {whom}.")
     return lines
 
 
