@@ -56,7 +56,8 @@ class Config(Sections, frozen=True):
     def table(self, name: str, model: type[Model]) -> Model:
         """A connector's or a bot's table, with its variables read. An absent one is empty."""
         mistakes, table = Mistakes(self.source), self.unread.get(name, {})
-        settings = mistakes.validate((name,), table, model, {"base": self.base}, extra="forbid")
+        context = {"base": self.base, "public_url": self.http.public_url}
+        settings = mistakes.validate((name,), table, model, context, extra="forbid")
         if settings is None:
             raise mistakes.error()
         return settings

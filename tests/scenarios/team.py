@@ -1,7 +1,8 @@
 """A team on the real platform, store and connectors, with a stand-in for each service.
 
 Tests name people, and this module knows where each of them is. Every action returns once the
-platform has done all that follows from it. Discord and mail start only if someone is on them.
+platform has done all that follows from it. Discord and mail start only if someone is on them, and
+Twilio only if someone has a phone.
 """
 
 import zlib
@@ -16,6 +17,8 @@ from tests.discord.standin import Discord
 from tests.discord.standin_world import Message as DiscordMessage
 from tests.email.post import Post
 from tests.slack.standin import OPS, Slack
+from tests.twilio.rings import connector_for
+from tests.twilio.standin import Twilio
 
 
 def slack_id(name):
@@ -61,13 +64,19 @@ async def team_of(
         if prepare:
             await prepare(**services)
         tables = {kind: service.settings for kind, service in services.items()}
+        connectors = [_CONNECTORS[kind](**table) for kind, table in tables.items()]
+        if any("phone" in entry for entry in (details or {}).values()):
+            services["twilio"] = twilio = await running.enter_async_context(Twilio(clock=clock))
+            tables["twilio"] = twilio.settings
+            connectors.append(connector_for(twilio))
+            await twilio.mount(connectors[-1].routes())
         lab = Lab(
             *bots,
             people={name: entries[name] | (details or {}).get(name, {}) for name in people},
             # As part of `config`, a change to the groups is read at the next restart.
             config={**tables, "groups": groups or {}, **(config or {})},
             model=model,
-            connectors=[_CONNECTORS[kind](**table) for kind, table in tables.items()],
+            connectors=connectors,
             clock=clock,
         )
         await running.enter_async_context(lab)
@@ -78,9 +87,18 @@ async def team_of(
 class Team:
     """Without `via`, a person uses the service that they like best."""
 
-    def __init__(self, lab, on, slack, discord=None, email=None):
+    def __init__(self, lab, on, slack, discord=None, email=None, twilio=None):
         self.lab, self.slack, self.discord, self.post = lab, slack, discord, email
-        self._on = on
+        self.twilio, self._on = twilio, on
+
+    async def settle(self):
+        """Twilio's callbacks may give the platform more to do, and the other way round."""
+        await self.lab.settle()
+        while self.twilio and await self.twilio.idle():
+            await self.lab.settle()
+
+    async def advance(self, duration):
+        await self.lab.clock.advance(duration, self.settle)
 
     async def command(self, name, line, *, via=None):
         """Gives the private reply."""
@@ -152,5 +170,5 @@ class Team:
 
     async def _settled(self, action):
         result = await action
-        await self.lab.settle()
+        await self.settle()
         return result

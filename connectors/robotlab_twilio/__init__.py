@@ -1,0 +1,5 @@
+"""Texts and calls through Twilio. See docs/phones.md."""
+
+from robotlab_twilio.connector import TwilioConnector
+
+__all__ = ["TwilioConnector"]
