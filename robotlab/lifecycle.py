@@ -85,7 +85,6 @@ class Lifecycle:
         database.connector_objects = self.connectors
         database.credentials |= credentials_in(tables)
         for connector in self.connectors.values():
-            config.check_public_url(connector)
             connector.needs = needs_of(database.registry) | config.needs_of(connector.name)
         self._run_watch = RunWatch(database)
         #: Not public API. Nor are `database`, `is_taking_work`, `watchdog` and `reloader`.

@@ -70,7 +70,7 @@ class Page:
 def _sample(name):
     if name.endswith("_URL"):
         return "sqlite:///sample.db" if "DATABASE" in name else "https://example.com/sample"
-    return f"sample-value-of-{name}"
+    return "AC" + "0" * 32 if name == "TWILIO_SID" else f"sample-value-of-{name}"
 
 
 PAGES = [

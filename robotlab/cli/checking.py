@@ -232,7 +232,6 @@ class _Checkup:
         kind = plugins.connector_class(name)
         self.tables.append(settings := self._config.table(name, kind.settings_model))
         connector = kind.from_settings(settings)
-        self._config.check_public_url(connector)
         connector.needs = self._needs | self._config.needs_of(name)
         if kind.check is Connector.check:
             self._add("note", name, "Its settings are valid. It has no way to try them.")

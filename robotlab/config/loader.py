@@ -15,8 +15,6 @@ from robotlab.config.sections import Sections
 from robotlab.config.server import SERVER_TABLES
 from robotlab.config.tables import Context
 from robotlab.config.vocabulary import build_vocabulary
-from robotlab.connector import Connector
-from robotlab.errors import ConfigError
 from robotlab.names import suggest
 from robotlab.questions.grammar import Vocabulary
 
@@ -41,13 +39,6 @@ class Config(Sections, frozen=True):
     @cached_property
     def has_ladders(self) -> bool:
         return any(person.phones or person.ladder for person in self.people.values())
-
-    def check_public_url(self, connector: Connector) -> None:
-        if connector.needs_public_url and not self.http.public_url:
-            raise ConfigError(
-                f"{self.source}: {connector.name} has to reach this server. Set `public_url` under "
-                '[http] to its address on the internet, like "https://bots.example.com".'
-            )
 
     def needs_of(self, connector: str) -> frozenset[str]:
         """What the configuration adds to `Connector.needs`."""

@@ -49,8 +49,6 @@ class Connector(ABC):
     #: On a database that several processes share, only the leading one starts it. Make this
     #: false if each may receive events at once. In any case only the leader sends.
     exclusive: ClassVar[bool] = True
-    #: Its service has to reach `routes`, so the platform does not start without `public_url`.
-    needs_public_url: ClassVar[bool] = False
     #: The prefixes of the keys under which it saves something about one message or thread.
     #: `robotlab db prune` deletes old values there, and under no other key.
     prunable: ClassVar[tuple[str, ...]] = ()

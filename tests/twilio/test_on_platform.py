@@ -5,7 +5,7 @@ import re
 import pytest
 
 from robotlab.testing import Lab
-from robotlab_oncall import bot
+from robotlab_oncall import bot, get_incident
 from tests.oncall.desk import serving, table
 from tests.twilio.rings import ANA, BEN, STRANGER, connector_for
 from tests.twilio.standin import OPT_IN, OPT_OUT
@@ -73,6 +73,23 @@ async def test_a_code_or_a_key_answers(pager, twilio, by, action, status):
         await pager.settle()
     assert await pager.desk.status() == status
     assert bool(twilio.texts_to(BEN, "Disk full")) == (action == "escalate")
+
+
+@pytest.mark.parametrize(("owner", "status"), [("ana", "resolved"), ("ben", "acknowledged")])
+async def test_only_whoever_acknowledged_can_go_on_to_resolve_by_code(pager, owner, status):
+    await pager.alert()
+    await pager.desk.ops.click(owner, "Acknowledge")
+    await pager.alert("Queue stuck")
+    await pager.text(pager.code("resolve"))
+    assert await pager.statuses(2) == [status, "paging"]
+
+
+async def test_a_code_that_is_sent_twice_escalates_once(pager, twilio):
+    await pager.alert()
+    for action in ("acknowledge", "escalate", "escalate"):
+        reply = await pager.text(pager.code(action))
+    assert "closed already" in reply
+    assert sum("Paging" in str(entry) for entry in (await get_incident(1)).timeline) == 2
 
 
 async def test_a_bare_ack_asks_which_of_several_pages(pager):

@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 from robotlab.connector import Capabilities, Connector, Place, Sent, TryLater, Undeliverable
-from robotlab.errors import ConfigError
 from robotlab.testing import Lab
 from tests.services.ladders.pager import bot, codes, lab_with, people, rang
 
@@ -119,9 +118,3 @@ async def test_rings_do_not_pile_up_while_their_service_is_down():
         phone.errors.clear()
         await lab.advance("3m")
         assert [message.ring.count for message in phone.sent.values()] == [1, 4]
-
-
-async def test_a_phone_that_must_reach_the_server_needs_a_public_url():
-    phone = type("Needy", (Flaky,), {"needs_public_url": True})()
-    with pytest.raises(ConfigError, match="Set `public_url`"):
-        await Lab(bot, connectors=[phone]).__aenter__()
