@@ -86,3 +86,13 @@ async def test_nobody_is_asked_again_after_a_short_break_or_a_small_edit():
         await desk.lab.restart()
         await desk.lab.advance("2h")
         assert asked(desk) == [("Mon 09:00", "chi"), ("Mon 10:00", "ben")]
+
+
+async def test_it_climbs_the_ladder_and_a_key_on_the_phone_answers_it():
+    people = {"ana": {}, "ben": {"phone": "+4915112345678"}, "chi": {}, "dee": {}}
+    async with desk_with(people=people, **AFTERNOON) as desk:
+        await desk.lab.advance("64m")
+        assert desk.lab.phone("ben").rungs == ["sms", "call"]
+        await desk.lab.phone("ben").press("Acknowledge")
+        await desk.lab.advance("30m")
+        assert desk.ops.messages == []

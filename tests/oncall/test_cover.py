@@ -70,6 +70,15 @@ async def test_the_requester_hears_when_all_say_no_and_when_time_runs_out():
         assert "no current or coming" in await desk.command("eve", "/oncall overrides")
 
 
+async def test_the_requester_hears_before_the_shift_even_if_someone_is_offline():
+    async with three() as desk:
+        await desk.lab.command("chi", "/robotlab offline")
+        await desk.command("ana", "/oncall cover from 4 Jan 14:00 to 4 Jan 18:00")
+        assert "Open until Mon 04 Jan 2027 12:00 UTC" in desk.lab.direct("ben")
+        await desk.lab.advance("3h")
+        assert "nobody has taken it" in desk.lab.direct("ana").last
+
+
 async def test_a_withdrawn_request_closes_its_questions():
     async with three() as desk:
         await desk.command("ana", f"/oncall cover {TUESDAY}")

@@ -21,7 +21,7 @@ async def audited(desk):
 
 async def test_what_still_fires_pages_when_the_window_ends_though_it_is_never_repeated():
     async with desk_with(services__checkout__stale_after="30m") as desk:
-        reply = await desk.command("ben", "/oncall maintenance checkout until 10:00: new disks")
+        reply = await desk.command("ben", "/oncall maintenance checkout until 11:00: new disks")
         assert "to Mon 04 Jan 2027 10:00 UTC, by ben: new disks" in reply
         await desk.send()
         await desk.send(group="other")
@@ -61,7 +61,7 @@ async def test_a_persons_page_another_service_and_an_earlier_alert_are_not_held(
 async def test_an_acknowledgement_that_expires_in_a_window_pages_only_after_it(desk):
     await desk.send()
     await desk.ops.click("ana", "Acknowledge")
-    await desk.command("ana", "/oncall maintenance checkout from 09:30 to 10:30")
+    await desk.command("ana", "/oncall maintenance checkout from 10:30 to 11:30")
     await desk.lab.advance("91m")
     assert desk.pages() == [("09:00", "ana"), ("10:30", "ana")]
 

@@ -20,8 +20,7 @@ from robotlab_oncall.wording import names, one_line
 
 #: A question shows every shift that it is about.
 MOST_SHIFTS = 31
-#: People have until the first shift starts, or this long if that is sooner.
-_SHORTEST_WAIT = timedelta(hours=2)
+_SHORTEST_WAIT, _NOTICE = timedelta(hours=2), timedelta(days=1)
 _LONGEST_NOTE = 300
 _YES, _NO = "Yes", "No"
 
@@ -98,7 +97,9 @@ def request(
     )
     _save(tx, new)
     tx.audit("cover requested", new.line, by=user)
-    closes = min(max(shifts[0][0], tx.now + _SHORTEST_WAIT), shifts[-1][1])
+    # The requester must hear that nobody can while there is time to do something else.
+    closes = shifts[0][0] - min(_NOTICE, (shifts[0][0] - tx.now) / 4)
+    closes = min(max(closes, tx.now + _SHORTEST_WAIT), shifts[-1][1])
     text = f"Can you cover for {user} in {schedule}?" + (note and f" They say: {note}")
     question = {"text": text, "detail": "\n".join(new.times), "closes": closes.timestamp()}
     for person in people:
@@ -129,14 +130,6 @@ def take(tx: Transaction, person: str | None, number: int) -> str:
     return lines
 
 
-def decline(tx: Transaction, person: str, number: int) -> None:
-    wanted = _load(tx, number)
-    if person in wanted.waiting:
-        wanted.declined.append(person)
-        tx.signal(_run_key(number, person), cancel_question="you have declined")
-        _stop_waiting(tx, wanted, person)
-
-
 def withdraw(tx: Transaction, user: str | None, number: int) -> str:
     wanted = _load(tx, number)
     if user != wanted.requester and wanted.schedule in settings().schedules:
@@ -153,7 +146,8 @@ async def ask_one_person(ctx: Context) -> None:
         outcome = await ctx.page(
             ctx.params["text"],
             detail=ctx.params["detail"],
-            steps=[(person, max(ctx.params["closes"] - ctx.now().timestamp(), 1))],
+            steps=[(person, None)],
+            timeout=max(ctx.params["closes"] - ctx.now().timestamp(), 1),
             choices=[_YES, _NO],
             priority="routine",
             provisional=True,
