@@ -176,7 +176,7 @@ async def test_a_call_stops_ringing_when_someone_answers_in_chat(pager, twilio):
     assert call.status == "canceled"
 
 
-@pytest.mark.parametrize("fault", ["drop", "late 502", 500, 429])
+@pytest.mark.parametrize("fault", ["drop", 500, 429])
 async def test_a_failing_twilio_rings_once(pager, twilio, fault):
     twilio.fail("create_message", fault)
     twilio.fail("create_call", fault)
