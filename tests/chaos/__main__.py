@@ -12,7 +12,6 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401 (it keeps any proxy out of the way)
 from tests.chaos.campaign import Plan, Round
-from tests.chaos.processes import ForkServer
 from tests.postgres import Postgres
 
 
@@ -42,30 +41,27 @@ def main():
     options, began = read_options(), time.monotonic()
     totals, faults = Counter(), 0
     postgres = Postgres() if options.database == "postgresql" else None
-    with ForkServer() as forks:
-        for number, done in enumerate(range(0, options.kills, options.round), 1):
-            plan = Plan(
-                kills=min(options.round, options.kills - done),
-                seed=f"{options.seed}.{number}",
-                processes=options.processes,
-                slack="socket" if number % 2 else "http",
-                patience=options.patience,
-                pauses=options.pauses,
-                database_restarts=options.restarts,
-                outages=options.outages,
-                broken=options.broken,
-            )
-            folder = Path(tempfile.mkdtemp(prefix="robotlab-chaos-"))
-            report = asyncio.run(Round(plan, forks, folder, postgres).run())
-            totals.update(report.counts)
-            faults += len(report.faults)
-            print(f"Round {number}: {plan.kills} kills, {len(report.faults)} faults.", flush=True)
-            if report.faults:
-                print(
-                    report, f"Logs, transcripts and the bot's files: {folder}", sep="\n", flush=True
-                )
-            else:
-                shutil.rmtree(folder)
+    for number, done in enumerate(range(0, options.kills, options.round), 1):
+        plan = Plan(
+            kills=min(options.round, options.kills - done),
+            seed=f"{options.seed}.{number}",
+            processes=options.processes,
+            slack="socket" if number % 2 else "http",
+            patience=options.patience,
+            pauses=options.pauses,
+            database_restarts=options.restarts,
+            outages=options.outages,
+            broken=options.broken,
+        )
+        folder = Path(tempfile.mkdtemp(prefix="robotlab-chaos-"))
+        report = asyncio.run(Round(plan, folder, postgres).run())
+        totals.update(report.counts)
+        faults += len(report.faults)
+        print(f"Round {number}: {plan.kills} kills, {len(report.faults)} faults.", flush=True)
+        if report.faults:
+            print(report, f"Logs, transcripts and the bot's files: {folder}", sep="\n", flush=True)
+        else:
+            shutil.rmtree(folder)
     for name, count in sorted(totals.items()):
         print(f"{count:8,} {name}")
     print(f"{faults:8,} faults, in {(time.monotonic() - began) / 60:.1f} minutes")

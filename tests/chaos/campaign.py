@@ -54,13 +54,13 @@ class Plan:
 class Round:
     """With no `postgres` server, it is on SQLite."""
 
-    def __init__(self, plan, forks, folder, postgres=None):
-        self._plan, self._forks, self._folder, self._postgres = plan, forks, folder, postgres
+    def __init__(self, plan, folder, postgres=None):
+        self._plan, self._folder, self._postgres = plan, folder, postgres
         self._random = Random(f"{plan.seed} kills")
         # Every third has no HTTP port.
         commands = itertools.islice(itertools.cycle(["serve", "serve", "worker"]), plan.processes)
         self._processes = [
-            Process(forks, command, folder, folder / f"{number}-{command}.log")
+            Process(command, folder, folder / f"{number}-{command}.log")
             for number, command in enumerate(commands, 1)
         ]
         self.world = World(folder, Random(f"{plan.seed} services"), self._processes, plan.slack)
@@ -142,7 +142,7 @@ class Round:
         """The server cannot tell our kills from a run that keeps killing it. An operator can."""
         while True:
             run = await self.world.until(job, lambda: checker.held_run(job))
-            await operate(self._forks, self._folder, "release", run)
+            await operate(self._folder, "release", run)
             await asyncio.sleep(1)
 
     async def _kill_one(self):

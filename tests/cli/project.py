@@ -10,12 +10,13 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT
+from subprocess import DEVNULL, PIPE
 from unittest import mock
 
 import aiohttp
 
 from robotlab.cli import main
+from tests.cli.forks import Fork
 
 ANA, BEN, CHI = "U0ANA", "U0BEN", "U0CHI"
 PLAIN_BOT = Path(__file__).with_name("plain_bot.py")
@@ -47,11 +48,11 @@ class Ending:
 class Process:
     """A running command. `output` is what it has written so far, to either stream."""
 
-    def __init__(self, process):
-        self.process = process
+    def __init__(self, process, keyboard, screen):
+        self.process, self.keyboard = process, keyboard
         self.output = ""
         self._changed = asyncio.Condition()
-        self._reading = asyncio.create_task(self._read())
+        self._reading = asyncio.create_task(self._read(screen))
         self._ended = False
 
     async def wait_for(self, pattern):
@@ -63,7 +64,7 @@ class Process:
         return match
 
     def type(self, line):
-        self.process.stdin.write(f"{line}\n".encode())
+        self.keyboard.write(f"{line}\n".encode())
 
     def signal(self, number):
         self.process.send_signal(number)
@@ -74,6 +75,8 @@ class Process:
             self.signal(number)
         async with asyncio.timeout(_TIMEOUT):
             await self._reading
+            if self.keyboard:
+                self.keyboard.close()
             return await self.process.wait()
 
     async def kill(self):
@@ -83,9 +86,12 @@ class Process:
         async with aiohttp.ClientSession() as http, http.get(f"{self.url}/healthz") as response:
             return response.status
 
-    async def _read(self):
+    async def _read(self, screen):
+        reader = asyncio.StreamReader()
+        protocol = asyncio.StreamReaderProtocol(reader)
+        await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, screen)
         while not self._ended:
-            line = await self.process.stdout.readline()
+            line = await reader.readline()
             async with self._changed:
                 self.output += line.decode()
                 self._ended = not line
@@ -118,8 +124,15 @@ class Project:
                 await asyncio.sleep(0.02)
 
     async def run(self, *arguments, lines=()):
-        """In a process of its own, to its end."""
-        process = await self._spawn(arguments, stdin=PIPE, stderr=PIPE)
+        """In a new Python, which imports only what the command asks for, to its end."""
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "robotlab", *arguments),
+            cwd=self.folder,
+            env=self.environment,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+        )
         typed = "".join(f"{line}\n" for line in lines).encode()
         try:
             out, err = await asyncio.wait_for(process.communicate(typed), _TIMEOUT)
@@ -142,12 +155,22 @@ class Project:
 
         return Ending(await asyncio.to_thread(call_main), out.getvalue(), err.getvalue())
 
-    async def start(self, *arguments, stdin=PIPE):
-        self._started.append(Process(await self._spawn(arguments, stdin=stdin, stderr=STDOUT)))
+    async def start(self, *arguments, stdin=PIPE, fresh=False):
+        keyboard, (screen, output) = None, os.pipe()
+        if stdin == PIPE:
+            typed, keys = os.pipe()
+            keyboard = io.FileIO(keys, "w")
+        else:
+            typed = os.open(os.devnull, os.O_RDONLY) if stdin == DEVNULL else os.dup(stdin)
+        streams = (typed, output, output)
+        process = Fork(arguments, self.folder, self.environment, streams, fresh=fresh)
+        os.close(typed)
+        os.close(output)
+        self._started.append(Process(process, keyboard, io.FileIO(screen)))
         return self._started[-1]
 
-    async def serve(self, slack=None):
-        server = await self.start("serve", stdin=DEVNULL)
+    async def serve(self, slack=None, *, fresh=False):
+        server = await self.start("serve", stdin=DEVNULL, fresh=fresh)
         server.url = (await server.wait_for(r"Ready on (http://127\.0\.0\.1:\d+)"))[1]
         if slack and slack.mode == "http":
             slack.request_url = f"{server.url}/slack/events"
@@ -158,12 +181,3 @@ class Project:
     async def close(self):
         for process in self._started:
             await process.end(signal.SIGKILL)
-
-    async def _spawn(self, arguments, **streams):
-        return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "robotlab", *arguments),
-            cwd=self.folder,
-            env=self.environment,
-            stdout=PIPE,
-            **streams,
-        )

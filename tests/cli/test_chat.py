@@ -174,7 +174,7 @@ async def test_the_demo_can_be_followed_to_its_end_across_a_ctrl_c(project):
         typed.append(re.findall(r"Next, type:  (.+?)(?:  |\n)", demo.output)[-1])
         demo.type(typed[-1])
     await demo.wait_for("That was the tour")
-    demo.process.stdin.close()
+    demo.keyboard.close()
     assert await demo.end() == 0
     assert [line.split()[0] for line in typed] == ["/as", "approve", "/release", "/as", "approve"]
     assert question["text"] in demo.output

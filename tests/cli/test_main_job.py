@@ -128,7 +128,7 @@ async def test_waiting_functions_survive_a_kill_and_a_running_one_is_retried(pro
 async def test_answers_land_right_and_noise_and_bad_input_cause_nothing(project, slack, mode):
     project.environment["VAULT_TOKEN"] = "vault-0123456789"
     project.configure(slack.toml, bots=[PLAIN_BOT])
-    server = await project.serve(slack)
+    server = await project.serve(slack, fresh=True)
 
     # Two questions in one thread.
     left = await card_for(slack, "/pair left right", "Ship left?")
