@@ -56,6 +56,17 @@ async def test_it_posts_findings_with_the_calls_that_it_really_made_and_then_pro
         assert len(desk.threads()) == 1
 
 
+async def test_a_proposal_during_maintenance_rings_no_phone():
+    people = {name: {} for name in PEOPLE} | {"ana": {"phone": "+15550100001"}}
+    model = ScriptedModel(*FOUND, RESTART)
+    async with desk_with(model=model, people=people, assistant=assistant()) as desk:
+        await desk.command("ana", "/oncall maintenance checkout for 2h")
+        await desk.send()
+        await desk.lab.advance("5m")
+        assert "May assistant run restart?" in desk.ops
+        assert desk.lab.phone("ana").rings == []
+
+
 async def test_a_tools_own_gate_holds_as_well():
     async with assisted(ScriptedModel("The slot.", call("drop_slot"), "Dropped.")) as desk:
         await desk.send()

@@ -19,6 +19,7 @@ from robotlab import (
 )
 from robotlab.robots import Gate, LimitReached, ToolError
 from robotlab_oncall import incidents
+from robotlab_oncall.alerting import maintenance
 from robotlab_oncall.assistant import approvers, briefing, cues, notes
 from robotlab_oncall.assistant.notes import Kind
 from robotlab_oncall.assistant.settings import Assistant, OnlySummaries
@@ -108,7 +109,7 @@ def _robot(toolbox: Toolbox, number: int, turn: int, kind: Kind) -> Robot:
     role = "" if isinstance(chosen, OnlySummaries) else _ROLE.format(name=chosen.name)
 
     async def gate(**_: Any) -> Gate:
-        return Gate(**await bot.transaction(partial(_propose, number=number)), priority="urgent")
+        return Gate(**await bot.transaction(partial(_propose, number=number)))
 
     async def on_tool_result(call: dict[str, Any]) -> None:
         await bot.transaction(partial(_record, number=number, turn=turn, call=call))
@@ -181,7 +182,10 @@ def _propose(tx: Transaction, number: int) -> dict[str, Any]:
             raise Refused(f"{state.proposals} fixes have been proposed, which is max_proposals.")
         state.proposals += 1
     about = one_line(incident.heading, 300)
-    return audience | {"quorum": chosen.quorum, "timeout": chosen.approval_timeout, "about": about}
+    terms = {"quorum": chosen.quorum, "timeout": chosen.approval_timeout, "about": about}
+    # An incident that may wake nobody must not do so by way of its fix.
+    is_held = incident.status == "held" or maintenance.holding(tx, incident)
+    return audience | terms | {"priority": "routine" if is_held else "urgent"}
 
 
 def _record(tx: Transaction, number: int, turn: int, call: dict[str, Any]) -> None:
