@@ -1,4 +1,4 @@
-# It has been linted, and never built or run. See docs/operating.md.
+# It has been linted, and never built or run. See docs/guides/operating.md.
 FROM python:3.12-slim-bookworm AS build
 RUN pip install --no-cache-dir "uv==0.14.0"
 WORKDIR /source

@@ -1,6 +1,6 @@
 """Runs the same work through RobotLab, LangGraph, DBOS and a floor, and prints the ratios.
 
-docs/performance.md has the method.
+docs/reference/performance.md has the method.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# It has been linted, and never run. See docs/operating.md.
+# It has been linted, and never run. See docs/guides/operating.md.
 name: robotlab
 
 services:

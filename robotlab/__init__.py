@@ -1,4 +1,4 @@
-"""Networks of LLM robots and people. docs/public-api.md says which names are public."""
+"""Networks of LLM robots and people. docs/reference/public-api.md says which names are public."""
 
 import lazy_loader
 

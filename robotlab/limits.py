@@ -1,4 +1,4 @@
-"""The stated limits. Each is far above real use; docs/limits.md lists them."""
+"""The stated limits. Each is far above real use; docs/reference/limits.md lists them."""
 
 from robotlab.errors import UsageError
 

@@ -19,7 +19,7 @@ from tests.manual import PAGES, Page
 
 
 async def test_the_bots_in_the_manual_work(tmp_path, monkeypatch, capsys):
-    manual = Page("docs/bots.md")
+    manual = Page("docs/guides/bots.md")
     (tmp_path / "robotlab.toml").write_text(manual.blocks("toml")[0].code)
     monkeypatch.chdir(tmp_path)
     page = await manual.run()
@@ -58,7 +58,7 @@ async def test_the_bot_in_the_readme_works():
 
 
 async def test_the_smallest_connector_carries_a_question_and_its_answer(capsys):
-    board = (await Page("docs/connectors.md").run())["BoardConnector"]()
+    board = (await Page("docs/guides/connectors.md").run())["BoardConnector"]()
     bot = Bot("b")
 
     @bot.command()
@@ -79,12 +79,12 @@ async def test_the_smallest_connector_carries_a_question_and_its_answer(capsys):
 
 def test_each_block_that_needs_a_service_has_a_test_below():
     live = [page.name for page in PAGES for block in page.blocks("python") if block.note == "live"]
-    assert live == ["docs/discord.md", "docs/email.md"]
+    assert live == ["docs/guides/discord.md", "docs/guides/email.md"]
 
 
 async def test_the_discord_script_asks_and_prints(monkeypatch, capsys):
     page, ana, real = (
-        Page("docs/discord.md"),
+        Page("docs/guides/discord.md"),
         "80351110224678912",
         robotlab_discord.DiscordConnector,
     )
@@ -99,7 +99,7 @@ async def test_the_discord_script_asks_and_prints(monkeypatch, capsys):
 
 
 async def test_the_email_script_asks_and_prints(monkeypatch, capsys):
-    page, real = Page("docs/email.md"), robotlab_email.EmailConnector
+    page, real = Page("docs/guides/email.md"), robotlab_email.EmailConnector
     async with Post() as post:
 
         def on_loopback(address, **written):
@@ -120,7 +120,7 @@ async def test_the_deploy_settings_in_the_manual_deploy(tmp_path):
     checkout.git("remote", "add", "origin", ".")
     (tmp_path / "ship.sh").write_text('#!/bin/sh\necho "shipped $2 to $1"\n')
     (tmp_path / "ship.sh").chmod(0o755)
-    config = tomllib.loads(Page("docs/deploy.md").blocks("toml")[0].code)
+    config = tomllib.loads(Page("docs/guides/deploy.md").blocks("toml")[0].code)
     config["deploy"]["services"]["checkout"]["folder"] = str(tmp_path)
     async with Lab(robotlab_deploy.bot, config=config) as lab:
         thread = await lab.command("ana", "/deploy checkout prod")
@@ -131,7 +131,7 @@ async def test_the_deploy_settings_in_the_manual_deploy(tmp_path):
 
 
 def test_the_manual_states_each_limit():
-    page = Page("docs/limits.md").text
+    page = Page("docs/reference/limits.md").text
     stated = {name: value for name, value in vars(limits).items() if name.isupper()}
     assert stated
     assert [name for name, value in stated.items() if f"| {value:,} " not in page] == []

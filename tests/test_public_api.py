@@ -1,4 +1,4 @@
-"""docs/public-api.md is the promise: no name may come or go without a change to that page."""
+"""The public API page is the promise: no name may come or go without a change to it."""
 
 import ast
 import importlib
@@ -13,7 +13,7 @@ from tests.manual import PAGES, ROOT, Page
 
 PUBLIC = defaultdict(set)
 for module, names in re.findall(
-    r"^\| `(robotlab[\w.]*)` \|.*\|(.*)\|$", Page("docs/public-api.md").text, re.MULTILINE
+    r"^\| `(robotlab[\w.]*)` \|.*\|(.*)\|$", Page("docs/reference/public-api.md").text, re.MULTILINE
 ):
     PUBLIC[module] |= set(re.findall(r"`(\w+)`", names))
 

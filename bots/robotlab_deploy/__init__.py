@@ -1,4 +1,4 @@
-"""`/deploy <service> [env] [ref]`, set up by the [deploy] table. See docs/deploy.md."""
+"""`/deploy <service> [env] [ref]`, set up by the [deploy] table. See docs/guides/deploy.md."""
 
 from robotlab_deploy.command import bot
 

@@ -1,4 +1,4 @@
-"""Alerts become incidents, and incidents page whoever is on call. See docs/oncall.md."""
+"""Alerts become incidents, and incidents page whoever is on call. See docs/guides/oncall.md."""
 
 # Each of these adds its part to the bot as it is imported.
 # ruff: noqa: F401

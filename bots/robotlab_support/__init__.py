@@ -1,4 +1,4 @@
-"""Answers customers' mail with drafts that a person has approved. See docs/support.md."""
+"""Answers customers' mail with drafts that a person has approved. See docs/guides/support.md."""
 
 from robotlab_support.cases import bot
 

@@ -1,4 +1,4 @@
-"""RobotLab on Discord. See docs/discord.md."""
+"""RobotLab on Discord. See docs/guides/discord.md."""
 
 from robotlab_discord.connector import DiscordConnector
 

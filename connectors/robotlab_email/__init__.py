@@ -1,4 +1,4 @@
-"""RobotLab by email, over SMTP and IMAP. See docs/email.md."""
+"""RobotLab by email, over SMTP and IMAP. See docs/guides/email.md."""
 
 import lazy_loader
 

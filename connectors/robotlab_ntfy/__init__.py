@@ -1,4 +1,4 @@
-"""RobotLab wakes people with ntfy. See docs/phones.md."""
+"""RobotLab wakes people with ntfy. See docs/guides/phones.md."""
 
 from robotlab_ntfy.connector import NtfyConnector
 

@@ -1,4 +1,4 @@
-"""RobotLab wakes people with Pushover's emergency priority. See docs/phones.md."""
+"""RobotLab wakes people with Pushover's emergency priority. See docs/guides/phones.md."""
 
 from robotlab_pushover.connector import PushoverConnector
 

@@ -1,4 +1,4 @@
-"""RobotLab in Slack, over Socket Mode or signed HTTP. See docs/slack.md."""
+"""RobotLab in Slack, over Socket Mode or signed HTTP. See docs/guides/slack.md."""
 
 from robotlab_slack.connector import SlackConnector
 

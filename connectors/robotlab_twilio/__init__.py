@@ -1,4 +1,4 @@
-"""Texts and calls through Twilio. See docs/phones.md."""
+"""Texts and calls through Twilio. See docs/guides/phones.md."""
 
 from robotlab_twilio.connector import TwilioConnector
 

@@ -34,7 +34,7 @@ _NUMBERS: dict[str, tuple[type, float]] = {
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RunConfig:
-    """A field left as None is not set. docs/robots.md gives each field's default."""
+    """A field left as None is not set. docs/guides/robots.md gives each field's default."""
 
     model: str | None = None
     api_base: str | None = None

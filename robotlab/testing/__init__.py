@@ -1,4 +1,4 @@
-"""Test your bots and connectors. See docs/testing.md."""
+"""Test your bots and connectors. See docs/guides/testing.md."""
 
 from robotlab.testing.clock import FakeClock
 from robotlab.testing.lab import Lab

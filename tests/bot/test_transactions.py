@@ -15,7 +15,7 @@ ROOMS = {"rooms": {"ops": "local:ops"}}
 
 
 async def test_the_manuals_bot_works():
-    manual = Page("docs/extending-bots.md")
+    manual = Page("docs/guides/extending-bots.md")
     sample = await manual.run(manual.blocks("python")[0])
     async with (
         Lab(sample["bot"], config={"doors": {"key": "sesame"}}) as lab,

@@ -1,4 +1,4 @@
-"""The long crash campaign: `make chaos`. docs/reliability.md describes it."""
+"""The long crash campaign: `make chaos`. docs/reference/reliability.md describes it."""
 
 import argparse
 import asyncio

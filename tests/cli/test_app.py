@@ -8,7 +8,7 @@ from tests.manual import ROOT, Page
 
 
 def test_every_command_takes_a_config_and_is_documented_with_its_options():
-    page = Page("docs/command-line.md").text
+    page = Page("docs/reference/command-line.md").text
     commands = list(typer.main.get_command(app).commands.values())
     for command in commands:
         assert f"`{command.name}" in page or f" {command.name}`" in page

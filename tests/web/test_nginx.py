@@ -30,7 +30,7 @@ async def nginx(folder, port, upstream):
     """Gives a client that trusts it. Only the addresses and the certificate are changed."""
     authority = trustme.CA()
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "pem")
-    server = Page("docs/operating.md").blocks("nginx")[0].code
+    server = Page("docs/guides/operating.md").blocks("nginx")[0].code
     for written, here in {
         "listen 443": f"listen 127.0.0.1:{port}",
         "http://127.0.0.1:8080": upstream,

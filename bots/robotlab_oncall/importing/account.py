@@ -111,7 +111,7 @@ class Account:
             key = {"email": "email", "sms": "phone", "call": "phone"}.get(way)
             rung = [duration(after), way]
             if key is None:
-                self.note(name, f"notifications by {way} are left out. See docs/phones.md.")
+                self.note(name, f"notifications by {way} are left out. See docs/guides/phones.md.")
             elif key not in table or after > _LATEST_RUNG or len(ladder) == _MOST_RUNGS:
                 self.note(name, f"the rule for {way} after {rung[0]} is left out.")
             elif rung not in ladder:

@@ -69,7 +69,7 @@ async def test_a_mistake_in_a_page_stops_the_start(second, problem):
 
 
 async def test_the_manuals_page_works():
-    names = await Page("docs/extending-bots.md").run()
+    names = await Page("docs/guides/extending-bots.md").run()
     async with open_office(names["bot"]) as office:
         await names["bot"].transaction(
             lambda tx: [tx.records.put(f"lock/db{n:02}", {"by": "ana"}) for n in range(60)]
