@@ -44,7 +44,8 @@ def test_the_scopes_are_those_of_the_methods_and_events_in_use():
     kinds = ["channels", "groups", "im", "mpim"]
     needed = {scope.replace("*", kind) for scope, _ in METHODS.values() if scope for kind in kinds}
     scopes = SlackConnector.manifest([command("deploy")], needs=EXTRAS)["oauth_config"]["scopes"]
-    assert scopes == {"bot": sorted(needed | {"commands", "app_mentions:read", "users:read.email"})}
+    bot = sorted(needed | {"commands", "app_mentions:read", "users:read.email"})
+    assert scopes == {"bot": bot, "user": ["usergroups:write"]}
 
 
 def test_an_app_gets_a_further_scope_and_its_event_only_if_a_bot_needs_them():
