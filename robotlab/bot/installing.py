@@ -109,6 +109,8 @@ def _configured(config: Config, bot: Bot) -> list[tuple[str, Trigger]]:
     try:
         for function in bot.configurers:
             function(more)
+        if any(value for key, value in vars(more).items() if key not in ("name", "triggers")):
+            raise UsageError("`configure` adds only triggers. Add the rest to the bot itself.")
     except ValueError as error:
         raise ConfigError(f"{config.source}: {bot.name}: {error}") from None
     return list(more.triggers.items())

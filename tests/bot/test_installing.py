@@ -1,4 +1,5 @@
 import pytest
+from pydantic import BaseModel
 
 from robotlab import Approval, Bot, ConfigError, Network
 from robotlab.bot.installing import build_registry
@@ -33,3 +34,17 @@ async def test_replacing_the_registry_replaces_the_code_of_new_and_parked_runs()
         assert "Here" in (await lab.command("ana", "/only2")).last
         assert "There is no command" in (await lab.command("ana", "/only1")).reply
         assert [command.name for command in lab.platform.commands] == ["ship", "only2", "robotlab"]
+
+
+async def test_triggers_may_depend_on_the_settings_and_nothing_else_is_added_that_way():
+    class Settings(BaseModel):
+        name: str
+
+    bot = Bot("talk", settings=Settings)
+    bot.configure(lambda more: more.on_mention(bot.settings.name)(lambda ctx: f"Hi, {ctx.user}."))
+    async with Lab(bot, config={"talk": {"name": "hal"}}) as lab:
+        await lab.direct("ana").say("ana", "@hal hello")
+        assert lab.direct("ana").last == "hal: Hi, ana."
+        bot.configure(lambda more: more.route("GET", "/lost")(print))
+        with pytest.raises(ConfigError, match="adds only triggers"):
+            await lab.restart()

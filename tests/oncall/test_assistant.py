@@ -5,7 +5,7 @@ import pytest
 
 from robotlab import ConfigError, File
 from robotlab.testing import FakeClock, Lab, ScriptedModel
-from robotlab_oncall import bot, get_incident
+from robotlab_oncall import bot, get_incident, incidents
 from tests.oncall.desk import MONDAY, PEOPLE, alert, desk_with, serving, table
 from tests.oncall.ops_tools import restarted
 
@@ -65,6 +65,20 @@ async def test_a_proposal_during_maintenance_rings_no_phone():
         await desk.lab.advance("5m")
         assert "May assistant run restart?" in desk.ops
         assert desk.lab.phone("ana").rings == []
+
+
+async def test_a_crash_repeats_nothing_and_new_settings_leave_an_open_proposal_as_it_was():
+    model = ScriptedModel(LOOK, ScriptedModel.hang(), "v42 did it.", RESTART, "Done.")
+    oncall = table(assistant=assistant())
+    async with desk_with(model=model, oncall=oncall) as desk:
+        await desk.send(settle=False)
+        await model.received(2)
+        await desk.lab.restart()
+        oncall["assistant"] |= {"quorum": 2, "context_size": 2000, "prompt": "Be careful."}
+        await desk.lab.restart()
+        await desk.ops.click("ana", "Approve")
+        assert (restarted, len(model.requests)) == (["checkout"], 5)
+        assert str(desk.ops).count("recent_deploys(") == str(desk.ops).count("v42 did it.") == 1
 
 
 async def test_a_tools_own_gate_holds_as_well():
@@ -227,6 +241,14 @@ async def test_the_review_is_a_file_that_a_person_revises_replaces_or_approves()
         await desk.ops.click("chi", "Approve")
         last = (await get_incident(1)).notes[-1]
         assert (last.kind, last.text, last.by) == ("review", "# My own words", "chi")
+
+
+async def test_what_it_noted_is_forgotten_with_the_incident():
+    async with assisted(ScriptedModel(*FOUND, "No fix."), review=False) as desk:
+        await desk.send()
+        await desk.send(alert(status="resolved"))
+        await bot.transaction(lambda tx: incidents.forget(tx, 1))
+        assert list(await bot.read(lambda tx: tx.records.list("assistant/"))) == ["assistant/begun"]
 
 
 async def test_an_mcp_tool_is_gated_though_its_server_calls_it_read_only(tmp_path):

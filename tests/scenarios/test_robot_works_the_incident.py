@@ -12,6 +12,7 @@ from tests.slack.standin import FILE_SCOPES, OPS
 
 call = ScriptedModel.call
 PEOPLE = ["ana", "ben", "chi"]
+BENS_PHONE = "+15550100002"
 PNG = b"\x89PNG\r\n\x1a\n a graph"
 ONCALL = {
     "room": "ops",
@@ -46,10 +47,17 @@ async def test_from_the_alert_to_the_review(via):
     )
     room, user = {"slack": (OPS, slack_id), "discord": (DISCORD_OPS, discord_id)}[via]
     config = {"rooms": {"ops": f"{via}:{room}"}, "oncall": ONCALL}
+    config["http"] = {"public_url": "https://bot.example.com"}
     on = {name: [via] for name in PEOPLE}
     async with (
         team_of(
-            PEOPLE, robotlab_oncall.bot, on=on, config=config, model=model, prepare=prepare
+            PEOPLE,
+            robotlab_oncall.bot,
+            on=on,
+            details={"ben": {"phone": BENS_PHONE}},
+            config=config,
+            model=model,
+            prepare=prepare,
         ) as team,
         serving(team.lab) as desk,
     ):
@@ -78,21 +86,25 @@ async def test_from_the_alert_to_the_review(via):
         assert image["image_url"]["url"].startswith("data:image/png")
 
         [proposal] = chat.posts("May assistant run restart?", thread=heading, button="Approve")
-        await team.click("ben", proposal, "Approve")
-        await team.restart()
-        assert not restarted
+        await team.command("ana", "/oncall ack 1")
         await team.click("ana", proposal, "Approve")
-        await chat.wait_for("approved by ben, ana: It is up again.")
-        assert restarted == ["checkout"]
+        await team.restart()
+        await team.advance("1m")
+        assert team.twilio.texts_to(BENS_PHONE, "May assistant run restart?")
+        await team.advance("2m")
+        [ringing] = team.twilio.ringing(BENS_PHONE)
+        assert not restarted
+        await team.click("ben", proposal, "Approve")
+        await chat.wait_for("approved by ana, ben: It is up again.")
+        assert (restarted, ringing.status) == (["checkout"], "canceled")
 
-        await team.command("ben", "/oncall ack 1")
         await desk.send(alert(status="resolved"))
         await say("ben", "The pool leaks on every retry")
-        await team.lab.advance("1h")
+        await team.advance("1h")
         assert "The pool leaks on every retry" in model.requests[5].text
         [(name, data)] = chat.shared_files() if via == "slack" else chat.posts("review")[-1].files
         assert name == "incident-1-review.md"
-        assert b"v42 leaked connections." in data and b"Acknowledged by ben" in data
+        assert b"v42 leaked connections." in data and b"Acknowledged by ana" in data
         [review] = chat.posts("Is this review of incident 1 right?", button="Approve")
-        await team.click("ben", review, "Approve")
-        assert (await robotlab_oncall.get_incident(1)).notes[-1].by == "ben"
+        await team.click("ana", review, "Approve")
+        assert (await robotlab_oncall.get_incident(1)).notes[-1].by == "ana"
