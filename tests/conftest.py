@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from robotlab.lifecycle import YOUNG_OBJECTS
 from robotlab.testing.clock import FakeClock
 from tests.databases import connections, database, postgres_url  # noqa: F401 (fixtures)
 
@@ -24,6 +25,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     # Otherwise every full collection walks all the libraries, which takes a second.
     gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 @pytest.fixture

@@ -1,6 +1,10 @@
 """Tells whose a database is and how old, and makes a new one, without Alembic."""
 
+from functools import cache
+
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.schema import CreateIndex, CreateTable
 
 from robotlab.errors import StoreError
 from robotlab_migrations import REVISIONS, VERSION_TABLE
@@ -36,7 +40,15 @@ def revision_of(connection: Connection) -> str:
 
 
 def create(connection: Connection) -> None:
-    """What the migrations would make of an empty database, in a third of the time."""
-    metadata.create_all(connection, checkfirst=False)
-    _VERSION.create(connection)
+    """What the migrations would make of an empty SQLite file. Each `Lab` waits for this."""
+    for statement in _statements():
+        connection.exec_driver_sql(statement)
     connection.execute(_VERSION.insert().values(version_num=REVISIONS[-1]))
+
+
+@cache
+def _statements() -> list[str]:
+    tables = [*metadata.sorted_tables, _VERSION]
+    indexes = [CreateIndex(index) for table in tables for index in table.indexes]
+    dialect = sqlite.dialect()
+    return [str(one.compile(dialect=dialect)) for one in (*map(CreateTable, tables), *indexes)]

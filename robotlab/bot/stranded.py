@@ -91,7 +91,7 @@ def _outline(network: Network) -> str:
     parts = [
         [
             graphs.stored(one.pipeline),
-            [sorted(bytecode.approvals_in(task.member)) for task in one.tasks.values()],
+            [bytecode.uses_as_loaded(task.member, "approve") for task in one.tasks.values()],
         ]
         for one in networks_within(network)
     ]

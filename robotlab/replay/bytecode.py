@@ -27,17 +27,23 @@ def approvals_in(function: Callable[..., Any]) -> list[str]:
 
 def reads_place(function: Callable[..., Any]) -> bool:
     """Whether it can reach a `ctx.place`, which cannot wait for its value once it is read."""
-    return _reads_place(function if isinstance(function, Hashable) else type(function).__call__)
+    return bool(uses_as_loaded(function, "place"))
+
+
+def uses_as_loaded(function: Callable[..., Any], attribute: str) -> tuple[str, ...]:
+    """Searched for once, so a switch that the program sets later is not seen."""
+    is_hashable = isinstance(function, Hashable)
+    return _remembered(function if is_hashable else type(function).__call__, attribute)
 
 
 @lru_cache(maxsize=1024)
-def _reads_place(function: Any) -> bool:
-    return any(True for _ in _uses_in(function, None, "place", set()))
+def _remembered(function: Any, attribute: str) -> tuple[str, ...]:
+    return tuple(sorted(_uses_in(function, None, attribute, set())))
 
 
 def forget_functions() -> None:
     """Each keeps its module alive, which a reload may have replaced."""
-    _reads_place.cache_clear()
+    _remembered.cache_clear()
 
 
 def approvals_after(frames: Iterable[FrameType]) -> list[str]:
