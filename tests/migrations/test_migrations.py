@@ -29,9 +29,9 @@ print("alembic" in sys.modules)
 DIE_HALFWAY = """
 import os, sqlalchemy
 
-@sqlalchemy.event.listens_for(sqlalchemy.Table, "after_create")
-def die(table, *args, **kwargs):
-    if table.name == "gaps":
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "after_cursor_execute")
+def die(connection, cursor, statement, *args):
+    if "CREATE TABLE gaps" in statement:
         os.kill(os.getpid(), 9)
 """
 
