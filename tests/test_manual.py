@@ -89,8 +89,9 @@ def test_links_lead_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_the_readme_links_to_every_page():
-    assert {page.name for page in PAGES} - set(links(Page("README.md"))) == {"README.md"}
+def test_the_index_links_to_every_page():
+    listed = {f"docs/{link}" for link in links(Page("docs/README.md"))}
+    assert {page.name for page in PAGES} - listed == {"README.md", "docs/README.md"}
 
 
 def links(page):
