@@ -1,8 +1,9 @@
 """The README and the pages under docs/, and the blocks of code in them.
 
 test_manual.py runs every page. A block that would reach a real service opens with ```python live,
-and needs a test of its own that points it at a stand-in. One that is written for another
-framework opens with ```python bolt or ```python errbot, and is not run.
+and needs a test of its own that points it at a stand-in. So does one that imports the reader's
+files, which opens with ```python project. One that is written for another framework opens with
+```python bolt or ```python errbot, and is not run.
 """
 
 import ast

@@ -73,7 +73,9 @@ def test_no_block_escapes_under_another_name_for_its_language():
 def test_a_block_that_is_not_run_says_why_and_compiles():
     for page in PAGES:
         for block in page.blocks("python"):
-            assert block.note in ("", "live", "bolt", "errbot"), f"{page}, line {block.line}"
+            assert block.note in ("", "live", "project", "bolt", "errbot"), (
+                f"{page}, line {block.line}"
+            )
             page.compile(block)
 
 

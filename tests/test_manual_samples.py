@@ -33,15 +33,21 @@ async def test_the_bots_in_the_manual_work(tmp_path, monkeypatch, capsys):
         assert scaled.last == "my app: 1000 in prod, forced"
         assert "Only the cache's owners" in (await lab.command("chi", "/flush")).reply
         assert (await lab.command("ana", "/flush")).last == "Flushed."
-        build = await lab.command("ana", "/build main")
-        await lab.platform.signal("build:main", {"outcome": "passed"})
-        await lab.settle()
-        assert build.last == "The build passed."
         maintain = await lab.command("ana", "/maintain db1")
         await maintain.say("ana", "no")
         await lab.advance("2h")
         assert maintain.last == "Time is up."
         assert capsys.readouterr().out == "Maintenance on db1: True\nMaintenance on db1: False\n"
+
+
+async def test_the_build_in_the_manual_hears_its_signal():
+    manual = Page("docs/guides/extending-bots.md")
+    bot = (await manual.run(*manual.blocks("python")[:2]))["bot"]
+    async with Lab(bot, config={"doors": {"key": "sesame"}}) as lab:
+        build = await lab.command("ana", "/build main")
+        await lab.platform.signal("build:main", {"outcome": "passed"})
+        await lab.settle()
+        assert build.last == "The build passed."
 
 
 async def test_the_bot_in_the_readme_works():

@@ -9,6 +9,11 @@ from robotlab.connector import Capabilities
 from robotlab.errors import UsageError
 from robotlab.names import suggest
 
+_ADD_A_ROOM = (
+    'Add that table to the configuration, with a line like ops = "slack:C0456EFGH", '
+    'or ops = "local:ops" for the terminal.'
+)
+
 
 class ActiveConnectors:
     def __init__(self, config: Config, names: Collection[str]) -> None:
@@ -21,7 +26,9 @@ class ActiveConnectors:
     def room(self, name: str) -> tuple[str, str]:
         """A room's connector and channel. Without its connector, it is a local channel."""
         if name not in self._config.rooms:
-            raise UsageError(f"[rooms] has no {name!r}. {suggest(name, self._config.rooms)}")
+            rooms = self._config.rooms
+            hint = suggest(name, rooms) if rooms else _ADD_A_ROOM
+            raise UsageError(f"[rooms] has no {name!r}. {hint}")
         connector, channel = self._config.rooms[name]
         return (connector, channel) if connector in self.names else (LOCAL, name)
 

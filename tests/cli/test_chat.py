@@ -69,6 +69,19 @@ async def test_a_bare_answer_never_picks_between_two_threads(project, chat):
     assert "no question 'q0000'" in out
 
 
+async def test_a_status_with_a_deadline_is_plain_text_and_is_shown_once(chat):
+    bot = Bot("sample")
+
+    @bot.command()
+    async def both(ctx):
+        await ctx.approve("Both?", to=["ben", "chi"], quorum=2, timeout="1h")
+
+    await chat("ana", "/both", bots=[bot])
+    out = await chat("ben", "yes", bots=[bot])
+    assert out.count("Open until") == 2  # as the chat begins, and after the vote
+    assert "\N{WORD JOINER}" not in out
+
+
 async def test_free_text_answers_but_a_command_stays_a_command(chat):
     out = await chat(
         "ana", "/name cat", "help", "/help", "ship shape", "ship it", "/quit", "/count"

@@ -29,6 +29,7 @@ from robotlab.errors import UsageError
 from robotlab.files import File
 from robotlab.ids import new_id
 from robotlab.text import one_line
+from robotlab.times.marks import unmarked
 
 _CHANNEL = "terminal"
 
@@ -159,19 +160,22 @@ class TerminalConnector(Connector):
 
     def show_status(self, text: str, card: Card) -> None:
         """Once, though a question may have several messages."""
-        if self.shown.get(card.question) != card.status:
-            self.shown[card.question] = card.status
-            heading = f"[{card.label}] {one_line(text, 60)}"
+        status = unmarked(card.status)
+        if self.shown.get(card.question) != status:
+            self.shown[card.question] = status
+            heading = f"[{card.label}] {one_line(unmarked(text), 60)}"
             margin = self._margins.get(card.question, "")
-            self._screen.show(margin, (heading, "dim"), (card.status, "yellow"))
+            self._screen.show(margin, (heading, "dim"), (status, "yellow"))
 
     def show_question(self, margin: str, text: str, card: Card) -> None:
-        self.shown[card.question] = card.status
+        # One that comes straight from the store still has the marks after its times.
+        text, detail, status = unmarked([text, card.detail, card.status])
+        self.shown[card.question] = status
         self._screen.show(
             margin,
             (f"[{card.label}] {text}", "bold"),
-            (card.detail and "> " + card.detail.replace("\n", "\n> "), ""),
-            (card.status, "yellow"),
+            (detail and "> " + detail.replace("\n", "\n> "), ""),
+            (status, "yellow"),
             (card.hint, "dim"),
         )
 
