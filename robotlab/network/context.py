@@ -109,8 +109,9 @@ class Context:
     ) -> Any:
         """Call a function, and never again. Its result must be JSON.
 
-        If the process dies during the call, this raises `Interrupted` after the restart,
-        unless `idempotent` says that calling it again does no harm.
+        One that is not async gets a thread. If the process dies during the call, the run fails.
+        Within an idempotent function this raises `Interrupted` instead, or calls it again if
+        `idempotent` says that doing so does no harm.
         """
         return await current_scope().step(
             once_step(name, function),
@@ -121,7 +122,12 @@ class Context:
         )
 
     def retrying(self, duration: Duration, *, tell: str | Sequence[str] = ()) -> Retrying:
-        """Its `once` tries again, for this long. Then it tells `tell`, or else the admins."""
+        """Its `once` tries again, for this long. Then it tells `tell`, or else the admins.
+
+        The pause doubles from a second to 5 minutes, or to 1/300 of the period if that is longer.
+        The thread hears of the first failure. An attempt that a crash cut off ends the trying,
+        unless it is `idempotent`.
+        """
         return Retrying(seconds(duration), [tell] if isinstance(tell, str) else list(tell))
 
     async def run(self, member: Any, message: str | None = None, /, **params: Any) -> Any:
@@ -317,6 +323,10 @@ class Context:
         A `provisional` answer is shown only after `Transaction.confirm_answer`.
         If it is `optional`, nobody owes an answer, and only a choice's own words pick it.
         `metadata` is JSON for connectors, which get it as `Outgoing.metadata`.
+
+        Each of `steps` is an audience and a wait. The audience is looked up as its step begins,
+        an empty one is skipped, and a last wait of None never ends. `repeat` adds up to 100
+        passes. A page goes to people directly as well as to the room, whatever their presence.
         """
         ask, cyborgs = asking.compose_page(
             text, steps, repeat=repeat, choices=choices, timeout=timeout
@@ -368,7 +378,10 @@ class Context:
         await current_scope().claim(key)
 
     async def wait_for_signal(self, timeout: Duration | None = None) -> Any:
-        """The data of the next signal to a key that this run holds, or None after `timeout`."""
+        """The data of the next signal to a key that this run holds, or None after `timeout`.
+
+        A timeout of 0 only looks.
+        """
         return await current_scope().wait_for_signal(optional_seconds(timeout))
 
     def activate(self, *tasks: str) -> None:

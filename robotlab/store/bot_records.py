@@ -8,6 +8,8 @@ from robotlab.store.values import decode, encode
 
 
 class Records:
+    """One bot's JSON values, kept until it deletes them. `put` a value again after changing it."""
+
     def __init__(self, tx: Transaction, bot: str) -> None:
         self._tx = tx
         self._owner = f"bot {bot}"
