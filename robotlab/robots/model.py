@@ -16,7 +16,7 @@ from robotlab.durations import format_duration, seconds
 from robotlab.errors import Cancelled
 from robotlab.members.run_config import RunConfig
 from robotlab.robots.errors import ModelError
-from robotlab.robots.providers import Request, message_of
+from robotlab.robots.providers import Request, keep_to_its_table, message_of
 from robotlab.robots.turn import Message, Turn, TurnReader, UnusableTurn, listen_to
 from robotlab.secrets import scrub
 
@@ -83,6 +83,7 @@ def _load() -> None:
         litellm.completion(model="openai/gpt-4o", messages=hello, mock_response="hello")
         litellm.token_counter(model="openai/gpt-4o", messages=hello)
         listen_to(litellm)
+        keep_to_its_table(litellm)
         _litellm = litellm
 
 

@@ -3,6 +3,8 @@
 import ast
 import contextlib
 import copy
+import functools
+import inspect
 import json
 import re
 from typing import Any
@@ -24,9 +26,27 @@ _TAKE_REASONING = {
     "together_ai",
     "zai",
 }
+#: Servers of local models, which litellm's table of prices does not list.
+_FREE = {"lemonade", "ollama", "ollama_chat"}
 _THINKING_OPTIONS = {"thinking", "reasoning_effort"}
 _THINKING_REFUSED = re.compile(r"Invalid `(signature|data)`|cannot be modified|Expected `thinking`")
 _LITELLM_PREFIX = re.compile(r"([\w.]+(Error|Exception|Timeout)\b[ :-]*|Error code: \d+ - )*")
+
+
+def keep_to_its_table(litellm: Any) -> None:
+    """Stop litellm from asking Ollama, Lemonade or huggingface.co what a model costs.
+
+    It would block the event loop until they answer, and then say that the model is free.
+    """
+    # It has no setting for this. A release that renames the function must not stop every robot.
+    look_up = getattr(litellm.utils, "_look_up_model_info", None)
+    if look_up and "catalog_only" in inspect.signature(look_up).parameters:
+
+        @functools.wraps(look_up)
+        def in_the_table(*args: Any, **kwargs: Any) -> Any:
+            return look_up(*args, **kwargs | {"catalog_only": True})
+
+        litellm.utils._look_up_model_info = in_the_table
 
 
 class Request:
@@ -43,9 +63,7 @@ class Request:
             self._options["model"] = f"{provider}/{name}"
             if options.get("api_base"):
                 self._options["api_base"] = options["api_base"].removesuffix("/api/generate")
-        if provider in ("ollama", "ollama_chat"):
-            # litellm asks the server about a model that it has no entry for, and blocks the
-            # event loop until the answer comes. Of that answer we use only the price.
+        if provider in _FREE:
             free = {"input_cost_per_token": 0.0, "output_cost_per_token": 0.0}
             entry = {"litellm_provider": provider, "mode": "chat", **free}
             litellm.model_cost.setdefault(self._options["model"], entry)

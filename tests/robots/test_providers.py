@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 import pytest
 from pydantic import BaseModel, SecretStr
 
@@ -310,3 +311,29 @@ async def test_a_turn_whose_signed_thinking_was_changed_goes_on_without_thinking
     provider.script(Reply(calls=PURGE, thinking="Hm."), "Done.")
     assert (await robot(model_options=THINKING).on(Mask).run("Go")).reply == "Done."
     assert ["thinking" in body for body in provider.requests] == [True, True, True, False]
+
+
+@pytest.mark.parametrize("on_content", [None, len])
+@pytest.mark.parametrize(
+    ("provider", "prices", "cost"),
+    [
+        ("lemonade", {}, 0),
+        ("huggingface", {}, None),
+        ("huggingface", {"input_cost_per_token": 1, "output_cost_per_token": 1}, 15),
+    ],
+)
+async def test_no_blocking_request_asks_what_a_model_costs(
+    model, monkeypatch, provider, prices, cost, on_content
+):
+    blocking = []
+
+    def refuse(client, request, **_):
+        blocking.append(request.url)
+        raise httpx.ConnectError("Nothing may be fetched.")
+
+    monkeypatch.setattr(httpx.Client, "send", refuse)
+    model.script("Hello")
+    name = f"{provider}/org/tiny-{cost}-{bool(on_content)}"  # litellm caches by name
+    robot = Robot("a", model=name, api_base=model.config.api_base, api_key="none", **prices)
+    result = await robot.run("Hi", on_content=on_content)
+    assert (result.reply, result.cost, blocking) == ("Hello", cost, [])
