@@ -52,8 +52,9 @@ class Connector(ABC):
     #: The prefixes of the keys under which it saves something about one message or thread.
     #: `robotlab db prune` deletes old values there, and under no other key.
     prunable: ClassVar[tuple[str, ...]] = ()
-    #: What the loaded bots use that may take a further permission, such as "reactions". The
-    #: platform sets it before `start` and `check`.
+    #: What the loaded bots use that may take a further permission, such as "messages" (all
+    #: talk), "reactions" or "directory". The platform sets it before `start` and `check`. Ask the
+    #: service for no more, and have `check` name what is missing.
     needs: frozenset[str] = frozenset()
 
     @classmethod
@@ -85,12 +86,13 @@ class Connector(ABC):
     async def start(self, host: Host) -> None:
         """Connect, and return when ready. Raises `ConfigError` for a bad credential.
 
-        After any other error it is stopped, and later started again.
+        After any other error it is stopped, and later started again. Once it has started, it
+        must reconnect by itself.
         """
 
     @abstractmethod
     async def stop(self) -> None:
-        """Disconnect. Safe to call after a failed `start`."""
+        """Disconnect. It must be safe after a failed `start`, and allow another `start`."""
 
     def health(self) -> Health:
         """How it is, once started. This is asked several times a second, so it does no I/O."""
@@ -129,7 +131,11 @@ class Connector(ABC):
 
     @abstractmethod
     async def send(self, message: Outgoing) -> Sent:
-        """Try once. Raises `TryLater` or `Undeliverable` where it is known not to have arrived."""
+        """Try once. Raises `TryLater` or `Undeliverable` where it is known not to have arrived.
+
+        With no `place`, write to `person`. With no thread in `place`, start one, and name it in
+        `Sent.place`. If the message becomes several, another try must post only the missing ones.
+        """
 
     async def send_ephemeral(self, message: Outgoing, event: str) -> None:
         """Show text in `message.place` to `message.person` alone, in reply to their event's id.
@@ -139,7 +145,10 @@ class Connector(ABC):
         raise Undeliverable(f"{self.name} has no ephemeral messages.")
 
     async def update(self, message: Outgoing, ref: str) -> str:
-        """Make a sent message show `message`. Returns its ref, which may change if it has grown."""
+        """Make a sent message show `message`. Returns its ref, which may change if it has grown.
+
+        It raises as `send` does. Leave it out if the service has no edits.
+        """
         raise NotImplementedError
 
     async def find(self, message: Outgoing) -> Sent | None:
@@ -147,7 +156,12 @@ class Connector(ABC):
         return None
 
     async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
-        """What people have written in a thread since a time, oldest first."""
+        """What people have written in a thread since a time, oldest first, with the live ids.
+
+        It is called before each approval and expiry, and after a gap. Raise `TryLater`, or
+        `Undeliverable` if the thread can never be read. Without this method, the service must keep
+        events until they are acknowledged. A phone is asked for the texts that a number has sent.
+        """
         nothing: Sequence[MessageEvent] = ()
         for message in nothing:
             yield message
@@ -160,7 +174,7 @@ class Connector(ABC):
         """For `[directory.NAME]`: all accounts and groups. It raises rather than return a part.
 
         It is also called on a connector that is not started. `known` has the stored addresses,
-        for a service that simply leaves out those who have gone.
+        for a service that simply leaves out those who have gone: return those as "deactivated".
         """
         raise NotImplementedError
 

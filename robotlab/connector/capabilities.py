@@ -11,14 +11,16 @@ _SMALLEST_SIZE_LIMIT = 160
 @dataclass(frozen=True, kw_only=True)
 class Capabilities:
     #: Without edits, `update` is never called, and a question's outcome is a message of its own.
+    #: Tallies are left out, and a robot's reply is sent when it is whole.
     edits: bool = True
     #: False if `update` can only close a question. A bot's edit is then a further message.
     edits_text: bool = True
     #: False if `update` shows the new text as a further line, which no later message may overtake.
     edits_in_place: bool = True
-    #: Without threads, people are asked directly, and are told to name the question.
+    #: Without threads, people are asked directly, and are told to name the question. In a
+    #: shared channel, only a button or `/robotlab answer` answers.
     threads: bool = True
-    #: Without buttons, a card has none, and its hint numbers the answers.
+    #: Without buttons, a card has none, and its hint numbers the answers in a direct conversation.
     buttons: bool = True
     #: With forms, a form's card has the button `FORM`. Without, it asks for `name: value` lines.
     forms: bool = False
@@ -36,7 +38,8 @@ class Capabilities:
     #: A `complete` history leaves out no message that is still there, so one that it lacks has
     #: been deleted.
     history: Literal["none", "partial", "complete"] = "partial"
-    #: The most characters in one message, its card included. A longer one is sent as several.
+    #: The most characters in one message, its card included. A longer one is sent as several, with
+    #: the card last. The card counts as its fields, and 20 for its label and line breaks.
     size_limit: int | None = None
     #: With any, it is a phone: it is sent nothing but rings, and the fields above do not apply.
     #: They are "sms" and "call", or its own name. Declare them on the class.

@@ -63,7 +63,8 @@ class MessageEvent(_Event):
     #: The `Sent.ref` of our message that it replies to, where the service has such replies.
     reply_to: str | None = None
     subject: str = ""
-    #: Give `File.remote` for those that have to be downloaded: most are never wanted.
+    #: Give `File.remote` for those that have to be downloaded: most are never wanted. Its
+    #: `fetch` returns at most a few bytes more than `File.MAX_SIZE`, and may raise `TryLater`.
     files: Sequence[File] = ()
     #: If the message has been edited: the `id` of its event before that. Each edit has an `id` of
     #: its own, and its time as `at`.

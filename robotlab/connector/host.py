@@ -47,14 +47,19 @@ class Host(Protocol):
     """What the platform offers a connector."""
 
     @property
-    def clock(self) -> Clock: ...
+    def clock(self) -> Clock:
+        """Take all time from it, so that tests can move it."""
 
     @property
-    def commands(self) -> Sequence[CommandInfo]: ...
+    def commands(self) -> Sequence[CommandInfo]:
+        """Those to register with the service. A script that runs no platform has none."""
 
     @property
     def public_url(self) -> str:
-        """`[http] public_url`, with no slash at the end. It is empty unless that is set."""
+        """`[http] public_url`, with no slash at the end. It is empty unless that is set.
+
+        To insist on one, the settings' validators have it as `info.context["public_url"]`.
+        """
 
     @property
     def takes_strangers(self) -> bool:
@@ -75,6 +80,14 @@ class Host(Protocol):
 
         After a submission, it waits up to a second and a half to hear if the values are right.
         For a command that has been accepted, it asks for the arguments that were missing or wrong.
+
+        When the button `FORM` is pressed, draw what this returns. With None, accept the event as
+        usual, and its sender is told why. Hand in what is entered as an `ActionEvent` with that
+        value and `fields`, with "" for each empty field. Then call this again: until the person is
+        done, it returns their values, the errors, and the fields that are still `pending`.
+
+        Hand in a command's form as a new `CommandEvent`, with `Form.command` as its name and the
+        texts that are not empty as its `arguments`.
         """
 
     async def complete(

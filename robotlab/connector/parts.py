@@ -47,7 +47,11 @@ class SentParts:
 
 
 class PartsPoster(ABC, Generic[Body]):
-    """It saves under keys that begin with "copy:", which belong in `Connector.prunable`."""
+    """It saves under keys that begin with "copy:", which belong in `Connector.prunable`.
+
+    A connector's `send` calls `send_parts(message, await sent_so_far(message))`, its `update` calls
+    `update_parts`, and its `find` calls `find_whole`.
+    """
 
     #: The client library repeats a post by itself, so a refusal may follow a post that arrived.
     repeats_posts = False
@@ -60,7 +64,8 @@ class PartsPoster(ABC, Generic[Body]):
         """Where its first part is to go."""
 
     @abstractmethod
-    async def draw(self, message: Outgoing, place: Place) -> list[Body]: ...
+    async def draw(self, message: Outgoing, place: Place) -> list[Body]:
+        """The body of each part."""
 
     @abstractmethod
     def digest(self, body: Body) -> str:

@@ -16,7 +16,13 @@ ACKNOWLEDGE = "1"
 
 @dataclass(frozen=True, kw_only=True)
 class Ring:
-    """What makes a message a text, a call or an alarm. Every part is plain text."""
+    """What makes a message a text, a call or an alarm. Every part is plain text.
+
+    Report a key or a tap as an `ActionEvent` whose `question` is the message's `id`, and a bare tap
+    with the value `ACKNOWLEDGE`. Report a text as a `MessageEvent`, and reply with what `accept`
+    returns. Report each undelivered text and each call's end as a `BounceEvent`. Build callbacks
+    from `Host.public_url`. `update` is called only to stop the ringing.
+    """
 
     #: One of the connector's `Capabilities.rungs`.
     rung: str

@@ -60,7 +60,11 @@ class Member(ABC):
         """Answer one message."""
 
     async def call(self, result: FlowResult) -> FlowResult:
-        """Do this member's task in a network. Override it to route: see `FlowResult.activate`."""
+        """Do this member's task in a network. Override it to route.
+
+        An override returns `(await super().call(result)).activate("billing")`, or `.halt()`. It
+        may be run again after a crash, so it should do nothing else.
+        """
         context = self.extract_run_context(result)
         return result.continue_with(await self.run(context.pop("message"), **context))
 

@@ -52,7 +52,12 @@ class RobotResult:
 
 @dataclass(frozen=True, slots=True)
 class FlowResult:
-    """A network's outcome, and what passes through a member's `call`. Methods return a copy."""
+    """A network's outcome, and what passes through a member's `call`. Methods return a copy.
+
+    `value` is the result of the last-declared task that finished with nothing finished after it,
+    or after a halt the halting task's. `context` also has each result under its member's name,
+    where that is unambiguous, and the parameters under "run_params".
+    """
 
     value: Any = None
     context: Mapping[str, Any] = field(default_factory=dict)

@@ -33,6 +33,20 @@ log = logging.getLogger("robotlab")
 
 
 class Network:
+    """A graph of tasks. A cycle or an unknown name raises `ValueError` before anything runs.
+
+    A function that is not async gets a thread of its own. With `concurrency="async"`, such
+    functions share the event loop's bounded pool of threads instead.
+
+    With `parallel_mode="process"`, functions run in spawned processes, which a timeout cannot
+    stop. Each must be importable, and gets pickled copies of the parameters, results and memory.
+    Its writes to memory are applied when it returns. It can activate and halt, but cannot ask,
+    post or broadcast. Robots, people and inner networks stay in the main process.
+
+    `robots` has the members by task name, and `crew` lists them. `memory` outlives runs, except on
+    a platform, where each run starts from a copy.
+    """
+
     BROADCAST_KEY: ClassVar[str] = "_network_broadcast"
     is_network = True
     is_single = False
@@ -84,7 +98,17 @@ class Network:
         timeout: Duration | None = None,
         idempotent: bool = False,
     ) -> Self:
-        """Add a task, done by a robot, a person, an approval, a network or a function of `ctx`."""
+        """Add a task, done by a robot, a person, an approval, a network or a function of `ctx`.
+
+        `depends_on` names tasks or groups. `join="any"` excuses those that were never activated,
+        except an approval if any task of the run has failed. A `prompt` also sees `params` and
+        `results`. `context` is merged deeply over the run's parameters, and `config` over the
+        network's, whereas `memory` replaces the network's. `poller_group` is a lane on the bus.
+
+        `timeout` includes an attempt's waits. `retry_delay` doubles each time, up to 5 minutes.
+        On a platform, a retry repeats no step that had finished, and a task whose result cannot
+        be stored is not retried.
+        """
         self._check_unused(name)
         _check_option("join", join, ["all", "any"])
         _check_member(name, member)

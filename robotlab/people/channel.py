@@ -36,6 +36,12 @@ class ChannelMessage:
 
 
 class Channel(ABC):
+    """An answer counts only if its `sender` is unset, the Cyborg's name or `address`.
+
+    If `deliver` raises, the question is undeliverable. If `receive` raises, it is tried three more
+    times, and then the channel counts as closed. See `Interviewer.last_error` for either.
+    """
+
     #: Whether answers say which question they are for. If not, one is asked at a time.
     correlates = False
     #: The `sender` of the person's own messages, where that is not their Cyborg's name.
@@ -83,7 +89,10 @@ class Terminal(Channel):
 
 
 class Scripted(Channel):
-    """Gives its answers in order, then stays silent. An answer of None is silence too."""
+    """Gives its answers in order, then stays silent. An answer of None is silence too.
+
+    `delivered` lists every message that it was given.
+    """
 
     correlates = True
 

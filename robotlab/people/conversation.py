@@ -37,6 +37,8 @@ class Conversation:
 
     `peers` defaults to everyone else on the bus. A line with no mention goes to `unaddressed`,
     which defaults to every peer. Replies come back on the person's channel.
+    An unknown mention gets a notice, and is never a broadcast. A line that mentions a peer goes to
+    them even while a question is open.
     """
 
     def __init__(

@@ -27,7 +27,14 @@ from robotlab.scope import current_scope, log
 
 
 class Cyborg(Member):
-    """With no channel it is the person at the terminal, or on a platform the listed person."""
+    """With no channel it is the person at the terminal, or on a platform the listed person.
+
+    It answers bus tasks with no set-up, and `auto_reply` sends each answer back. Silence and being
+    offline reach the sender as errors. `ask_timeout` is for questions with no timeout of their own.
+
+    The listed person's presence is stored. `listen` and `converse` are refused for them, and a
+    question from `ask_async` is withdrawn when the function that asked it ends.
+    """
 
     is_person = True
 
@@ -59,7 +66,8 @@ class Cyborg(Member):
     async def run(self, message: str, **context: Any) -> RobotResult:
         """Ask, with the `choices` and `default` in the context, if any.
 
-        Raises `Unanswered` when there is neither an answer nor a default.
+        Raises `Unanswered` when there is neither an answer nor a default. A result that is the
+        default has the `stop_reason` "default".
         """
         assignment = current_assignment()
         default = context.get("default")
@@ -93,6 +101,8 @@ class Cyborg(Member):
         """The answer, or `default` when time or retries run out or the person is not there.
 
         `validate` gives the value to use. It refuses by returning None or raising `ValueError`.
+        The timeout includes time in the queue, and starts afresh only after such a refusal.
+        An empty line takes the default.
         """
         options = {"choices": choices, "default": default, "validate": validate, "retries": retries}
         return (await self._ask("text", text, timeout=timeout, **options)).value
@@ -159,11 +169,14 @@ class Cyborg(Member):
         return await self._set_presence("online")
 
     async def away(self) -> Self:
-        """The person is still asked, but nobody waits for them longer than `away_timeout`."""
+        """The person is still asked, but nobody waits for them longer than `away_timeout`.
+
+        A question that can be escalated is, within 2 minutes.
+        """
         return await self._set_presence("away")
 
     async def offline(self) -> Self:
-        """Questions and tasks are declined at once."""
+        """Questions and tasks are declined at once. Open ones are bounded as for `away`."""
         return await self._set_presence("offline")
 
     def on_task(self, handler: Callable[[BusMessage, Any], object]) -> Self:
@@ -172,7 +185,10 @@ class Cyborg(Member):
         return self
 
     def on_human(self, handler: Callable[[ChannelMessage], object]) -> Self:
-        """Add a handler for what the person says unprompted. See `listen`."""
+        """Add a handler for what the person says unprompted. See `listen`.
+
+        It is given each `ChannelMessage` in order. A late answer has the `kind` "answer".
+        """
         self.interviewer.on_initiative(
             lambda message: handler(message) if self.respondent.is_sender(message.sender) else None
         )

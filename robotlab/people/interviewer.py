@@ -29,7 +29,13 @@ _MOST_STALE_LINES = 1_000
 
 
 class Interviewer:
-    """Where the channel correlates, every question is out at once. Elsewhere they take turns."""
+    """Where the channel correlates, every question is out at once. Elsewhere they take turns.
+
+    When they take turns, nothing that was said before a question is shown answers it. After one
+    expires or is cancelled, the next waits for a tenth of the time that it was out, at most 3
+    seconds, so that a late answer can be told that it is late. A line that comes after the next
+    is shown answers that one, unless its `at` is earlier.
+    """
 
     def __init__(self, channel: Channel, *, clock: Clock | None = None) -> None:
         if not isinstance(channel, Channel):

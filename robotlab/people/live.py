@@ -278,7 +278,10 @@ class Question:
 
     @property
     def status(self) -> Status:
-        """How `answer` came by its value: anything but "answered" means the default."""
+        """How `answer` came by its value: anything but "answered" means the default.
+
+        The others are "open", "expired", "cancelled" and "undeliverable".
+        """
         return self._pending.outcome.status
 
     async def answer(self, timeout: Duration | None = None) -> Any:

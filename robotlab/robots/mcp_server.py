@@ -26,6 +26,12 @@ class McpServer:
 
     `approval` gates every tool as `@tool(approval=...)` does. A dict gates tools by name, and
     its key "*" stands for all the others. `idempotent` names tools that are safe to run again.
+
+    `timeout` covers connecting, and each call. A server that dies is connected to again. One that
+    is started inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER, besides `env`.
+
+    In a tool's name, characters other than letters, digits, "_" and "-" become "_". Arguments are
+    checked against its schema before anyone is asked. Only the text of a result is passed on.
     """
 
     def __init__(

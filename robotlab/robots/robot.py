@@ -40,6 +40,8 @@ class Robot(Member):
     """`settings` are fields of `RunConfig`, such as `model`. They win over `config`.
 
     `approval` gates its tools as an `McpServer`'s does. A tool's own gate must be passed as well.
+    `system_prompt` is plain text, which follows the `template`. `context` has the template's
+    variables, or is a function that returns them.
     """
 
     def __init__(
@@ -91,7 +93,11 @@ class Robot(Member):
         params: Mapping[str, Any] | None = None,
         **variables: Any,
     ) -> RobotResult:
-        """Answer one message. Other keywords, and `params`, are the template's variables."""
+        """Answer one message. Other keywords, and `params`, are the template's variables.
+
+        Each of the result's `tool_calls` has `name`, `arguments`, `status` ("done", "failed" or
+        "refused"), `result` and `approved_by`. A failed run adds nothing to the history.
+        """
         asked = Grant.of(tools, mcp)
         self._toolbox.check(asked)
         assignment = current_assignment()
@@ -182,7 +188,10 @@ class Robot(Member):
         return result
 
     def spawn(self, name: str, *, config: RunConfig | None = None, **options: Any) -> "Robot":
-        """A new robot on the same bus, with the same model unless it is given another."""
+        """A new robot on the same bus, with the same model unless it is given another.
+
+        It has none of this one's tools.
+        """
         own = self.config
         model = RunConfig(model=own.model, api_base=own.api_base, api_key=own.api_key)
         return Robot(name, config=model.merge(config), bus=self.with_bus().bus, **options)

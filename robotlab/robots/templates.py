@@ -19,7 +19,12 @@ _OPENING = re.compile(r"\s*---[ \t]*\n\s*\w+:")
 
 
 class Template:
-    """`source` is a file's path, or the NAME of prompts/NAME.md. It is read once, here."""
+    """`source` is a file's path, or the NAME of prompts/NAME.md. It is read once, here.
+
+    It is sought beside the Python file that makes the robot, and then in the working directory.
+    The front matter may also have a `description`. The body can include files from its own folder.
+    A run's variables win over the robot's `context`, which wins over the defaults.
+    """
 
     def __init__(self, source: str | os.PathLike[str]) -> None:
         self._path = _find(source)

@@ -1,4 +1,8 @@
-"""Against a real model. Small ones have poor judgement, so these look at structure only."""
+"""Against a real model. Small ones have poor judgement, so these look at structure only.
+
+ROBOTLAB_TEST_MODEL=openai/NAME ROBOTLAB_TEST_API_BASE=http://127.0.0.1:8081/v1 \
+ROBOTLAB_TEST_API_KEY=none .venv/bin/pytest tests/robots/test_real_model.py
+"""
 
 import os
 from typing import Literal
