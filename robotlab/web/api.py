@@ -85,7 +85,6 @@ class _Start(BaseModel):
     message: str = ""
     params: dict[str, Any] = {}
     room: str | None = None
-    agent: bool = False
 
 
 class _Problem(Exception):
@@ -134,7 +133,7 @@ class _Api:
         return handle
 
     async def commands(self, request: web.Request, caller: _Caller) -> web.Response:
-        is_agent = caller.token.agent or request.query.get("agent") == "true"
+        is_agent = caller.token.agent
 
         def allowed(uow: UnitOfWork) -> list[SlashCommand]:
             found = []
@@ -147,7 +146,7 @@ class _Api:
 
         found = await self._platform.database.read(allowed)
         listed = [{"name": one.name, "summary": one.summary, "schema": one.schema} for one in found]
-        return _json({"commands": listed}, 200)
+        return _json({"commands": listed, "agent": is_agent}, 200)
 
     async def start(self, request: web.Request, caller: _Caller) -> web.Response:
         wait, key, body = _wait(request), _key(request), await _body(request)
@@ -156,11 +155,11 @@ class _Api:
         # Keyed with the token, since a plain hash would let a secret argument be guessed.
         fingerprint = hmac.digest(
             caller.token.token.get_secret_value().encode(),
-            json.dumps(body.model_dump(exclude={"agent"}), sort_keys=True).encode(),
+            json.dumps(body.model_dump(), sort_keys=True).encode(),
             "sha256",
         ).hex()
         stored_key = key and f"{_VIA} {json.dumps([caller.name, key])}"
-        is_agent = caller.token.agent or body.agent
+        is_agent = caller.token.agent
         # An agent that has lost its key, or never had one, repeats its request word for word.
         repeat_key = f"{_VIA} agent {fingerprint}"
 
@@ -294,7 +293,7 @@ async def _body(request: web.Request) -> _Start:
         where = str(error["loc"][0])[:40] if error["loc"] else "The body"
         problem = error["msg"] if error["loc"] else "it must be an object"
         raise UsageError(
-            f"{where}: {problem}. The keys are command, message, params, room and agent."
+            f"{where}: {problem}. The keys are command, message, params and room."
         ) from None
     except (ValueError, RecursionError):
         raise UsageError('The body must be JSON, like {"command": "deploy"}.') from None

@@ -34,12 +34,17 @@ class Api:
         await self._http.aclose()
 
     async def commands(self) -> list[dict[str, Any]]:
-        found, _ = await self._request("GET", "commands", params={"agent": "true"})
+        found, _ = await self._request("GET", "commands")
+        if not found.get("agent"):  # An agent with a shell can read its token, and call the API.
+            raise Refused(
+                "The token in ROBOTLAB_TOKEN is not an agent's, so it could answer in a person's "
+                "place. Set `agent = true` on it in the server's [api.tokens]."
+            )
         return list(found["commands"])
 
     async def start(self, command: str, params: dict[str, Any], key: str) -> tuple[State, bool]:
         """The run's state, and whether this request is the one that started it."""
-        body = {"command": command, "params": params, "agent": True}
+        body = {"command": command, "params": params}
         state, status = await self._request(
             "POST", "runs", json=body, headers={"Idempotency-Key": key}
         )
