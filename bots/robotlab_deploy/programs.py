@@ -29,6 +29,7 @@ _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 _SECRET_NAME = re.compile("token|secret|password|key|credential", re.IGNORECASE)
 _SHORTEST_SECRET = 8
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
 
 Progress = Callable[[str], Awaitable[None]]
 
@@ -96,7 +97,8 @@ def _cleaned(output: str) -> str:
     }
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, f"${{{secrets[secret]}}}")
-    return text
+    # As in DATABASE_URL or a git remote, whose names do not give them away.
+    return _URL_PASSWORD.sub(r"\1***@", text)
 
 
 def _end_of(output: bytearray, size: int) -> str:

@@ -222,6 +222,16 @@ async def test_output_is_bounded_plain_and_without_credentials(new_lab, checkout
     assert len(thread.last) < 2_000
 
 
+async def test_a_password_in_a_url_is_masked(new_lab, checkout, monkeypatch):
+    monkeypatch.setenv("APP_DB", "postgres://app:s@mple@db:5432/shop")
+    checkout.settings["ship"] = python(
+        "import os; print(os.environ['APP_DB'], 'http://web:80/@ana ssh://git@host')"
+    )
+    async with new_lab() as lab:
+        thread = await lab.command("ana", "/deploy checkout")
+    assert thread.last.endswith("postgres://app:***@db:5432/shop http://web:80/@ana ssh://git@host")
+
+
 # The program and its child share a lock, which is free only once both are dead.
 HANG = """
 import fcntl, os, signal, time
