@@ -89,7 +89,12 @@ _held: contextvars.ContextVar[tuple[background.Lane, ...]] = contextvars.Context
 
 
 class Bus:
-    """Each member deals with its messages one at a time, in order, and delays no other member."""
+    """Each member deals with its messages one at a time, in order, and delays no other member.
+
+    Members with one `poller_group` share a lane, and take turns. There are two exceptions: a
+    person's tasks are all put to them at once, and a handler's request goes ahead in any lane that
+    is waiting for that handler.
+    """
 
     def __init__(self) -> None:
         #: The latest messages that were not dealt with, each with the reason.

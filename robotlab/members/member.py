@@ -154,7 +154,11 @@ class Member(ABC):
     async def request(
         self, to: "str | Member", content: Any, *, timeout: Duration | None = None
     ) -> BusMessage:
-        """Send a task and wait for the reply. Raises `BusError` or `TimeoutError` without one."""
+        """Send a task and wait for the reply. Raises `BusError` or `TimeoutError` without one.
+
+        At the timeout, a queued task is dropped and a person's question withdrawn, but running
+        code finishes. On a platform the run stays in memory meanwhile, and the reply must be JSON.
+        """
         message, limit = BusMessage(self.name, name_of(to), content), optional_seconds(timeout)
 
         async def work() -> list[Any]:
