@@ -27,6 +27,7 @@ from robotlab.replay.run_scope import ActiveRun, RunScope
 from robotlab.scope import scope_var
 from robotlab.secrets import credentials_in
 from robotlab.services.directory.changes import record_configuration
+from robotlab.services.ladders import climbs
 from robotlab.services.recovery import restoring
 from robotlab.store.database import Database, cut_off, log
 from robotlab.store.unit_of_work import UnitOfWork
@@ -212,6 +213,7 @@ class Lifecycle:
         def look_over(uow: UnitOfWork) -> int:
             dead_letters.erase_secrets(uow)
             record_configuration(uow)
+            climbs.begin_for_new_phones(uow)
             return restoring.announce(uow)
 
         if held := await self.database.commit(look_over):

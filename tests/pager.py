@@ -20,6 +20,11 @@ async def wake(ctx, text: str):
 
 
 @bot.command()
+async def climb(ctx):
+    await ctx.page("Disk full", steps=[("ana", "5m"), ("ben", "8h")])
+
+
+@bot.command()
 async def drop(ctx):
     decision = await ctx.approve("Drop the table?", to="ana", priority="urgent")
     return f"Result: {'approved' if decision else 'rejected'}"

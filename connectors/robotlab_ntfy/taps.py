@@ -38,7 +38,8 @@ async def take(host: Host | None, token: str) -> web.Response:
             question=id,
             value=ACKNOWLEDGE,
         )
-        return _reply(200, await host.accept(tap) or "")
+        await host.accept(tap)  # Its reply could say who has answered, and what else is open.
+        return _reply(200, "")
     except StoreError:
         return _reply(503, "That could not be stored. Tap again.")
 

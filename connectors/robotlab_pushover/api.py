@@ -32,15 +32,31 @@ class Api:
         try:
             async with (
                 self._connections,
-                aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True) as session,
+                aiohttp.ClientSession(
+                    timeout=_TIMEOUT, trust_env=True, middlewares=[_once]
+                ) as session,
                 session.request(
                     method, f"{self._url}/{path}.json", allow_redirects=False, **given
                 ) as response,
             ):
                 return _result(response.status, await _body(response))
         except (aiohttp.ClientError, TimeoutError) as error:
-            kind = TryLater if isinstance(error, aiohttp.ClientConnectorError) else RobotLabError
-            raise kind(f"Pushover did not answer ({type(error).__name__}).") from None
+            raise _no_answer(error) from None
+
+
+async def _once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would at once repeat a GET whose connection broke, and so poll too often."""
+    try:
+        return await send(request)
+    except aiohttp.ClientError as error:
+        raise _no_answer(error) from None
+
+
+def _no_answer(error: Exception) -> RobotLabError:
+    kind = TryLater if isinstance(error, aiohttp.ClientConnectorError) else RobotLabError
+    return kind(f"Pushover did not answer ({type(error).__name__}).")
 
 
 async def _body(response: aiohttp.ClientResponse) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pydantic import SecretStr
 
@@ -28,6 +29,8 @@ _LONGEST_URL = 512
 #: Seconds between repeats. Pushover allows no fewer.
 _RETRY = 30
 _FEW_MESSAGES = 100
+#: Real seconds that a start waits to hear of taps, since overdue steps would page someone else.
+_TIME_TO_CATCH_UP = 3.0
 
 
 class PushoverConnector(Connector):
@@ -54,6 +57,8 @@ class PushoverConnector(Connector):
             pass  # It may be back by the time that someone is paged.
         self._host, self._receipts = host, await Receipts.load(self._api, host)
         self._watching = asyncio.create_task(self._receipts.watch())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._receipts.caught_up.wait(), _TIME_TO_CATCH_UP)
 
     async def stop(self) -> None:
         if watching := self._watching:
@@ -79,11 +84,13 @@ class PushoverConnector(Connector):
         fields, receipts = _fields(message), self._receipts
         ringing = Ringing(user=str(message.person), at=self._host.clock.now(), receipt="")
         async with receipts.lock(message.id):
+            may_be_ringing = receipts.get(message.id) is not None
             await receipts.put(message.id, ringing)
             try:
                 answer = await self._api.call("POST", "messages", **fields)
             except (TryLater, Undeliverable):
-                await receipts.forget(message.id)
+                if not may_be_ringing:
+                    await receipts.forget(message.id)
                 raise
             ringing = ringing | {"receipt": str(answer["receipt"])}
             await receipts.put(message.id, ringing)
@@ -103,7 +110,7 @@ class PushoverConnector(Connector):
 
     async def update(self, message: Outgoing, ref: str) -> str:
         async with self._receipts.lock(message.id):
-            await self._receipts.cancel(message.id)
+            await self._receipts.cancel(message.id, ref)
         return ref
 
 
@@ -112,7 +119,7 @@ def _fields(message: Outgoing) -> dict[str, str | int]:
         raise Undeliverable("Pushover only wakes people. Give them a chat or mail address too.")
     # Its one button always says "Acknowledge", which on an approval could be taken for consent.
     meaning = ring.choices[0].label
-    note = "" if meaning == "Acknowledge" else f"\nAcknowledging only means: {meaning}."
+    note = "" if meaning.startswith("Acknowledge") else f"\nAcknowledging only means: {meaning}."
     fields: dict[str, str | int] = {
         "user": message.person,
         "message": message.text[: _LONGEST_TEXT - len(note)] + note,

@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from typing import NoReturn, TypedDict
 from weakref import WeakValueDictionary
 
-from robotlab import RobotLabError
+from robotlab import RobotLabError, StoreError
 from robotlab.connector import (
     ACKNOWLEDGE,
     ActionEvent,
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 #: Pushover's longest. Its repeats end sooner, after 50, but until then a tap still counts.
 EXPIRE = 10_800
-_KEY = "ringing"
+_KEY, _POLLED_AT = "ringing", "polled at"
 
 
 class Ringing(TypedDict):
@@ -40,6 +41,8 @@ class Receipts:
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
         self._added = asyncio.Event()
         self._is_failing = False
+        #: Set once the taps that came while we were down have been looked for.
+        self.caught_up = asyncio.Event()
 
     @classmethod
     async def load(cls, api: Api, host: Host) -> "Receipts":
@@ -61,24 +64,35 @@ class Receipts:
         if self._ringing.pop(id, None):
             await self._host.save(_KEY, dict(self._ringing))
 
-    async def cancel(self, id: str) -> None:
-        """By its tag, which also reaches an attempt whose receipt never came."""
-        try:
-            await self._api.call("POST", f"receipts/cancel_by_tag/{id}")
-        except Undeliverable as error:
-            log.warning("A notification could not be stopped. %s", error)
+    async def cancel(self, id: str, receipt: str = "") -> None:
+        """First by its tag, which also reaches an attempt whose receipt never came."""
+        for path in filter(None, [f"cancel_by_tag/{id}", receipt and f"{receipt}/cancel"]):
+            try:
+                await self._api.call("POST", f"receipts/{path}")
+                break
+            except Undeliverable as error:
+                log.warning("Pushover refused to stop a notification. %s", error)
         await self.forget(id)
 
     async def watch(self) -> NoReturn:
+        if self._host.clock.now() >= (await self._host.load(_POLLED_AT) or 0) + PAUSE:
+            await self._poll()
+        self.caught_up.set()
         while True:
             self._added.clear()
             if not self._ringing:
                 await self._added.wait()
             await self._host.clock.sleep(PAUSE)
-            errors = [error for id in list(self._ringing) if (error := await self._try(id))]
-            if errors and not self._is_failing:
-                log.warning("Taps in Pushover will be heard late. %s", describe(errors[0]))
-            self._is_failing = bool(errors)
+            await self._poll()
+
+    async def _poll(self) -> None:
+        errors = [error for id in list(self._ringing) if (error := await self._try(id))]
+        if errors and not self._is_failing:
+            log.warning("Taps in Pushover will be heard late. %s", describe(errors[0]))
+        self._is_failing = bool(errors)
+        if self._ringing:
+            with suppress(StoreError):
+                await self._host.save(_POLLED_AT, self._host.clock.now())
 
     async def _try(self, id: str) -> RobotLabError | None:
         try:

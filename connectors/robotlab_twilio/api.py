@@ -4,7 +4,7 @@ Twilio's own library is not used: its async client ignores timeouts and proxies,
 POST, which would ring twice.
 """
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -49,9 +49,10 @@ def explain(code: object, otherwise: str = "") -> str:
     return f"{_CAUSES.get(int(str(code)), otherwise)} (Twilio's error {code})".strip()
 
 
-def created_at(resource: Json) -> float:
-    """By Twilio's clock, which gives whole seconds."""
-    return parsedate_to_datetime(resource["date_created"]).timestamp()
+def created_at(resource: Json) -> float | None:
+    """By Twilio's clock, which gives whole seconds. Any of its fields may be null."""
+    date = resource.get("date_created") or resource.get("date_sent") or resource.get("start_time")
+    return parsedate_to_datetime(date).timestamp() if date else None
 
 
 class NoAnswer(RobotLabError):
@@ -95,15 +96,16 @@ class Api:
         except NoAnswer as error:
             raise TryLater(str(error)) from None
 
-    async def each(self, kind: str, **filters: str) -> AsyncGenerator[Json, None]:
-        """Newest first. A page is fetched only when it is reached."""
+    async def rows(self, kind: str, since: float = 0, **filters: str) -> list[Json]:
+        """Newest first, in whole pages, up to the one that reaches back beyond `since`."""
         query: Mapping[str, str | int] = {**filters, "PageSize": 50}
-        while query:
+        rows: list[Json] = []
+        while query and not (rows and (created_at(rows[-1]) or 0) < since):
             page = await self.get(kind, **query)
-            for row in page[_ROWS[kind]]:
-                yield row
+            rows += page[_ROWS[kind]]
             # Only its query is taken, so that the credentials go to api_url alone.
             query = dict(parse_qsl(urlsplit(page.get("next_page_uri") or "").query))
+        return rows
 
     async def _call(self, method: str, path: str, **options: Any) -> Json:
         url = f"{self._account}/{path}.json" if path else f"{self._account}.json"

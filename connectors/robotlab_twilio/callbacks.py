@@ -1,13 +1,13 @@
 """The requests that Twilio makes to us. Each is verified, and answered only after its commit."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from robotlab.connector import ActionEvent, Host, Place, Sender
+from robotlab.connector import OPT_OUT_WORDS, ActionEvent, Host, Place, Sender
 from robotlab_twilio import events, twiml
 from robotlab_twilio.signatures import RETRIES, is_signed
 
@@ -23,15 +23,16 @@ def callback_url(public_url: str, kind: Literal["status", "key"], delivery: str)
 
 
 class Callbacks:
-    def __init__(self, host: Host, public_url: str, auth_token: str) -> None:
-        self._host, self._public_url, self._auth_token = host, public_url, auth_token
+    def __init__(self, host: Host, public_url: str, tokens: Sequence[str]) -> None:
+        self._host, self._public_url, self._tokens = host, public_url, tokens
         self._has_warned = False
 
     async def handle(self, request: web.Request) -> web.Response:
         fields = parse_qsl((await request.read()).decode(errors="replace"), keep_blank_values=True)
         signature = request.headers.get("X-Twilio-Signature", "")
         # Behind a proxy, the request's own scheme, host and prefix are not what Twilio signed.
-        if not is_signed(signature, self._auth_token, self._public_url + request.raw_path, fields):
+        url = self._public_url + request.raw_path
+        if not any(is_signed(signature, token, url, fields) for token in self._tokens):
             return self._refuse()
         form, match = dict(fields), request.match_info
         try:
@@ -59,16 +60,19 @@ class Callbacks:
         # A stranger gets no reply: it would cost money, and their robot might answer it.
         if (person := self._host.person(number)) is None:
             return twiml.reply(None)
-        if body.strip().lower() in events.OPT_OUT_WORDS:
+        if body.strip().lower() in OPT_OUT_WORDS:
             log.warning("%s has opted out of texts, and gets none until they text START.", person)
         event = events.text_event(sid, number, body)
         return twiml.reply(await self._host.accept(event) if event else None)
 
     async def _key(self, delivery: str, form: Mapping[str, str]) -> str:
-        key, number = form.get("Digits", ""), form["To"]
-        menu = await self._host.load(f"menu:{delivery}")
-        if menu and key not in menu["choices"]:
-            return twiml.menu(**menu, action=callback_url(self._public_url, "key", delivery))
+        if not (menu := await self._host.load(f"menu:{delivery}")):
+            return twiml.goodbye("That is too old to answer.")
+        # Not the request's `To`: in some countries a mobile's number has two spellings.
+        key, number = form.get("Digits", ""), menu["number"]
+        if key not in menu["choices"]:
+            action = callback_url(self._public_url, "key", delivery)
+            return twiml.menu(menu["text"], menu["choices"], action)
         event = ActionEvent(
             id=f"{form['CallSid']} key {key}",
             sender=Sender(number),

@@ -42,9 +42,10 @@ class TwilioConnector(Connector):
         from_: str,
         public_url: str = "",
         api_url: str = API_URL,
+        old_auth_token: str | SecretStr | None = None,
     ) -> None:
-        token = auth_token.get_secret_value() if isinstance(auth_token, SecretStr) else auth_token
-        self._account_sid, self._auth_token = account_sid, token.strip()
+        self._account_sid, self._auth_token = account_sid, _bare(auth_token)
+        self._signers = [_bare(one) for one in (auth_token, old_auth_token) if one]
         self._number, self._api_url = phone_number(from_), api_url
         self._public_url = public_url.rstrip("/")
         self._callbacks: Callbacks | None = None
@@ -58,7 +59,7 @@ class TwilioConnector(Connector):
             raise ConfigError(NO_PUBLIC_URL)
         self._api = Api(self._api_url, self._account_sid, self._auth_token)
         self._ringer = Ringer(self._api, host, self._number, public_url)
-        self._callbacks = Callbacks(host, public_url, self._auth_token)
+        self._callbacks = Callbacks(host, public_url, self._signers)
         # Keys and replies are taken even while Twilio's API cannot be reached.
         with suppress(TryLater, Rejected):
             await _account(self._api)
@@ -94,16 +95,17 @@ class TwilioConnector(Connector):
 
     async def history(self, place: Place, since: float) -> AsyncIterator[MessageEvent]:
         """Twilio keeps the texts that it could not hand to us."""
-        found = []
-        async with aclosing(
-            self._api.each("Messages", From=place.channel, To=self._number)
-        ) as rows:
-            async for row in rows:
-                if (at := created_at(row)) < floor(since):
-                    break
-                found.append(events.text_event(row["sid"], place.channel, row["body"] or "", at))
-        for event in filter(None, reversed(found)):
-            yield event
+        number, since = place.channel, floor(since)
+        for row in reversed(await self._api.rows("Messages", since, From=number, To=self._number)):
+            # One with no time could be a bare "ack" from long ago.
+            at = created_at(row) or 0
+            event = events.text_event(row["sid"], number, row.get("body") or "", at)
+            if event and at >= since:
+                yield event
+
+
+def _bare(token: str | SecretStr) -> str:
+    return (token.get_secret_value() if isinstance(token, SecretStr) else token).strip()
 
 
 async def _account(api: Api) -> Json:

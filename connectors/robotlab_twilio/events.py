@@ -1,10 +1,9 @@
 """Twilio's texts and statuses as events, the same whether they are pushed to us or read back."""
 
-from robotlab.connector import BounceEvent, MessageEvent, Place, Sender
+from robotlab.connector import OPT_OUT_WORDS, BounceEvent, MessageEvent, Place, Sender
 from robotlab_twilio.api import explain
 
 #: Twilio acts on a text that is one of these words, and answers it itself.
-OPT_OUT_WORDS = {"stop", "stopall", "unsubscribe", "end", "quit", "revoke", "optout", "cancel"}
 #: "Yes" opts in too, but may be meant for us, and must not be met with silence.
 _TWILIOS_WORDS = OPT_OUT_WORDS | {"start", "unstop", "help", "info"}
 

@@ -1,7 +1,5 @@
 """Sends a text or makes a call, finds one that is in doubt, and hangs up."""
 
-from contextlib import aclosing
-
 from robotlab.connector import Host, Outgoing, Place, Ring, Sent, Undeliverable
 from robotlab_twilio import events, gsm, twiml
 from robotlab_twilio.api import Api, Json, Rejected, created_at
@@ -14,6 +12,7 @@ _RING_FOR = 50
 #: Seconds by which Twilio's clock may be behind ours.
 _CLOCK_SKEW = 30
 _CALL_HAS_ENDED = (21220, 20404)
+_LIVE = ("queued", "initiated", "ringing", "in-progress")
 _RESOURCES = {"sms": "Messages", "call": "Calls"}
 
 
@@ -29,47 +28,53 @@ class Ringer:
             fields |= {"Body": _body(message), "ValidityPeriod": _QUEUE_FOR}
         else:
             menu: Json = {"text": message.text, "choices": {c.value: c.label for c in ring.choices}}
-            await self._host.save(f"menu:{message.id}", menu)  # to be read again after a wrong key
+            # To be read again after a wrong key.
+            await self._host.save(f"menu:{message.id}", menu | {"number": message.person})
             action = callback_url(self._public_url, "key", message.id)
             fields |= {"Twiml": twiml.menu(**menu, action=action), "Timeout": _RING_FOR}
         return await self._claim(message, await self._api.post(_RESOURCES[ring.rung], **fields))
 
     async def find(self, message: Outgoing) -> Sent | None:
-        """Twilio takes no idempotency key, and its list does not show what a call was about.
+        """Twilio takes no idempotency key, so ours is one like it that no other has claimed.
 
-        So ours is one that was made since the message, and that no other message has claimed.
         The list is not filtered by date, which would leave out all that is still queued.
         """
-        rung = _ring_of(message).rung
-        rows = self._api.each(_RESOURCES[rung], To=str(message.person), From=self._number)
-        async with aclosing(rows):
-            async for row in rows:
-                if created_at(row) < message.created_at - _CLOCK_SKEW:
-                    break
-                if rung == "sms" and not row["body"].endswith(_body(message)):
-                    continue  # A trial account puts its own words first.
-                if await self._host.load(f"sent:{row['sid']}") in (None, message.id):
-                    # If it has already ended, we may have been down for its callback.
-                    ending = row["sid"], row["status"], row.get("error_code")
-                    if bounce := events.bounce_event(message.id, *ending):
-                        await self._host.accept(bounce)
-                    return await self._claim(message, row)
+        kind, since = _RESOURCES[_ring_of(message).rung], message.created_at - _CLOCK_SKEW
+        for row in await self._api.rows(kind, since, To=str(message.person), From=self._number):
+            if not _may_be(message, row, since):
+                continue
+            if await self._host.load(f"sent:{row['sid']}") in (None, message.id):
+                # If it has already ended, we may have been down for its callback.
+                ending = row["sid"], row.get("status", ""), row.get("error_code")
+                if bounce := events.bounce_event(message.id, *ending):
+                    await self._host.accept(bounce)
+                return await self._claim(message, row)
         return None
 
     async def _claim(self, message: Outgoing, resource: Json) -> Sent:
         await self._host.save(f"sent:{resource['sid']}", message.id)
-        return Sent(Place(str(message.person), direct=True), resource["sid"], created_at(resource))
+        return Sent(
+            Place(str(message.person), direct=True), resource["sid"], self._host.clock.now()
+        )
 
     async def hang_up(self, sid: str) -> None:
         """Someone who has picked up is told why, and not just cut off."""
         try:
             call = await self._api.post(f"Calls/{sid}", Status="canceled")
-            if call["status"] == "in-progress":
+            if call.get("status") == "in-progress":
                 goodbye = twiml.goodbye("This no longer needs your answer.")
                 await self._api.post(f"Calls/{sid}", Twiml=goodbye)
         except Rejected as error:
             if error.code not in _CALL_HAS_ENDED:
                 raise
+
+
+def _may_be(message: Outgoing, row: Json, since: float) -> bool:
+    """A text has codes that no other has. The list does not show what a call was about."""
+    if _ring_of(message).rung == "sms":
+        # A trial account puts its own words first.
+        return str(row.get("body")).endswith(_body(message))
+    return row.get("status") in _LIVE or (created_at(row) or 0) >= since
 
 
 def _ring_of(message: Outgoing) -> Ring:

@@ -20,6 +20,8 @@ class TwilioSettings(BaseModel):
 
     account_sid: str
     auth_token: SecretStr
+    #: For a rotation. Twilio signs with it until the secondary token has been promoted.
+    old_auth_token: SecretStr | None = None
     from_: str = Field(alias="from")
     #: By default `http.public_url`. Unlike that, it may end in a path that a proxy takes off.
     public_url: str = Field(default="", validate_default=True)
@@ -35,7 +37,7 @@ class TwilioSettings(BaseModel):
             )
         return sid.strip()
 
-    @field_validator("auth_token")
+    @field_validator("auth_token", "old_auth_token")
     @classmethod
     def _is_a_token(cls, token: SecretStr) -> SecretStr:
         if not re.fullmatch(r"[!-~]+", token.get_secret_value().strip()):

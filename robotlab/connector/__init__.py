@@ -34,7 +34,7 @@ from robotlab.connector.messages import (
     TryLater,
     Undeliverable,
 )
-from robotlab.connector.phones import ACKNOWLEDGE, Ring, phone_number
+from robotlab.connector.phones import ACKNOWLEDGE, OPT_OUT_WORDS, Ring, phone_number
 from robotlab.errors import describe
 from robotlab.times.marks import split_times
 from robotlab.urgency import Urgency
@@ -42,6 +42,7 @@ from robotlab.urgency import Urgency
 __all__ = [
     "ACKNOWLEDGE",
     "FORM",
+    "OPT_OUT_WORDS",
     "Account",
     "ActionEvent",
     "AppMessage",

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 SMS, CALL = "sms", "call"
 #: The value of a ring's first choice, which is always safe for a bare tap.
 ACKNOWLEDGE = "1"
+#: A text that is one of these words opts its sender out of all texts.
+OPT_OUT_WORDS = frozenset(
+    {"stop", "stopall", "unsubscribe", "end", "quit", "revoke", "optout", "cancel"}
+)
 
 
 @dataclass(frozen=True, kw_only=True)

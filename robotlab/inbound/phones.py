@@ -13,11 +13,12 @@ from robotlab.questions.meaning import Utterance
 from robotlab.questions.model import ParsedAnswer, QuestionState
 from robotlab.questions.reply import tidy
 from robotlab.questions.wording import status_line
-from robotlab.services import questions
+from robotlab.services import messages, questions
 from robotlab.services.delivery_results import record_failure
 from robotlab.services.ladders import climbs, wording
 from robotlab.services.ladders.failures import ring_failed
 from robotlab.services.ladders.phones import Phone, read_code, spell
+from robotlab.services.ladders.rungs import has_chat
 from robotlab.store.records import Climb, Delivery, StoredRing
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.text import one_line
@@ -41,7 +42,13 @@ def route(uow: UnitOfWork, connector: str, event: Event) -> Handled | None:
         return None
     if isinstance(event, ActionEvent):
         return Handled(_pressed(uow, rungs, event, person))
-    return Handled(_texted(uow, event, person)) if SMS in rungs else None
+    if SMS not in rungs:
+        return None
+    reply = _texted(uow, event, person)
+    if reply and uow.from_history and has_chat(uow, person):  # No request waits for this reply.
+        late = f"Your text has only now been read. {reply}"
+        messages.tell_directly(uow, None, late, [person], markdown=False)
+    return Handled(reply)
 
 
 def _failed(uow: UnitOfWork, connector: str, event: BounceEvent) -> Handled | None:

@@ -24,6 +24,7 @@ from robotlab.reloading import differences, modules, restarts
 from robotlab.secrets import credentials_in, scrub
 from robotlab.services import sign_in
 from robotlab.services.directory.changes import record_configuration
+from robotlab.services.ladders import climbs
 from robotlab.store.database import Database, log
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.workers.directory_sync import check_sources
@@ -222,6 +223,7 @@ def _path_of(config: Config) -> Path:
 
 def _record(uow: UnitOfWork, outcome: Reloaded) -> None:
     record_configuration(uow)
+    climbs.begin_for_new_phones(uow)
     sign_in.forget_dead(uow)
     if outcome.changes:
         uow.audit("reloaded", " ".join(outcome.changes))

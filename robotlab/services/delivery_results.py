@@ -8,7 +8,7 @@ from robotlab.store.records import Delivery, StoredRing, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.urgency import Urgency
 
-_LONGEST_DELAY = 300.0
+_LONGEST_DELAY, _LONGEST_DELAY_OF_A_RING = 300.0, 60.0
 _GIVE_UP_AFTER = 86_400.0
 #: A service that is down must not keep a question from someone who has another address.
 _ATTEMPTS_BEFORE_FALLBACK = 3
@@ -106,10 +106,12 @@ def record_transient_failure(
     uow: UnitOfWork, delivery: Delivery, error: str, *, after: float | None, may_have_arrived: bool
 ) -> None:
     delivery.attempts += 1
-    if delivery.attempts * _LONGEST_DELAY > _GIVE_UP_AFTER and after is None:
+    ring = uow.tx.get(StoredRing, delivery.id)
+    longest = _LONGEST_DELAY_OF_A_RING if ring else _LONGEST_DELAY
+    if delivery.attempts * longest > _GIVE_UP_AFTER and after is None:
         record_failure(uow, delivery, f"{error} (tried for about a day)")
         return
-    delay = backoff(delivery.attempts, longest=_LONGEST_DELAY)
+    delay = backoff(delivery.attempts, longest=longest)
     if after is not None:
         # When a rate limit lifts, pages go first, then answers.
         delay = after + min(delivery.urgency, Urgency.ROUTINE) / 2
@@ -122,7 +124,7 @@ def record_transient_failure(
     if falls_back and delivery.ref is None:
         questions.delivery_failed(uow, delivery, delivery.people, for_good=False)
     # A ring in doubt gets a second attempt, which looks for it.
-    if delivery.attempts == 1 + may_have_arrived and (ring := uow.tx.get(StoredRing, delivery.id)):
+    if ring and delivery.attempts == 1 + may_have_arrived:
         ring_failed(uow, ring, error, for_good=False)
 
 

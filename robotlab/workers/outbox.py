@@ -193,7 +193,7 @@ class Outbox(Worker):
                 elif delivery.ref is not None:
                     ref = await connector.update(message, delivery.ref)
                     record = partial(delivery_results.record_updated, revision=revision, ref=ref)
-                elif unsure and (sent := await _find(connector, message)):
+                elif unsure and (sent := await _find(connector, message, delivery)):
                     # What was found may show an earlier state.
                     shown = -1 if revision else revision
                     record = partial(delivery_results.record_sent, revision=shown, sent=sent)
@@ -250,11 +250,15 @@ async def _show(
     return partial(private_replies.record_shown, revision=revision)
 
 
-async def _find(connector: Connector, message: Outgoing) -> Sent | None:
+async def _find(connector: Connector, message: Outgoing, delivery: Delivery) -> Sent | None:
     try:
         return await connector.find(message)
     except Undeliverable:  # we may not look, and a second message is better than none
         return None
+    except Exception:
+        if message.ring and ringing.has_waited_enough(delivery, message.ring):
+            return None
+        raise
 
 
 def _take_next(

@@ -50,7 +50,10 @@ class Pushover:
         routes = [
             web.post("/1/messages.json", self._handler("messages", self._push)),
             web.get("/1/receipts/{receipt}.json", self._handler("receipt", self._receipt)),
-            web.post("/1/receipts/cancel_by_tag/{tag}.json", self._handler("cancel", self._cancel)),
+            web.post("/1/receipts/{receipt}/cancel.json", self._handler("cancel", self._cancel)),
+            web.post(
+                "/1/receipts/cancel_by_tag/{tag}.json", self._handler("cancel_by_tag", self._cancel)
+            ),
             web.get("/1/apps/limits.json", self._handler("limits", self._limits)),
         ]
         self._opened = AsyncExitStack()
@@ -136,8 +139,14 @@ class Pushover:
             expired=int(self._has_expired(one)),
         )
 
-    def _cancel(self, fields, tag):
-        found = [one for one in self.notifications if tag in one.fields.get("tags", "").split(",")]
+    def _cancel(self, fields, tag=None, receipt=None):
+        found = [
+            one
+            for one in self.notifications
+            if receipt == one.receipt or tag in one.fields.get("tags", "").split(",")
+        ]
+        if receipt and not found:
+            return _invalid("receipt", "receipt not found; may be invalid or expired", 404)
         for one in found:
             one.is_cancelled = True
             self.on_shown(one)

@@ -48,7 +48,7 @@ async def test_an_answer_in_chat_stops_the_ringing_and_a_late_tap_answers_no_oth
     lab, pushover
 ):
     first = await lab.command("chi", "/wake Disk full")
-    late, pushover.failures["cancel"] = latest(pushover, "ana"), [500]
+    late, pushover.failures["cancel_by_tag"] = latest(pushover, "ana"), [500]
     await first.click("ben", "Resolve")
     await until(lab, lambda: not pushover.ringing())
     await lab.advance("2m")
@@ -117,3 +117,29 @@ async def test_mistakes_in_the_set_up_are_named(pushover, clock):
     assert await right.check() == []
     pushover.remaining = 3
     assert "Only 3 messages are left" in (await right.check())[0]
+
+
+async def test_a_tap_during_downtime_is_heard_before_an_overdue_step_wakes_anyone(lab, pushover):
+    await lab.platform.start("climb")
+    await lab.settle()
+    await lab.stop()
+    pushover.tap(latest(pushover, "ana"))
+    await lab.advance("10m")
+    await lab.start()
+    assert await lab.platform.questions() == []
+    assert [pushover.person(one) for one in pushover.notifications] == ["ana"]
+
+
+async def test_quick_restarts_poll_no_receipt_twice_in_five_seconds(lab, pushover):
+    await lab.command("chi", "/drop")
+    for pause in ("6s", "1s", "1s"):
+        await lab.stop()
+        await lab.advance(pause)
+        await lab.start()
+    assert latest(pushover, "ana").polled_at == lab.clock.now() - 2
+
+
+async def test_a_notification_is_cancelled_by_its_receipt_if_its_tag_is_refused(lab, pushover):
+    pushover.failures["cancel_by_tag"] = [404]
+    await (await lab.command("chi", "/drop")).click("ana", "Reject")
+    assert pushover.ringing() == []

@@ -53,6 +53,8 @@ class Twilio:
         #: Texts in both directions, and calls, oldest first.
         self.texts, self.calls = [], []
         self.opted_out = set()
+        #: Given a page of a list, it returns what is shown of it.
+        self.listed = lambda rows: rows
         #: By number: the error code with which its texts come back undelivered.
         self.unreachable = {}
         #: Every call to the API as (name, arguments), and the malformed ones.

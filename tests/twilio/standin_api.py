@@ -233,7 +233,7 @@ class RestApi:
         if len(rows) > len(shown):
             query = {"PageSize": PageSize, "Page": int(Page) + 1, **filters}
             following = f"{ROOT}/{kind}.json?{urlencode(query)}&PageToken=PA{shown[-1]['sid']}"
-        return {kind.lower(): shown, "next_page_uri": following}
+        return {kind.lower(): self._twilio.listed(shown), "next_page_uri": following}
 
     def fetch_message(self, Sid):
         return _find(self._twilio.texts, Sid).as_json()

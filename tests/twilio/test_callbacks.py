@@ -5,7 +5,7 @@ import pytest
 from robotlab import StoreError
 from robotlab.connector import Place
 from robotlab_twilio.signatures import is_signed
-from tests.twilio.rings import ANA, BEN, STRANGER, ring
+from tests.twilio.rings import ANA, BEN, STRANGER, connector_for, ring
 from tests.twilio.standin import sign
 from tests.twilio.standin_api import AUTH_TOKEN
 
@@ -136,3 +136,23 @@ async def test_history_has_the_same_events_as_were_pushed(connector, twilio, hos
     assert [event.text for event in found] == ["101", "102", *map(str, range(60))]
     assert [event.id for event in found[:2]] == [host.events[1].id, host.events[3].id]
     assert found[0].at == int(since)
+
+
+async def test_a_key_is_from_whoever_was_called_however_twilio_spells_their_number(
+    connector, twilio, host, clock
+):
+    await connector.send(ring(clock, "call"))
+    await twilio.pick_up(call := await twilio.wait_for_call(ANA))
+    call.to = ANA.replace("+1", "+11")  # as with the 1 of a Mexican mobile
+    await twilio.press(call, "1")
+    assert host.events[0].sender.address == ANA
+
+
+async def test_while_the_token_is_rotated_the_old_one_signs_too(twilio, host):
+    connector = connector_for(twilio, old_auth_token="the-old-token")
+    await connector.start(host)
+    await twilio.mount(connector.routes())
+    signatures = [sign(twilio.sms_url, FORM, one) for one in (AUTH_TOKEN, "the-old-token", "")]
+    answers = [await twilio.post(twilio.sms_url, FORM, signature=one) for one in signatures]
+    await connector.stop()
+    assert [status for status, *_ in answers] == [200, 200, 403]

@@ -216,6 +216,7 @@ async def test_a_reply_that_came_while_we_were_down_is_read_back(pager, twilio, 
     await pager.advance("5m")
     assert await pager.desk.status() == "acknowledged"
     assert not twilio.calls
+    assert "Your text has only now been read. Acknowledged." in pager.lab.direct("ana")
 
 
 async def test_a_bare_ack_that_is_read_back_late_lands_on_no_newer_page(pager, twilio):

@@ -1,5 +1,6 @@
 import asyncio
 from dataclasses import replace
+from email.utils import formatdate
 
 import pytest
 
@@ -113,3 +114,23 @@ async def test_someone_who_has_picked_up_is_told_why_the_call_ends(connector, tw
     await connector.update(over(message), sent.ref)
     assert call.status == "completed"
     assert call.heard.endswith("This no longer needs your answer. Goodbye.\n")
+
+
+@pytest.mark.parametrize("rung", RUNGS)
+@pytest.mark.parametrize("gives", ["nulls", "the least", "oldest first", "a slow clock"])
+async def test_a_send_in_doubt_is_found_whatever_twilio_leaves_out(
+    connector, twilio, clock, rung, gives
+):
+    await connector.send(ring(clock, rung, "Earlier"))
+    await clock.advance("10m", twilio.idle)
+    needed = {"sid", "status", "body"}
+    twilio.listed = {
+        "nulls": lambda rows: [row | dict.fromkeys(row.keys() - needed) for row in rows],
+        "the least": lambda rows: [{key: row[key] for key in needed & {*row}} for row in rows],
+        "oldest first": lambda rows: rows[::-1],
+        "a slow clock": lambda rows: [row | {"date_created": formatdate(0)} for row in rows],
+    }[gives]
+    twilio.fail(RUNGS[rung], "drop")
+    with pytest.raises(api.NoAnswer):
+        await connector.send(message := ring(clock, rung))
+    assert (await connector.find(message)).ref == (twilio.texts + twilio.calls)[-1].sid

@@ -43,6 +43,17 @@ def follow(
         _begin(uow, question, person)
 
 
+def begin_for_new_phones(uow: UnitOfWork) -> None:
+    """At a start or a reload, which may be how someone mends a page that is waking nobody."""
+    for person, table in uow.config.people.items() if uow.config.has_ladders else ():
+        if not any(rung.by in table.phones for rung in rungs.usable(uow, person)):
+            continue
+        for question in filter(wakes_people, uow.tx.open_questions_for(person)):
+            climb = uow.tx.get(Climb, question.id, person)
+            if climb is None or not (climb.tried or climb.held or climb.state == "stopped"):
+                _begin(uow, question, person)
+
+
 def is_needed(uow: UnitOfWork, question: QuestionState, person: str) -> bool:
     return (
         _lacks_answers(question)

@@ -1,10 +1,9 @@
 """A ring that woke nobody: an undelivered text, a busy line, voicemail."""
 
-from robotlab.config import LOCAL
 from robotlab.connector.phones import SMS
 from robotlab.questions.model import QuestionState
 from robotlab.services import messages, questions
-from robotlab.services.ladders import climbs
+from robotlab.services.ladders import climbs, rungs
 from robotlab.services.ladders.phones import Phone
 from robotlab.store.records import Climb, StoredRing
 from robotlab.store.unit_of_work import UnitOfWork
@@ -37,8 +36,8 @@ def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: boo
 
 def _tell_its_owner(uow: UnitOfWork, ring: StoredRing) -> None:
     """Someone who has opted out of texts by mistake would otherwise never know."""
-    phone, chat = Phone.load(uow, ring.address), next(iter(uow.directory.addresses(ring.person)))
-    if phone.told_at + _TELL_EVERY <= uow.now and (chat != LOCAL or LOCAL in uow.connectors.names):
+    phone = Phone.load(uow, ring.address)
+    if phone.told_at + _TELL_EVERY <= uow.now and rungs.has_chat(uow, ring.person):
         phone.told_at = uow.now
         phone.save(uow)
         text = f"A text to your phone did not arrive. {ring.failure}"

@@ -2,10 +2,11 @@
 
 from robotlab.connector import Button, Ring
 from robotlab.connector.phones import SMS
+from robotlab.durations import format_duration
 from robotlab.questions.model import QuestionState
 from robotlab.services import gaps, question_messages
 from robotlab.services.ladders import climbs, rungs, wording
-from robotlab.services.ladders.phones import Phone
+from robotlab.services.ladders.phones import PAUSE, Phone
 from robotlab.store.records import Climb, Delivery, StoredRing, Timer
 from robotlab.store.unit_of_work import UnitOfWork
 
@@ -18,6 +19,8 @@ _TIME_TO_READ = 10.0
 #: How long after a text a reply may still be meant for it.
 _LATEST_REPLY = 86_400.0
 _MOST_REMEMBERED = 50
+#: Attempts to look a ring up, which take half a minute, before it is simply sent again.
+_MOST_LOOK_UPS = 5
 
 _Due = tuple[Climb, QuestionState]
 
@@ -73,8 +76,11 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
     phone = Phone.load(uow, uow.directory.people[person].phones[rung])
     pages = any(question.priority == "page" for _, question in due)
     if (free_at := phone.free_at(uow, rung, pages=pages)) > uow.now:
-        for climb, _ in due:
+        for climb, question in due:
             climb.held[rung] = free_at
+            if (wait := round(free_at - uow.now)) > PAUSE:
+                detail = f"{person} by {rung}, for {format_duration(wait)}: it has rung so often"
+                uow.audit("ring delayed", detail, run=question.run, question=question.id)
         return
     if len(due) > 1:
         due = _with_those_rung_before(uow, person, rung, due)
@@ -136,6 +142,16 @@ def is_needless(uow: UnitOfWork, delivery: Delivery) -> bool:
     if delivery.ref is None:
         return ring.needed_by <= 0 and delivery.status == "pending"
     return ring.needed_by > 0 or not climbs.can_be_stopped(ring)
+
+
+def has_waited_enough(delivery: Delivery, ring: Ring) -> bool:
+    """For a ring in doubt that cannot be looked up. It holds up the person's later rings too.
+
+    Ringing twice is better than never, but not at every attempt: each of them may be ringing.
+    """
+    return delivery.attempts >= _MOST_LOOK_UPS and (
+        ring.is_over or delivery.attempts % _MOST_LOOK_UPS == 0
+    )
 
 
 def draw(uow: UnitOfWork, ring: StoredRing) -> Ring:

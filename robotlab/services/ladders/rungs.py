@@ -17,11 +17,15 @@ def written(uow: UnitOfWork, person: str) -> list[Rung]:
     if known.ladder:
         return [Rung(after, chat if by == CHAT else by) for after, by in known.ladder]
     ladder = sorted(Rung(_USUAL_DELAYS.get(by, 0.0), by) for by in known.phones)
-    if chat != LOCAL or LOCAL in uow.connectors.names:
+    if has_chat(uow, person):
         return [Rung(0.0, chat), *ladder]
     # With no chat, there is nothing to wait for.
     first = next((after for after, by in ladder if uow.connectors.phone_for(by)), 0.0)
     return [Rung(max(after - first, 0.0), by) for after, by in ladder]
+
+
+def has_chat(uow: UnitOfWork, person: str) -> bool:
+    return next(iter(uow.directory.addresses(person))) != LOCAL or LOCAL in uow.connectors.names
 
 
 def usable(uow: UnitOfWork, person: str) -> list[Rung]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from robotlab.connector.phones import SMS
+from robotlab.connector.phones import OPT_OUT_WORDS, SMS
 from robotlab.questions.kinds import kind_of
 from robotlab.questions.meaning import Utterance
 from robotlab.questions.model import ParsedAnswer, QuestionState
@@ -39,7 +39,7 @@ def _safe_choices(question: QuestionState) -> list[str]:
 
 def choices(questions: Sequence[QuestionState], rung: str) -> list[str]:
     """The first is the bare tap. Only a lone page has more."""
-    # A text must not suggest the reply STOP, which opts out of all texts.
+    # A text must not suggest a reply such as STOP, which opts out of all texts.
     silence = "Silence this" if rung == SMS else "Stop ringing"
     if len(questions) > 1:
         return ["Acknowledge all" if any(map(acknowledgement, questions)) else silence]
@@ -49,6 +49,7 @@ def choices(questions: Sequence[QuestionState], rung: str) -> list[str]:
         choice
         for choice in (_safe_choices(question) if tap and question.priority == "page" else ())
         if ParsedAnswer(choice) != tap and len(choice) <= _LONGEST_CHOICE
+        if not (rung == SMS and choice.lower() in OPT_OUT_WORDS)
     ]
     return ["Acknowledge" if tap else silence, *others][:_MOST_CHOICES]
 

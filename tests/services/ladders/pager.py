@@ -27,6 +27,11 @@ async def choose(ctx: Context):
     await ctx.page("Fail over?", steps=[("ana", None)], choices=["Approve", "Reject"])
 
 
+@bot.command("rollout")
+async def rollout(ctx: Context):
+    await ctx.page("It is slow.", steps=[("ana", None)], choices=["Acknowledge", "Cancel", "Pause"])
+
+
 @bot.command("count")
 async def count(ctx: Context):
     await ctx.ask("How many?", to="ana", priority="urgent", validate=int)

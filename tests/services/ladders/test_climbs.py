@@ -1,6 +1,8 @@
 import pytest
 
-from robotlab.testing import Lab
+from robotlab.config import parse_config
+from robotlab.testing import FakeClock, Lab
+from robotlab.testing.phones import MemoryPhones
 from tests.services.ladders.pager import bot, lab_with, people, rang
 
 
@@ -181,3 +183,19 @@ async def test_people_test_their_own_ladder_which_wakes_no_stand_in_and_delays_n
 async def test_nobody_rings_another_persons_phone_as_a_test(line, reply):
     async with lab_with() as lab:
         assert reply in (await lab.command("chi", f"/robotlab ladder {line}")).reply
+
+
+@pytest.mark.parametrize("by", ["reload", "restart"])
+async def test_someone_who_gets_a_phone_is_rung_for_what_is_open_and_only_once(by):
+    listed, clock = people() | {"ana": {}}, FakeClock()
+    phones = MemoryPhones(clock, ("sms", "call"))
+    async with Lab(bot, people=listed, connectors=[phones], clock=clock) as lab:
+        await lab.command("chi", "/page")
+        await lab.command("chi", "/restart routine")
+        listed["ana"]["phone"] = "+4915100000001"
+        for _ in range(2):
+            config = parse_config({"people": listed}, lab.folder)
+            await (lab.restart() if by == "restart" else lab.platform.reload(config))
+            await lab.advance("10m")
+        rings = [(one.rung, one.text[:9]) for one in phones.rings.values()]
+        assert rings == [("sms", "Disk full"), ("call", "Disk full")]

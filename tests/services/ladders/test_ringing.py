@@ -37,7 +37,7 @@ async def test_what_the_rate_holds_back_goes_in_the_next_bundle():
             await lab.command("chi", f"/page Host{number}")
             await lab.advance("25s")
         await lab.advance("30m")
-        assert rang(lab, "ana", start) == [(0, "call"), (60, "call"), (120, "call"), (900, "call")]
+        assert rang(lab, "ana", start) == [(0, "call"), (60, "call"), (120, "call"), (420, "call")]
         assert [ring.text[:7] for ring in lab.phone("ana").rings] == [
             "Host0.",
             *(f"{count} pages" for count in (3, 5, 8)),
@@ -118,3 +118,62 @@ async def test_rings_do_not_pile_up_while_their_service_is_down():
         phone.errors.clear()
         await lab.advance("3m")
         assert [message.ring.count for message in phone.sent.values()] == [1, 4]
+
+
+async def test_a_new_page_waits_five_minutes_at_most_for_its_call_and_the_timeline_says_so():
+    async with lab_with(ladder=[["0m", "call"]]) as lab:
+        start = lab.clock.now()
+        for _ in range(3):  # An alert that flaps, and wakes nobody.
+            flap = await lab.platform.start("page", what="Flap")
+            await lab.settle()
+            await lab.platform.cancel(flap.id)
+            await lab.advance("1m")
+        run = await lab.platform.start("page", wait="5m")
+        await lab.advance("5m")
+        assert [at for at, _ in rang(lab, "ana", start)] == [0, 60, 120, 420]
+        assert "ana by call, for 4m" in str(await lab.platform.timeline(run.id))
+
+
+class Unlisted(Flaky):
+    async def send(self, message):
+        self.tried.append(message.text)
+        if self.errors.pop("send", None):
+            raise TimeoutError
+        return Sent(Place(message.person, direct=True), message.id, self.host.clock.now())
+
+    async def find(self, message):
+        raise TryLater("The list is down.")
+
+
+@pytest.mark.parametrize("is_answered", [False, True])
+async def test_a_ring_in_doubt_that_cannot_be_looked_up_silences_nobody(is_answered):
+    phone = Unlisted(send=True)
+    async with Lab(bot, people=people(ladder=[["0m", "call"]]), connectors=[phone]) as lab:
+        thread = await lab.command("chi", "/page One")
+        await lab.advance("30s")
+        assert phone.tried == ["One."]
+        if is_answered:
+            await thread.click("ana", "Acknowledge")
+        await lab.command("chi", "/page Two")
+        await lab.advance("30s")
+        assert phone.tried == ["One."] * (2 - is_answered) + ["Two."]
+
+
+async def test_a_ring_goes_within_a_minute_of_its_service_coming_back():
+    phone = Flaky(call=TryLater("down"))
+    async with Lab(bot, people=people(ladder=[["0m", "call"]]), connectors=[phone]) as lab:
+        await lab.command("chi", "/page")
+        await lab.advance("9m")
+        phone.errors.clear()
+        await lab.advance("1m")
+        assert len(phone.sent) == 1
+
+
+async def test_a_text_offers_no_choice_that_would_opt_out_if_it_were_typed():
+    async with lab_with() as lab:
+        await lab.command("chi", "/rollout")
+        await lab.advance("3m")
+        assert [ring.choices for ring in lab.phone("ana").rings] == [
+            ["Acknowledge", "Pause"],
+            ["Acknowledge", "Cancel", "Pause"],
+        ]
