@@ -263,6 +263,9 @@ class Bot:
         `needs_secrets`, it also runs where the variables in the bots' settings are not set.
         Unless it `needs_config`, it has no settings and cannot read, and runs with any
         configuration or none if the bot has an entry point in "robotlab.bots".
+
+        An unset variable then reads as https://unset.invalid/VARIABLE. A missing database reads as
+        an empty one. `--config` and `--json` are added, and a `UsageError` exits with 2.
         """
         return _registering(
             lambda function: self.cli_commands.update(
@@ -273,7 +276,8 @@ class Bot:
     def audience(self, prefix: str, *, names: Callable[[], Collection[str]]) -> Callable[[F], F]:
         """Give "PREFIX:NAME" a meaning in every bot: `function(name, at, records)` lists people.
 
-        It is called within transactions, so it must be quick and change nothing.
+        It is called within transactions, so it must be quick and change nothing. `names()` gives
+        the valid names. One that means nobody is shown on a question as unreachable.
         """
         return _registering(
             lambda members: self.audiences.update(
@@ -282,7 +286,10 @@ class Bot:
         )
 
     def connector(self, make: F) -> F:
-        """A function that returns a `Connector` of this bot's own, or None, from its settings."""
+        """A function that returns a `Connector` of this bot's own, or None, from its settings.
+
+        "NAME:address" is then an audience, and the outbox retries what is sent to it.
+        """
         self.connector_makers.append(make)
         return make
 
@@ -303,7 +310,11 @@ class Bot:
         return function
 
     def repeat(self, function: F) -> F:
-        """An async function that is called at start-up, and again after the duration it returns."""
+        """An async function that is called at start-up, and again after the duration it returns.
+
+        It is called after a reload too, and a minute after it has raised. None ends the calls.
+        The next call is a stored timer, so it waits while the database is down.
+        """
         named = getattr(function, "func", function)  # A partial has no name of its own.
         name = f"{named.__module__}.{getattr(named, '__name__', '')}"
         self.repeats.append(
@@ -372,6 +383,9 @@ class Bot:
         """Change the store atomically. In a run it happens once, and its result must be JSON.
 
         `work` is called in another thread, perhaps twice, so it must be quick and do nothing else.
+        A replay matches it by the values that `work` binds, and those that bind the same in order,
+        so give a `name` to one that a later version of the code might skip.
+        If the database fails, this raises `StoreError`, and nothing is stored or sent.
         """
 
         scope = current_scope()

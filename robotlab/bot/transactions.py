@@ -109,6 +109,7 @@ class Transaction:
         """Show the answer to a `ctx.page(provisional=True)`, by its outcome's `question`.
 
         For an answer that you do not carry out as it was given, `instead` says what happened.
+        One that is left unconfirmed is shown when the run ends.
         """
         provisional.confirm(self._uow, question, runs.fit(instead))
 
@@ -156,7 +157,10 @@ class Transaction:
         urgent: bool = False,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        """Write to people directly. `metadata` is as for `ctx.page`."""
+        """Write to people directly, after their quiet hours unless it is `urgent`.
+
+        `metadata` is as for `ctx.page`.
+        """
         ask = broadcast_ask(text, to, by=None, ack=False, urgent=urgent, remind=None, timeout=None)
         ask.metadata = asking.as_json(metadata)
         questions.check(ask, self._uow.directory)

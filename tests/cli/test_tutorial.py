@@ -68,3 +68,10 @@ async def test_the_bot_works_in_slack_across_a_kill(project, slack):
     await slack.reply(BEN, approval, "approve", deliver=False)
     await project.serve(slack)
     await slack.wait_for(f"Restarted {host}, approved by ben.", thread=form)
+
+
+async def test_a_schedule_that_is_saved_before_its_room_says_what_to_add(project):
+    await write_project(project)
+    project.config.write_text(project.config.read_text().replace(ROOMS, ""))
+    check = await project.call("check")
+    assert check.status == 2 and ROOMS.splitlines()[1] in check.out
