@@ -16,7 +16,7 @@ from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import rota
 from robotlab_oncall.scheduling.ical import refreshing
 from robotlab_oncall.scheduling.walltime import exact_instant
-from robotlab_oncall.wording import in_zone, names, span, when
+from robotlab_oncall.wording import names, span, when
 
 At = Annotated[
     str,
@@ -58,7 +58,7 @@ async def _read_calendars(schedules: list[str], at: str) -> None:
 def _who(tx: Transaction, name: str, at: str) -> tuple[str, Any]:
     moment = _moment(tx, at, settings().schedules[name].timezone)
     duty, change = rota.duty(tx.records, name, moment), rota.next_change(tx, name, moment)
-    return rota.describe(tx, name, moment, in_zone(settings().schedules[name].timezone)), {
+    return rota.describe(tx, name, moment), {
         "schedule": name,
         "at": _utc(moment),
         "people": duty.people,
@@ -74,8 +74,7 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
     policy = find("policy", policy, settings().policies)
     chosen = settings().policies[policy]
     schedules = settings().schedules
-    zones = (schedules[name].timezone for name in map(_schedule_in, chosen.audience) if name)
-    zone = next(zones, ZoneInfo("UTC"))
+    zone = settings().zone_of_policy(chosen)
     used = [*map(_schedule_in, chosen.audience), chosen.hold_for]
     await _read_calendars([name for name in schedules if name in used], at)
 
@@ -84,7 +83,8 @@ async def rehearse(policy: str, at: At = "now") -> tuple[str, Any]:
         lines, pages = [], []
 
         def note(moment: datetime, text: str) -> None:
-            local = "" if zone.key == "UTC" else f" ({moment.astimezone(zone):%H:%M %Z})"
+            there = moment.astimezone(zone)
+            local = "" if there.tzname() == "UTC" else f" ({there:%H:%M %Z})"
             lines.append(f"{when(moment)}{local}  {text}")
 
         if chosen.delay:

@@ -25,6 +25,8 @@ from robotlab_oncall.fields import (
 from robotlab_oncall.scheduling.schedules import Schedule
 from robotlab_oncall.scheduling.walltime import exact_instant
 
+_UTC = ZoneInfo("UTC")
+
 
 class Step(BaseModel):
     to: SomeTexts
@@ -107,7 +109,7 @@ class Maintenance(BaseModel):
     def _settle_times(self) -> Self:
         if not (self.timezone or (self.start.tzinfo and self.end.tzinfo)):
             raise ValueError('give its `timezone`, or times with an offset such as "Z"')
-        zone = self.timezone or ZoneInfo("UTC")
+        zone = self.timezone or _UTC
         self.start, self.end = exact_instant(self.start, zone), exact_instant(self.end, zone)
         if self.end <= self.start:
             raise ValueError("it must end after it starts")
@@ -172,6 +174,19 @@ class Settings(BaseModel):
             if (owner := owners.setdefault(digest, name)) != name:
                 raise ValueError(f"the services {owner} and {name} have the same key. Change one")
         return self
+
+    def zone_of(self, schedule: str) -> ZoneInfo:
+        """A stored request may outlive its schedule."""
+        return self.schedules[schedule].timezone if schedule in self.schedules else _UTC
+
+    def zone_of_policy(self, policy: Policy) -> ZoneInfo:
+        """That of the first schedule which it pages."""
+        paged = (name.partition(":") for name in policy.audience)
+        return self.zone_of(next((name for kind, _, name in paged if kind == "oncall"), ""))
+
+    def zone_of_service(self, service: str) -> ZoneInfo:
+        found = self.services.get(service)
+        return self.zone_of_policy(self.policies[found.policy]) if found else _UTC
 
     def service_with(self, key: str) -> str | None:
         """Takes the same time however much of a key is right."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, tzinfo
 
+from robotlab import format_time
+
 ShowTime = Callable[[datetime | float], str]
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
@@ -17,6 +19,10 @@ def when(at: datetime | float, zone: tzinfo = UTC) -> str:
     """For the terminal. A message takes `format_time`, which each reader sees in their own zone."""
     moment = at if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
     return f"{moment.astimezone(zone):%a %d %b %Y %H:%M %Z}"
+
+
+def period(start: datetime, end: datetime, zone: tzinfo) -> str:
+    return f"{format_time(start, zone)} to {format_time(end, zone)}"
 
 
 def in_zone(zone: tzinfo) -> ShowTime:

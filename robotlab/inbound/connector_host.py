@@ -54,7 +54,7 @@ class ConnectorHost:
         if uow.connectors.capabilities[self._name].times:
             return text
         return localize(
-            text, uow.directory.zone(uow.directory.name_for(self._name, reader.address))
+            text, uow.directory.own_zone(uow.directory.name_for(self._name, reader.address))
         )
 
     async def form_for(self, event: ActionEvent | CommandEvent) -> Form | None:

@@ -168,7 +168,7 @@ def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) ->
 
 
 def _fit(uow: UnitOfWork, person: str, reply: str, end: str) -> str:
-    reply = one_line(localize(reply, uow.directory.zone(person)), _LONGEST_REPLY - len(end) - 1)
+    reply = one_line(localize(reply, uow.directory.own_zone(person)), _LONGEST_REPLY - len(end) - 1)
     return reply + ("" if reply.endswith((".", "?", "!", "…")) else ".") + end
 
 

@@ -1,7 +1,7 @@
 """What a stored message becomes on its service, given what that service can do."""
 
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 
 from robotlab.connector import Button, Capabilities, Outgoing, Place
 from robotlab.connector.layout import cut_point
@@ -69,13 +69,13 @@ def draw(
     )
 
 
-def _readers_zone(uow: UnitOfWork, delivery: Delivery, thread: Thread) -> tzinfo:
+def _readers_zone(uow: UnitOfWork, delivery: Delivery, thread: Thread) -> tzinfo | None:
     if not thread.direct:
-        return UTC
+        return None
     if thread.address:
-        return uow.directory.zone(uow.directory.name_for(thread.connector, thread.address))
+        return uow.directory.own_zone(uow.directory.name_for(thread.connector, thread.address))
     run = uow.tx.get(Run, delivery.run) if delivery.run else None  # They began this thread.
-    return uow.directory.zone(run.requester) if run and run.requester else UTC
+    return uow.directory.own_zone(run.requester) if run and run.requester else None
 
 
 def _with_files(

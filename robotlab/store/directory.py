@@ -246,8 +246,11 @@ class Directory:
         return self.addresses(person).get(connector)
 
     def zone(self, person: str) -> ZoneInfo:
+        return self.own_zone(person) or ZoneInfo("UTC")
+
+    def own_zone(self, person: str) -> ZoneInfo | None:
         known = self.merged.known.get(person)
-        return ZoneInfo((known and known.timezone) or "UTC")
+        return ZoneInfo(known.timezone) if known and known.timezone else None
 
     def resolve(
         self, audience: Sequence[str], now: float, voting_on: QuestionState | None = None

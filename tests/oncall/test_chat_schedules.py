@@ -11,7 +11,7 @@ SUNDAY_NIGHT = datetime(2027, 1, 11, 7, tzinfo=UTC)
 
 
 async def test_who_is_on_call_however_it_is_asked(desk):
-    now = "primary: ana (by rotation) until Mon 11 Jan 2027 08:00 UTC, then ben."
+    now = "primary: ana (by rotation) until Mon 11 Jan 2027 09:00 CET, then ben."
     for words in ("", "who", "who is on call?", "WHO Primary", "who is on-call for primary"):
         assert await desk.command("eve", f"/oncall {words}") == now
     for words in (
@@ -27,15 +27,15 @@ async def test_who_is_on_call_however_it_is_asked(desk):
 
 async def test_my_next_shifts(desk):
     assert (await desk.command("ana", "/oncall shifts")).splitlines()[:2] == [
-        "primary: now to Mon 11 Jan 2027 08:00 UTC (6d23h, by rotation)",
-        "primary: Mon 18 Jan 2027 08:00 UTC to Mon 25 Jan 2027 08:00 UTC (7d, by rotation)",
+        "primary: now to Mon 11 Jan 2027 09:00 CET (6d23h, by rotation)",
+        "primary: Mon 18 Jan 2027 09:00 CET to Mon 25 Jan 2027 09:00 CET (7d, by rotation)",
     ]
     assert await desk.command("ana", "/oncall shifts eve") == "eve has no shift in the coming year."
 
 
 async def test_an_override_from_chat_is_stored_and_pages_follow_it(desk):
     reply = await desk.command("ana", "/oncall override primary @Eve from 18:00 until 9am")
-    assert "eve has primary from Mon 04 Jan 2027 17:00 UTC to Tue 05 Jan 2027 08:00 UTC" in reply
+    assert "eve has primary from Mon 04 Jan 2027 18:00 CET to Tue 05 Jan 2027 09:00 CET" in reply
     assert "ana has put you on call" in desk.lab.direct("eve")
     await desk.lab.restart()
     await desk.lab.advance("8h")
@@ -149,7 +149,7 @@ async def test_a_lone_person_is_on_call_until_an_override():
     async with desk_with(schedules__primary__rotation=["ana"]) as desk:
         assert await desk.command("ana", "/oncall who") == "primary: ana (by rotation)."
         await desk.command("ana", "/oncall override ben from 2027-03-01 09:00 for 2h")
-        assert "until Mon 01 Mar 2027 08:00 UTC, then ben" in await desk.command("ana", "/oncall")
+        assert "until Mon 01 Mar 2027 09:00 CET, then ben" in await desk.command("ana", "/oncall")
 
 
 async def test_anyone_may_change_a_schedule_if_anyone_is_a_responder():

@@ -33,7 +33,7 @@ async def test_the_next_person_is_paged_once_with_the_open_incidents():
 async def test_the_team_hears_of_silence_in_time_and_of_a_late_answer():
     async with desk_with(**AFTERNOON) as desk:
         await desk.lab.advance("90m")
-        assert "ben is on call for primary from Mon 04 Jan 2027 14:00 UTC" in desk.ops.last
+        assert "ben is on call for primary from Mon 04 Jan 2027 15:00 CET" in desk.ops.last
         assert "did not answer their check-in within 30m" in desk.ops.last
         await desk.lab.direct("ben").say("ben", "ready")
         assert "ben has now checked in" in desk.ops.last
@@ -44,7 +44,7 @@ async def test_the_notice_of_someone_who_cannot_has_the_command_that_takes_the_s
         await desk.lab.advance("1h")
         await desk.lab.direct("ben").click("ben", "I need cover")
         reply = await desk.command("chi", desk.ops.last.partition("To take the shift: ")[2])
-        assert "from Mon 04 Jan 2027 14:00 UTC to Mon 11 Jan 2027 14:00 UTC" in reply
+        assert "from Mon 04 Jan 2027 15:00 CET to Mon 11 Jan 2027 15:00 CET" in reply
         assert asked(desk) == [("Mon 10:00", "ben")]
 
 

@@ -18,7 +18,7 @@ async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart()
         reply = await desk.command("ana", f"/oncall cover {TUESDAY}: dentist")
         assert "I have asked ben, chi" in reply
         assert "They say: dentist" in desk.lab.direct("chi")
-        assert "09:00 UTC to Tue 05 Jan 2027 17:00 UTC" in desk.lab.direct("chi")
+        assert "10:00 CET to Tue 05 Jan 2027 18:00 CET" in desk.lab.direct("chi")
         await desk.lab.direct("ben").say("ben", "no")
         await desk.lab.restart()
         assert "Waiting for chi." in await desk.command("eve", "/oncall cover")
@@ -61,7 +61,7 @@ async def test_only_the_requesters_own_shifts_and_place_change_hands():
 async def test_the_requester_hears_when_all_say_no_and_when_time_runs_out():
     async with three() as desk:
         await desk.command("ben", "/oncall cover next ask chi")
-        assert "Mon 11 Jan 2027 08:00 UTC to Mon 18 Jan" in desk.lab.direct("chi")
+        assert "Mon 11 Jan 2027 09:00 CET to Mon 18 Jan" in desk.lab.direct("chi")
         await desk.lab.direct("chi").click("chi", "No")
         assert "nobody has taken it (chi said no)" in desk.lab.direct("ben").last
         await desk.command("ana", "/oncall cover for 1d")

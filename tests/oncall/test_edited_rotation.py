@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from robotlab.config.loader import parse_config
+from robotlab.times.marks import unmarked
 from robotlab_oncall import bot
 from tests.oncall.desk import MONDAY, PEOPLE, desk_with, table
 
@@ -51,7 +52,7 @@ async def test_the_running_shift_stands_and_those_affected_are_told_once(team, w
     await team.lab.settle()
     assert await team.on_call() == ["ben"]
     assert sorted(person for person, _ in team.told()) == ["ana", "ben", "chi"]
-    change = "Mon 18 Jan 2027 08:00 UTC to Mon 25 Jan 2027 08:00 UTC: ben in place of chi."
+    change = "Mon 18 Jan 2027 09:00 CET to Mon 25 Jan 2027 09:00 CET: ben in place of chi."
     assert change in dict(team.told())["chi"]
     await team.lab.stop()
     await team.lab.advance("12d")
@@ -61,7 +62,7 @@ async def test_the_running_shift_stands_and_those_affected_are_told_once(team, w
 
 async def test_a_reload_shows_the_coming_changes_and_a_second_edit_moves_nothing_either(team):
     team.primary["rotation"] = ["ana", "dee", "chi"]
-    notes = (await team.reload()).notes
+    notes = unmarked(list((await team.reload()).notes))
     assert "primary: ben (by rotation) until Mon 18 Jan 2027 09:00 CET, then chi." in notes[0]
     assert (
         notes[1] == "Mon 01 Feb 2027 09:00 CET to Mon 08 Feb 2027 09:00 CET: dee in place of ben."

@@ -34,7 +34,7 @@ async def test_a_job_that_goes_quiet_pages_and_its_next_beat_resolves_that():
         await desk.lab.advance("71m")
         assert desk.pages() == [("10:40", "ana")]
         assert "backup has gone quiet" in desk.ops
-        assert "last heard Mon 04 Jan 2027 09:30 UTC" in desk.ops
+        assert "last heard Mon 04 Jan 2027 10:30 CET" in desk.ops
         assert "quiet: incident 1" in await desk.command("eve", "/oncall heartbeats")
         await beat(desk)
         assert "resolved: its heartbeat was heard again" in desk.ops

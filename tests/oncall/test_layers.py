@@ -79,5 +79,5 @@ async def test_the_shift_that_stands_after_an_edit_is_that_of_the_whole_old_sche
         await Team(desk, oncall).reload()
         said = await desk.command("ana", "/oncall who")
         assert (
-            "ana, dee (by rotation and layer 1) until Tue 05 Jan 2027 11:00 UTC, then eve" in said
+            "ana, dee (by rotation and layer 1) until Tue 05 Jan 2027 12:00 CET, then eve" in said
         )

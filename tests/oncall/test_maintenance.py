@@ -22,7 +22,7 @@ async def audited(desk):
 async def test_what_still_fires_pages_when_the_window_ends_though_it_is_never_repeated():
     async with desk_with(services__checkout__stale_after="30m") as desk:
         reply = await desk.command("ben", "/oncall maintenance checkout until 11:00: new disks")
-        assert "to Mon 04 Jan 2027 10:00 UTC, by ben: new disks" in reply
+        assert "to Mon 04 Jan 2027 11:00 CET, by ben: new disks" in reply
         await desk.send()
         await desk.send(group="other")
         await desk.send(alert(status="resolved"), group="other")

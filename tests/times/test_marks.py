@@ -7,7 +7,7 @@ import pytest
 
 from robotlab import Bot, Context, UsageError, format_time
 from robotlab.testing import Lab
-from robotlab.times.marks import localize
+from robotlab.times.marks import localize, unmarked
 from robotlab_discord import layout as discord
 from robotlab_slack import layout as slack
 from tests.discord import recording as on_discord
@@ -27,6 +27,13 @@ async def tell(ctx: Context) -> None:
     await ctx.ask("Ready?", to="ben", direct=True, timeout="1h")
 
 
+@bot.command()
+async def local(ctx: Context) -> None:
+    text = f"At {format_time(NOON, ZoneInfo('Asia/Kathmandu'))}."
+    await ctx.say(text)
+    await bot.transaction(lambda tx: tx.tell(["ben", "chi", "dee"], text))
+
+
 @bot.command(private=True)
 async def echo(ctx: Context, text: str) -> str:
     return f"{text} / {format_time(NOON)}"
@@ -42,6 +49,21 @@ async def test_a_room_reads_utc_and_one_person_their_own_zone():
         assert f"{deadline:%H:%M %Z}" in listed.reply
 
 
+async def test_the_writers_zone_is_for_rooms_and_for_readers_who_have_none():
+    async with Lab(bot, people=PEOPLE | {"chi": {}, "dee": {"timezone": "UTC"}}) as lab:
+        thread = await lab.command("ana", "/local")
+        assert "At Thu 01 Jul 2027 17:45 +0545." in thread
+        times = [lab.direct(name).last[19:] for name in ("ben", "chi", "dee")]
+        assert times == ["14:00 CEST.", "17:45 +0545.", "12:00 UTC."]
+
+
+@pytest.mark.parametrize("more", ["", "\N{WORD JOINER}", " (UTC+0900)\N{WORD JOINER}"])
+def test_text_from_outside_keeps_no_time_that_would_be_redrawn(more):
+    text = unmarked(format_time(NOON, ZoneInfo("Europe/Berlin")) + more)
+    assert localize(text, ZoneInfo("Asia/Tokyo")) == text
+    assert text.startswith("Thu 01 Jul 2027 14:00 CEST")
+
+
 async def test_a_time_that_someone_types_stays_as_it_is():
     async with Lab(bot, people=PEOPLE) as lab:
         thread = await lab.command("ana", f"/echo {format_time(NOON)}")
@@ -50,7 +72,7 @@ async def test_a_time_that_someone_types_stays_as_it_is():
 
 @pytest.mark.parametrize("markdown", [False, True])
 def test_slack_and_discord_draw_it_in_their_own_markup(markdown):
-    text = f"From {format_time(NOON)}, not {PLAIN}"
+    text = f"From {format_time(NOON, ZoneInfo('Europe/Berlin'))}, not {PLAIN}"
     [part] = slack.draw(on_slack.outgoing(text, markdown=markdown))
     check_blocks(part["blocks"])
     assert shown("", part["blocks"]) == f"From <date {EPOCH}>, not {PLAIN}"

@@ -1,7 +1,7 @@
 """The actions of /oncall that are about services. Each gives its reply."""
 
 import re
-from zoneinfo import ZoneInfo
+from functools import partial
 
 from robotlab import Transaction, UsageError, format_time
 from robotlab_oncall import incidents
@@ -29,7 +29,8 @@ def arrange_maintenance(tx: Transaction, user: str | None, text: str) -> str:
         services = [
             find("service", one.strip(), settings().services) for one in match[1].split(",")
         ]
-        start, end = tx.read_period(match[2], tx.timezone(user or "", _zone_of(services[0])))
+        zone = tx.timezone(user or "", settings().zone_of_service(services[0]))
+        start, end = tx.read_period(match[2], zone)
     except UsageError as error:
         raise UsageError(f"{error}\n{_USAGE}") from None
     window = maintenance.add(tx, user, services, start, end, reason)
@@ -44,19 +45,12 @@ def arrange_maintenance(tx: Transaction, user: str | None, text: str) -> str:
 def list_heartbeats(tx: Transaction, user: str | None, text: str) -> str:
     lines = []
     for service, name, heartbeat, state in heartbeats.states(tx):
-        last = f"last heard {format_time(state.origin)}" if state.was_heard else "never heard"
-        alarm = f"pages at {format_time(state.since + heartbeat.limit)} unless it is heard"
+        show = partial(format_time, zone=settings().zone_of_service(service))
+        last = f"last heard {show(state.origin)}" if state.was_heard else "never heard"
+        alarm = f"pages at {show(state.since + heartbeat.limit)} unless it is heard"
         alarm = f"quiet: incident {state.incident}" if state.incident else alarm
         lines.append(f"{name} ({service}, every {span(heartbeat.every)}): {last}; {alarm}.")
     return "\n".join(lines) or "There is no heartbeat. Add `heartbeats` to a service."
-
-
-def _zone_of(service: str) -> ZoneInfo | None:
-    """That of the first schedule which it pages."""
-    chosen = settings()
-    zones = {f"oncall:{name}": one.timezone for name, one in chosen.schedules.items()}
-    audience = chosen.policies[chosen.services[service].policy].audience
-    return next(filter(None, map(zones.get, audience)), None)
 
 
 def _number(tx: Transaction, typed: str) -> int:

@@ -109,7 +109,7 @@ def _look(tx: Transaction, heard: Collection[str]) -> float:
         # It is reported again after each period, as other senders repeat what is still firing.
         if state.since + heartbeat.limit <= now:
             state.since = now
-            state.incident = alerts.receive(tx, service, _report(name, heartbeat, state))
+            state.incident = alerts.receive(tx, service, _report(service, name, heartbeat, state))
         if stored.pop(_key(service, name), None) != vars(state):
             tx.records.put(_key(service, name), vars(state))
         often = min(max(heartbeat.leeway / 2, _SHORTEST_DELAY), _LONGEST_DELAY)
@@ -136,10 +136,11 @@ def _may_have_missed(heartbeat: InboundHeartbeat, state: State, outage: uptime.O
     return length >= every or (state.excuses < _MOST_EXCUSES and (was_due or length > leeway))
 
 
-def _report(name: str, heartbeat: InboundHeartbeat, state: State) -> Report:
+def _report(service: str, name: str, heartbeat: InboundHeartbeat, state: State) -> Report:
     silence = "has gone quiet" if state.was_heard else "has never been heard"
     last = "last heard" if state.was_heard else "first expected"
-    note = f"It is due every {span(heartbeat.every)}, and was {last} {format_time(state.origin)}."
+    at = format_time(state.origin, settings().zone_of_service(service))
+    note = f"It is due every {span(heartbeat.every)}, and was {last} {at}."
     labels = {"heartbeat": name, "severity": heartbeat.severity}
     summary = f"The heartbeat {name} {silence}"
     body = {"summary": summary, "description": note, "labels": labels}

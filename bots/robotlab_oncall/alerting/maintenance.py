@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from robotlab import Transaction, UsageError, format_time
+from robotlab import Transaction, UsageError
 from robotlab_oncall import incidents, rights
 from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.incidents import Incident
-from robotlab_oncall.wording import names, one_line
+from robotlab_oncall.wording import names, one_line, period
 
 #: Of one that a person opens. A slip of the finger must not silence a service for a year.
 LONGEST = timedelta(days=31)
@@ -37,7 +37,7 @@ class Window:
     @property
     def line(self) -> str:
         source = "the configuration" if self.is_configured else self.by or "a program"
-        times = f"from {format_time(self.start)} to {format_time(self.end)}"
+        times = f"from {period(self.start, self.end, settings().zone_of_service(self.services[0]))}"
         reason = f": {self.reason}" if self.reason else "."
         return f"Maintenance {self.number} of {names(self.services)}, {times}, by {source}{reason}"
 

@@ -36,9 +36,11 @@ def next_shifts(tx: Transaction, user: str | None, text: str) -> str:
     person = rights.person(text or "me", user)
     lines = []
     for name, shift in feeds.shifts_of(tx, person, tx.now)[:_MOST_SHIFTS]:
-        start = "now" if shift.start == tx.now else format_time(shift.start)
+        zone = settings().zone_of(name)
+        start = "now" if shift.start == tx.now else format_time(shift.start, zone)
+        end = format_time(shift.end, zone)
         length = span((shift.end - shift.start).total_seconds())
-        lines.append(f"{name}: {start} to {format_time(shift.end)} ({length}, by {shift.duty.why})")
+        lines.append(f"{name}: {start} to {end} ({length}, by {shift.duty.why})")
     return "\n".join(lines) or f"{person} has no shift in the coming year."
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from robotlab import Context, Transaction, format_time
 from robotlab_oncall import incidents
@@ -90,7 +91,7 @@ async def check_in(ctx: Context) -> None:
 def _question(tx: Transaction, name: str, key: str, is_late: bool) -> dict[str, Any] | None:
     if not (arrival := _still_coming(tx, name, key)):
         return None
-    shift = f"on call for {name} from {format_time(arrival.start)}"
+    shift = f"on call for {name} from {format_time(arrival.start, _zone(name))}"
     if is_late:
         text = f"You missed your check-in, and the team has been told. Are you ready to be {shift}?"
     else:
@@ -110,7 +111,7 @@ def _report(
     """Tell the team what it needs to know. Returns whether to wait for a late answer."""
     if not (arrival := _still_coming(tx, name, key)):
         return False
-    person, shift = arrival.person, f"{name} from {format_time(arrival.start)}"
+    person, shift = arrival.person, f"{name} from {format_time(arrival.start, _zone(name))}"
     if (by, choice) == (person, _READY):
         tx.audit("checked in", f"For {shift}.", by=person)
         if is_late:
@@ -156,7 +157,7 @@ def _arrivals(tx: Transaction, name: str) -> Iterator[_Arrival]:
 def _time_to_ask(tx: Transaction, name: str, arrival: _Arrival) -> datetime:
     """In time, and by day if it can be. For a shift at dawn, that is the evening before."""
     person, wait = arrival.person, _wait(name)
-    zone = tx.timezone(person, default=settings().schedules[name].timezone)
+    zone = tx.timezone(person, default=_zone(name))
 
     def suits(at: datetime) -> bool:
         ends = (at, at + wait - timedelta(seconds=1))
@@ -203,6 +204,10 @@ def _as_typed(tx: Transaction, name: str, arrival: _Arrival) -> str:
     change = rota.next_change(tx, name, start)
     until = f"until {(change.start if change else arrival.end).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     return until if start == tx.now else f"from {start.astimezone(UTC):%Y-%m-%d %H:%M} UTC {until}"
+
+
+def _zone(name: str) -> ZoneInfo:
+    return settings().zone_of(name)
 
 
 def _lead(name: str) -> timedelta:

@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from robotlab import Cancelled, Context, Refused, Transaction, UsageError, format_time
+from robotlab import Cancelled, Context, Refused, Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import handovers, overrides, rota, running
 from robotlab_oncall.scheduling.schedules import Override
-from robotlab_oncall.wording import names, one_line
+from robotlab_oncall.wording import names, one_line, period
 
 #: A question shows every shift that it is about.
 MOST_SHIFTS = 31
@@ -40,7 +40,7 @@ class Request:
 
     @property
     def times(self) -> list[str]:
-        return [f"{format_time(start)} to {format_time(end)}" for start, end in self.shifts]
+        return [period(*shift, settings().zone_of(self.schedule)) for shift in self.shifts]
 
     @property
     def line(self) -> str:

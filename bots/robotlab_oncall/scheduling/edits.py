@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
-from robotlab import Transaction, format_time
+from robotlab import Transaction
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling import rota, running
 from robotlab_oncall.scheduling.schedules import Shift
-from robotlab_oncall.wording import ShowTime, count, in_zone, names
+from robotlab_oncall.wording import count, names, period
 
 _SHOWN = 4
 
@@ -27,9 +27,9 @@ class Change:
 async def coming_changes() -> list[str]:
     def look(tx: Transaction) -> list[str]:
         lines: list[str] = []
-        for name, schedule in settings().schedules.items():
+        for name in settings().schedules:
             if changes := _changes(tx, name):
-                lines += _summary(tx, name, changes, in_zone(schedule.timezone))
+                lines += _summary(tx, name, changes)
         return lines
 
     return await bot.read(look)
@@ -67,12 +67,11 @@ def _people_at(shifts: Sequence[Shift], at: datetime) -> tuple[str, ...]:
     return shifts[bisect_right(shifts, at, key=lambda shift: shift.start) - 1].duty.people
 
 
-def _summary(
-    tx: Transaction, name: str, changes: list[Change], show: ShowTime = format_time
-) -> Iterator[str]:
-    yield f"The rotation has been edited. On call now for {rota.describe(tx, name, tx.now, show)}"
+def _summary(tx: Transaction, name: str, changes: list[Change]) -> Iterator[str]:
+    yield f"The rotation has been edited. On call now for {rota.describe(tx, name, tx.now)}"
+    zone = settings().zone_of(name)
     for one in changes[:_SHOWN]:
-        span = f"{show(one.start)} to {show(one.end)}"
+        span = period(one.start, one.end, zone)
         yield f"{span}: {names(one.after)} in place of {names(one.before)}."
     if len(changes) > _SHOWN:
         yield f"…and {count(len(changes) - _SHOWN, 'more change')} within a year."

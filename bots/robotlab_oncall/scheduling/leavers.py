@@ -1,9 +1,9 @@
 """Tells a schedule's people, once, of the shifts that someone leaves behind."""
 
-from robotlab import Transaction, format_time
+from robotlab import Transaction
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.scheduling import rota, running
-from robotlab_oncall.wording import names
+from robotlab_oncall.wording import names, period
 
 _GAPS_SHOWN = 3
 
@@ -33,7 +33,8 @@ def _consequence(tx: Transaction, name: str) -> str:
     gaps = [shift for shift in year if shift.duty.is_vacant]
     if not gaps:
         return f"Others have their shifts in {name}. {rota.describe(tx, name, tx.now)}"
-    shown = [f"from {format_time(g.start)} to {format_time(g.end)}" for g in gaps[:_GAPS_SHOWN]]
+    zone = settings().zone_of(name)
+    shown = [f"from {period(gap.start, gap.end, zone)}" for gap in gaps[:_GAPS_SHOWN]]
     more = f", and at {len(gaps) - _GAPS_SHOWN} more times within a year" * (len(gaps) > len(shown))
     return (
         f"Nobody is on call for {name} {'; '.join(shown)}{more}. No other shift moves. "

@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from robotlab import Transaction, UsageError, format_time
+from robotlab import Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import check_ins, handovers, rota
 from robotlab_oncall.scheduling.schedules import Override
+from robotlab_oncall.wording import period
 
 
 def add(
@@ -57,6 +58,6 @@ def remove(tx: Transaction, user: str | None, number: int) -> str:
 
 def line(schedule: str, number: int | None, override: Override) -> str:
     label = "From the configuration" if number is None else f"Override {number}"
-    times = f"from {format_time(override.start)} to {format_time(override.end)}"
+    times = f"from {period(override.start, override.end, settings().zone_of(schedule))}"
     whose = f" in place of {override.in_place_of}" if override.in_place_of else ""
     return f"{label}: {override.person} has {schedule}{whose} {times}."

@@ -8,7 +8,7 @@ from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling import running
 from robotlab_oncall.scheduling.schedules import Duty, Override, Schedule, Shift
 from robotlab_oncall.settings import Policy
-from robotlab_oncall.wording import ShowTime, names
+from robotlab_oncall.wording import names
 
 YEAR = timedelta(days=366)
 
@@ -58,7 +58,7 @@ def held_until(tx: Transaction, policy: Policy, at: datetime) -> datetime | None
     return change.start if change else None
 
 
-def describe(tx: Transaction, schedule: str, at: datetime, show: ShowTime = format_time) -> str:
+def describe(tx: Transaction, schedule: str, at: datetime) -> str:
     current = running.schedule(tx.records, schedule)
     is_read = current.calendar and current.calendar.covers(at)
     if current.ical and not (is_read or duty(tx.records, schedule, at).people):
@@ -67,7 +67,8 @@ def describe(tx: Transaction, schedule: str, at: datetime, show: ShowTime = form
     line = f"{schedule}: {names(now.people)}" + (f" (by {now.why})" if now.why else "")
     if change is None:
         return line + "."
-    return f"{line} until {show(change.start)}, then {names(change.duty.people)}."
+    until = format_time(change.start, current.timezone)
+    return f"{line} until {until}, then {names(change.duty.people)}."
 
 
 def stored_overrides(

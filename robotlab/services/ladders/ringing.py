@@ -88,7 +88,7 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
     thread = uow.new_thread(str(uow.connectors.phone_for(rung)), address=phone.address, direct=True)
     delivery = uow.post(
         thread,
-        wording.text(questions, uow.directory.zone(person)),
+        wording.text(questions, uow.directory.own_zone(person)),
         people=[person],
         urgency=min(map(question_messages.urgency_of, questions)),
     )

@@ -54,7 +54,7 @@ def choices(questions: Sequence[QuestionState], rung: str) -> list[str]:
     return ["Acknowledge" if tap else silence, *others][:_MOST_CHOICES]
 
 
-def text(questions: Sequence[QuestionState], zone: tzinfo) -> str:
+def text(questions: Sequence[QuestionState], zone: tzinfo | None) -> str:
     if len(questions) == 1:
         [question] = questions
         start = "Approval needed: " if kind_of(question).is_gate else ""

@@ -12,7 +12,7 @@ from tests.cli.project import Project
 from tests.oncall.desk import desk_with, table
 from tests.oncall.ical.calendars import FORTNIGHTLY, SECRET, calendar, day, event, feed_of
 
-ANA = "primary: ana (by calendar) until Mon 11 Jan 2027 08:00 UTC, then ben."
+ANA = "primary: ana (by calendar) until Mon 11 Jan 2027 09:00 CET, then ben."
 
 
 def with_calendar(source, **more):
@@ -98,9 +98,9 @@ async def test_an_event_for_nobody_is_reported_once_and_the_layer_below_it_cover
         await desk.lab.advance("10m")
         await desk.lab.restart()
         [report] = told(desk)
-        assert '"[L2] zoe", from Sun 03 Jan 2027 23:00 UTC, matches nobody.' in report
+        assert '"[L2] zoe", from Mon 04 Jan 2027 00:00 CET, matches nobody.' in report
         assert "long gone" not in report
-        assert "ana (by calendar) until Mon 04 Jan 2027 23:00 UTC, then chi, dee" in await who(desk)
+        assert "ana (by calendar) until Tue 05 Jan 2027 00:00 CET, then chi, dee" in await who(desk)
 
 
 async def test_a_rotation_goes_on_until_the_calendar_in_its_place_can_be_read():
@@ -115,7 +115,7 @@ async def test_a_rotation_goes_on_until_the_calendar_in_its_place_can_be_read():
         assert await who(desk) == ANA.replace("calendar", "rotation")
         feed.status = 200
         await desk.lab.advance("5m")
-        assert "ana (by rotation) until Mon 11 Jan 2027 08:00 UTC, then chi." in await who(desk)
+        assert "ana (by rotation) until Mon 11 Jan 2027 09:00 CET, then chi." in await who(desk)
         oncall.update(table())
         await desk.lab.restart()
         assert "ben in place of chi" in desk.lab.direct("ben").last

@@ -78,6 +78,10 @@ async def _refresh(name: str) -> None:
         await _keep(name, copy, is_fresh=True)
 
 
+def _in_chat(name: str) -> ShowTime:
+    return partial(format_time, zone=settings().zone_of(name))
+
+
 def _last_copy(tx: Transaction, name: str) -> Copy | None:
     return copies.load(tx.records, name)
 
@@ -103,7 +107,7 @@ def _store(tx: Transaction, name: str, copy: Copy, is_fresh: bool) -> None:
     is_overtaken = not is_fresh and state.get("source") != copy.source
     if is_overtaken or name not in _calendars():
         return
-    unmatched = _unmatched(copy, tx.now)
+    unmatched = _unmatched(copy, tx.now, _in_chat(name))
     news = {"read": tx.now.timestamp(), "broken": False} if is_fresh else {}
     if copies.save(tx.records, name, copy, reported=list(unmatched), **news):
         handovers.schedule_changed(tx, name)
@@ -118,18 +122,18 @@ def _note_broken(tx: Transaction, name: str, error: Broken) -> None:
     if name not in _calendars():
         return
     if not (state := tx.records.get(copies.STATE + name, {})).get("broken"):
-        _tell(tx, name, _why_not(tx, name, error))
+        _tell(tx, name, _why_not(tx, name, error, _in_chat(name)))
         tx.records.put(copies.STATE + name, state | {"broken": True})
 
 
-def _why_not(tx: Transaction, name: str, error: Broken, show: ShowTime = format_time) -> str:
+def _why_not(tx: Transaction, name: str, error: Broken, show: ShowTime) -> str:
     text = f"The calendar of {name} can't be read: {error}."
     if read := tx.records.get(copies.STATE + name, {}).get("read"):
         return f"{text} Its copy of {show(read)} is used."
     return f"{text} There is no earlier copy. Check oncall.schedules.{name}.ical."
 
 
-def _unmatched(copy: Copy, now: datetime, show: ShowTime = format_time) -> dict[str, str]:
+def _unmatched(copy: Copy, now: datetime, show: ShowTime) -> dict[str, str]:
     """A line about the next event of each label that does not mean one person, by a short key."""
     lines: dict[str, str] = {}
     seen = set()
