@@ -359,6 +359,11 @@ class Bot:
         """As `ctx.person`, outside a run. Raises `UsageError` unless it means one person."""
         return people.find(self._database.directory, who)
 
+    def people(self) -> list[Person]:
+        """Everyone in `[people]` or a synced group."""
+        directory = self._database.directory
+        return [people.find(directory, name) for name in directory.people]
+
     def may_grow(self, audience: str | Sequence[str]) -> bool:
         """Whether it may hold more people than `check_audience` returns."""
         return any(map(self._database.directory.may_grow, _audience(audience)))

@@ -29,16 +29,25 @@ def test_a_weekly_shift_keeps_its_wall_times_when_the_clocks_change():
     ]
 
 
-def test_all_day_events_and_floating_times_are_in_the_schedules_zone():
+@pytest.mark.parametrize(
+    ("zone", "floating"),
+    [
+        ("", "13:00 03-17 21:00"),
+        ("Mars", "13:00 03-17 21:00"),
+        ("Asia/Tokyo", "00:00 03-17 08:00"),
+        ("Tokyo Standard Time", "00:00 03-17 08:00"),
+    ],
+)
+def test_days_are_in_the_schedules_zone_and_floating_times_in_the_calendars(zone, floating):
     assert shifts(
-        "X-WR-TIMEZONE:Asia/Tokyo",
+        f"X-WR-TIMEZONE:{zone}",
         event("ana", day("20270313"), day("20270315")),
         event("ben", day("20270316")),
         event("chi", "20270317T090000", None, "DURATION:PT8H"),
     ) == [
         "ana 03-13 05:00 03-15 04:00",
         "ben 03-16 04:00 03-17 04:00",
-        "chi 03-17 13:00 03-17 21:00",
+        f"chi 03-17 {floating}",
     ]
 
 
@@ -80,13 +89,23 @@ def test_an_edit_can_be_for_all_later_instances():
     ]
 
 
-def test_outlook_edits_an_all_day_instance_by_its_midnight():
-    edit = "RECURRENCE-ID;TZID=W. Europe Standard Time:20270302T000000"
+@pytest.mark.parametrize("until", ["20270303", "20270303T000000Z", "20270304T045959Z"])
+def test_an_all_day_series_keeps_its_last_day_west_of_greenwich(until):
+    assert len(shifts(event("ana", day("20270301"), None, f"RRULE:FREQ=DAILY;UNTIL={until}"))) == 3
+
+
+@pytest.mark.parametrize(
+    "midnight",
+    [";TZID=W. Europe Standard Time:20270302T000000", ":20270301T230000Z", ":20270302T000000Z"],
+)
+def test_an_all_day_instance_may_be_edited_by_its_midnight(midnight):
+    edit = f"RECURRENCE-ID{midnight}"
     found = shifts(
         event("ana", day("20270301"), day("20270302"), DAILY, uid="u"),
         event("ben", day("20270302"), day("20270303"), edit, uid="u"),
+        zone="Europe/Berlin",
     )
-    assert [one[:9] for one in found] == ["ana 03-01", "ben 03-02", "ana 03-03"]
+    assert [one[:9] for one in found] == ["ana 02-28", "ben 03-01", "ana 03-02"]
 
 
 def test_events_that_share_a_uid_all_count_unless_one_is_a_revision():
@@ -107,6 +126,11 @@ def test_a_zone_may_have_its_windows_name_or_be_defined_in_the_calendar():
         for zone in ("Customized Time Zone", '"W. Europe Standard Time"')
     ]
     assert shifts(*events, own) == ["ana 07-01 03:30 07-01 04:30", "ana 07-01 07:00 07-01 08:00"]
+
+
+@pytest.mark.parametrize("rule", ["FREQ=DAILY;COUNT=2;", "freq=daily;count=2;X-NAME=1"])
+def test_a_rule_may_be_untidy(rule):
+    assert len(shifts(event("ana", NINE, FIVE, f"RRULE:{rule}"))) == 2
 
 
 GOOD = calendar(event("zoë", NINE, FIVE))
@@ -135,7 +159,6 @@ def test_a_calendar_is_read_however_it_was_saved(data):
         (b"\n", "nothing"),
         (GOOD[:-20], "cut off"),
         (GOOD.replace(b"END:VEVENT\r\n", b""), "missing|not valid"),
-        (calendar(), "no events"),
         (calendar(event("ana", ";TZID=Mars:20270301T090000", FIVE)), "time zone 'Mars'"),
         (calendar(event("ana", NINE, FIVE, DAILY, "EXDATE;TZID=Mars:20270302T090000")), "'Mars'"),
         (calendar(event("ana", "tomorrow", FIVE)), "'ana' has a date or a rule"),

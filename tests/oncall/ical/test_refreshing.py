@@ -5,14 +5,28 @@ from unittest import mock
 import pytest
 
 from robotlab import ConfigError
-from robotlab.testing import Lab
-from robotlab_oncall import bot
-from robotlab_oncall.scheduling.ical import fetching, naming
+from robotlab_oncall.scheduling.ical import expanding, fetching
 from tests.cli.project import Project
 from tests.oncall.desk import desk_with, table
 from tests.oncall.ical.calendars import FORTNIGHTLY, SECRET, calendar, day, event, feed_of
 
 ANA = "primary: ana (by calendar) until Mon 11 Jan 2027 09:00 CET, then ben."
+
+
+IN_A_PROCESS = fetching.expand
+
+
+@pytest.fixture(autouse=True)
+def expanded_in_this_process(monkeypatch):
+    """A process takes long to start. Two tests put the real one back."""
+
+    async def expand(data, zone, span):
+        try:
+            return expanding.expand(data, zone, *span)
+        except expanding.Unreadable as error:
+            raise fetching.Broken(str(error)) from None
+
+    monkeypatch.setattr(fetching, "expand", expand)
 
 
 def with_calendar(source, **more):
@@ -27,7 +41,7 @@ def told(desk):
     return [message.text for message in desk.ops.messages if "alendar of" in message.text]
 
 
-async def test_a_calendar_pages_hands_over_and_takes_overrides():
+async def test_a_calendar_pages_hands_over_and_takes_overrides(database):
     swap = event("On call: chi", "20270104T090700Z", "20270104T100000Z", "PRIORITY:1")
     async with feed_of(*FORTNIGHTLY) as feed, desk_with(oncall=with_calendar(feed.url)) as desk:
         assert await who(desk) == ANA
@@ -78,6 +92,7 @@ async def test_a_rule_that_never_ends_is_stopped_and_holds_up_no_page(monkeypatc
         while desk.paged() != ["ana"]:
             await asyncio.sleep(0.01)
         monkeypatch.setattr(fetching, "SECONDS", 1)
+        monkeypatch.setattr(fetching, "expand", IN_A_PROCESS)
         paged.set()
         await advancing
         assert "takes over 1 seconds" in told(desk)[0]
@@ -121,42 +136,27 @@ async def test_a_rotation_goes_on_until_the_calendar_in_its_place_can_be_read():
         assert "ben in place of chi" in desk.lab.direct("ben").last
 
 
-async def test_whom_an_event_means():
-    people = {
-        "ana": {"email": ["ana@example.com", "a.silva@example.com"]},
-        "ben.okoro": {"email": "ben@example.com"},
-        "chi": {"ids": {"calendar": "Chi Nguyễn"}},
-        "dee-lee": {},
-        "dee_lee": {},
-    }
-    ana, ben = "a.silva@example.com", "ben@example.com"
-    cases = {
-        ("@ANA",): ["ana"],
-        ("Ana@Example.com",): ["ana"],
-        ("[L3] ana",): ["ana"],
-        ("On-call: Ana",): ["ana"],
-        ("Ana (on call)",): ["ana"],
-        ("On Call - Ben Okoro - Payments - Primary",): ["ben.okoro"],
-        ("On Call - Ana Maria Silva", ana): ["ana"],
-        ("chi nguyễn (user) is on call for schedule: Web.",): ["chi"],
-        ("Primary", ben): ["ben.okoro"],
-        ("ana", ana, ben): ["ana"],
-        ("ana", "boss@example.com"): ["ana"],
-        ("ana", ben): ["ana", "ben.okoro"],
-        ("Primary", ana, ben): ["ana", "ben.okoro"],
-        ("Dee Lee",): ["dee-lee", "dee_lee"],
-        ("Primary", ben, "zoe@example.com"): [],
-        ("Ana Maria",): [],
-        ("ana on holiday",): [],
-        ("ana, chi",): [],
-        ("ana (team) is on call for schedule: Web.",): [],
-        ("anyone",): [],
-        ("local:zoe",): [],
-        ("",): [],
-    }
-    async with Lab(bot, people=people):
-        found = {case: naming.candidates(case[0], case[1:], "") for case in cases}
-    assert found == cases
+async def test_an_empty_calendar_replaces_no_shift_that_is_still_to_come():
+    async with feed_of() as feed, desk_with(oncall=with_calendar(feed.url)) as desk:
+        assert await who(desk) == "primary: nobody."
+        feed.body = calendar(event("Ana & Ben", day("20270104"), day("20270201")))
+        await desk.lab.advance("5m")
+        feed.body = calendar()
+        await desk.lab.advance("5m")
+        assert "ana, ben (by calendar)" in await who(desk)
+        is_empty, is_broken = told(desk)
+        assert "has no coming shift" in is_empty and "it has no events" in is_broken
+
+
+async def test_the_room_hears_once_before_the_calendar_runs_out():
+    last = event("ana", day("20270101"), "20270107T090700Z")
+    async with feed_of(last) as feed, desk_with(oncall=with_calendar(feed.url)) as desk:
+        await desk.lab.advance("5m")
+        assert told(desk) == []
+        feed.status = 500
+        await desk.lab.advance("10m")
+        _, warning = told(desk)
+        assert "has no shift after Thu 07 Jan 2027 10:07 CET" in warning
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,8 @@ async def test_mistakes_in_the_table_do_not_show_the_address(more, why):
 
 
 @mock.patch.dict(os.environ)
-async def test_the_command_line_reads_the_calendar_itself(tmp_path):
+async def test_the_command_line_reads_the_calendar_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(fetching, "expand", IN_A_PROCESS)
     project = Project(tmp_path)
     tables = (
         '[oncall.schedules.primary]\ntimezone = "Europe/Berlin"\nical = "{}"\n'

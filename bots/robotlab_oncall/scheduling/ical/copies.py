@@ -25,8 +25,8 @@ class Copy(NamedTuple):
     events: list[tuple[int, int, int]]
     #: Each is a title, the guests, the organizer and a priority.
     labels: list[Any]
-    #: For each label, whom it may mean.
-    people: list[list[str]]
+    #: For each label.
+    people: list[naming.Match]
 
     @classmethod
     def of(cls, source: str, span: tuple[int, int], occurrences: list[Any]) -> "Copy":
@@ -39,12 +39,21 @@ class Copy(NamedTuple):
 
     def matched(self) -> "Copy":
         """Slow for a calendar of many titles, so not for the store's thread or the loop."""
-        return self._replace(people=[naming.candidates(*label[:3]) for label in self.labels])
+        names = naming.Names()
+        return self._replace(people=[names.match(*label[:3]) for label in self.labels])
+
+    @property
+    def end(self) -> int:
+        """Of its last event."""
+        return max((end for _, end, _ in self.events), default=0)
 
     def timeline(self) -> Timeline:
         ranks = [naming.rank(title, priority) for title, _, _, priority in self.labels]
-        people = [found[0] if len(found) == 1 else None for found in self.people]
-        entries = ((start, end, ranks[n], people[n]) for start, end, n in self.events)
+        people = [
+            [person for (person,) in match] if naming.is_certain(match) else [""]
+            for match in self.people
+        ]
+        entries = ((a, b, ranks[n], person) for a, b, n in self.events for person in people[n])
         return Timeline(entries, self.span)
 
 

@@ -11,12 +11,14 @@ import resource
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from dateutil.rrule import rrulestr
 from icalendar import Calendar, vRecur
+from icalendar.timezone import tzp
 
 MOST_EVENTS = 20_000
 #: A rule is counted through from its start, however long ago that was.
@@ -41,11 +43,16 @@ class Occurrence(NamedTuple):
     priority: int
 
 
-def expand(data: bytes, zone: tzinfo, start: int, end: int) -> list[Occurrence]:
-    """What touches this span, in order. All-day events and floating times are in `zone`."""
+def expand(data: bytes, zone: tzinfo, start: int, end: int) -> list[Occurrence] | None:
+    """What touches this span, in order. None if the calendar has no event at all.
+
+    All-day events are in `zone`, and so are floating times unless the calendar names its own.
+    """
     by_uid = defaultdict(list)
     for event in _events(data):
         by_uid[str(event.get("UID", id(event)))].append(event)
+    if not by_uid:
+        return None
     found: list[Occurrence] = []
     for events in by_uid.values():
         try:
@@ -79,12 +86,23 @@ def _events(data: bytes) -> list[Component]:
     events = [event for calendar in calendars for event in calendar.walk("VEVENT")]
     if len(events) != len(re.findall(r"(?im)^BEGIN:VEVENT$", text)):
         raise Unreadable("a part of it is missing")
-    if not events:
-        raise Unreadable("it has no events")
+    for calendar in calendars:
+        if (name := str(calendar.get("X-WR-TIMEZONE", "")).strip()) and (own := tzp.timezone(name)):
+            for event in calendar.walk("VEVENT"):
+                _anchor(event, own)
     for event in events:
         if any(name is None for name, _ in event.errors):
             raise Unreadable(f"{_named(event)} has a line that is not valid iCalendar")
     return events
+
+
+def _anchor(event: Component, zone: tzinfo) -> None:
+    """Put its floating times in this zone."""
+    for line in (line for name in _TIMES for line in _all(event, name)):
+        with suppress(ValueError, AttributeError):  # It is reported if the event counts.
+            for value in getattr(line, "dts", [line]):
+                if isinstance(value.dt, datetime) and "TZID" not in line.params:
+                    value.dt = _aware(value.dt, zone)
 
 
 def _series(
@@ -123,10 +141,12 @@ def _instances(
     here = first.tzinfo or zone
 
     def key(value: date) -> date | float:
-        """Outlook names a day of an all-day series by its midnight."""
+        """A day of an all-day series may be named by its midnight, in any zone."""
         if not isinstance(value, datetime):
             return value
-        return _aware(value, here).timestamp() if isinstance(written, datetime) else value.date()
+        if isinstance(written, datetime):
+            return _aware(value, here).timestamp()
+        return (value if value.time() == time() else local(value)).date()
 
     def local(value: date) -> datetime:
         return _aware(value, here).astimezone(here)
@@ -164,8 +184,12 @@ def _starts(
             begins,
             ends and (begins + ends if isinstance(ends, timedelta) else _aware(ends, here)),
         )
-    rules: list[Any] = [vRecur(rule) for rule in _all(event, "RRULE")]
-    lasts = [_last_start(rule.pop("UNTIL", [None])[0], here) for rule in rules]
+    rules: list[Any] = [
+        vRecur({part: value for part, value in rule.items() if not part.startswith("X-")})
+        for rule in _all(event, "RRULE")
+    ]
+    is_all_day = not isinstance(event["DTSTART"].dt, datetime)
+    lasts = [_last_start(rule.pop("UNTIL", [None])[0], here, is_all_day) for rule in rules]
     if first.timestamp() <= max(lasts, default=float("inf")):
         yield first, None
     for rule, last in zip(rules, lasts, strict=True):
@@ -181,9 +205,11 @@ def _starts(
             yield start, None
 
 
-def _last_start(until: date | None, zone: tzinfo) -> float:
+def _last_start(until: date | None, zone: tzinfo, is_all_day: bool) -> float:
     if until is None or until.year == date.max.year:
         return float("inf")
+    if is_all_day and isinstance(until, datetime) and until.time() == time():
+        until = until.date()  # Some write a day as its midnight in UTC.
     last = until if isinstance(until, datetime) else datetime.combine(until, time.max)
     return _aware(last, zone).timestamp()
 

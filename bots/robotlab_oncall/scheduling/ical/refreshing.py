@@ -3,16 +3,18 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TypeVar
 
 from robotlab import Transaction, format_time
-from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.scheduling import handovers
-from robotlab_oncall.scheduling.ical import copies, fetching
+from robotlab_oncall.scheduling.ical import copies, fetching, naming
 from robotlab_oncall.scheduling.ical.copies import Copy
 from robotlab_oncall.scheduling.ical.fetching import Broken
+from robotlab_oncall.scheduling.team import tell_team
 from robotlab_oncall.wording import ShowTime, in_zone, one_line
 
 log = logging.getLogger("robotlab.oncall")
@@ -21,14 +23,18 @@ _EVERY = timedelta(minutes=5)
 _DAY = 86_400
 #: The span that is worked out moves in such steps, so an unchanged text is seldom expanded again.
 _STEP = 28 * _DAY
-_SHOWN = 5
+_SHOWN, _AT_ONCE = 5, 4
+#: How long before a calendar's last shift ends its team is told. It outlasts a weekend.
+_NOTICE = 3 * _DAY
+
+T = TypeVar("T")
 
 
 @bot.repeat
 async def refresh() -> timedelta | None:
     if not (names := _calendars()):
         return None
-    await asyncio.gather(*map(_refresh, names))
+    await _for_each(_refresh, names)
     # A handover may now come before the time for which `handovers` has set its own timer.
     return min(_EVERY, await bot.transaction(handovers.announce))
 
@@ -57,12 +63,23 @@ async def read_now(names: Iterable[str], at: datetime) -> list[str]:
         schedules[name] = schedules[name].with_calendar(matched.timeline())
         return problems + _report(name, list(_unmatched(matched, at, show).values()))
 
-    found = await asyncio.gather(*(read(name) for name in _calendars() if name in names))
+    found = await _for_each(read, [name for name in _calendars() if name in names])
     return [problem for problems in found for problem in problems]
 
 
 def _calendars() -> list[str]:
     return [name for name, schedule in settings().schedules.items() if schedule.ical]
+
+
+async def _for_each(work: Callable[[str], Awaitable[T]], names: list[str]) -> list[T]:
+    """A few at a time: each may start a process, and a crowd of them would all run out of time."""
+    slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def in_turn(name: str) -> T:
+        async with slots:
+            return await work(name)
+
+    return await asyncio.gather(*map(in_turn, names))
 
 
 async def _refresh(name: str) -> None:
@@ -94,7 +111,11 @@ async def _download(name: str, at: datetime, last: Copy | None) -> Copy:
     source = hashlib.sha256(f"{schedule.timezone.key}{span}".encode() + data).hexdigest()
     if last and last.source == source:
         return last
-    return Copy.of(source, span, await fetching.expand(data, schedule.timezone, span))
+    occurrences = await fetching.expand(data, schedule.timezone, span)
+    # That every event should go at once, past ones too, is more likely a fault than a decision.
+    if occurrences is None and last and last.end > at.timestamp():
+        raise Broken("it has no events")
+    return Copy.of(source, span, occurrences or [])
 
 
 async def _keep(name: str, copy: Copy, *, is_fresh: bool) -> None:
@@ -109,20 +130,25 @@ def _store(tx: Transaction, name: str, copy: Copy, is_fresh: bool) -> None:
         return
     unmatched = _unmatched(copy, tx.now, _in_chat(name))
     news = {"read": tx.now.timestamp(), "broken": False} if is_fresh else {}
-    if copies.save(tx.records, name, copy, reported=list(unmatched), **news):
+    runs_out = copy.end < tx.now.timestamp() + _NOTICE and not settings().schedules[name].layers
+    if copies.save(tx.records, name, copy, reported=list(unmatched), runs_out=runs_out, **news):
         handovers.schedule_changed(tx, name)
     if is_fresh and state.get("broken"):
-        _tell(tx, name, f"The calendar of {name} can be read again.")
+        tell_team(tx, name, f"The calendar of {name} can be read again.")
+    if runs_out and not state.get("runs_out"):
+        is_over = copy.end <= tx.now.timestamp()
+        what = "no coming shift" if is_over else f"no shift after {_in_chat(name)(copy.end)}"
+        tell_team(tx, name, f"The calendar of {name} has {what}. Add some, or nobody is paged.")
     told = set(state.get("reported", ()))
     for text in _report(name, [line for key, line in unmatched.items() if key not in told]):
-        _tell(tx, name, text)
+        tell_team(tx, name, text)
 
 
 def _note_broken(tx: Transaction, name: str, error: Broken) -> None:
     if name not in _calendars():
         return
     if not (state := tx.records.get(copies.STATE + name, {})).get("broken"):
-        _tell(tx, name, _why_not(tx, name, error, _in_chat(name)))
+        tell_team(tx, name, _why_not(tx, name, error, _in_chat(name)))
         tx.records.put(copies.STATE + name, state | {"broken": True})
 
 
@@ -134,14 +160,15 @@ def _why_not(tx: Transaction, name: str, error: Broken, show: ShowTime) -> str:
 
 
 def _unmatched(copy: Copy, now: datetime, show: ShowTime) -> dict[str, str]:
-    """A line about the next event of each label that does not mean one person, by a short key."""
+    """A line about the next event of each label that is in doubt, by a short key."""
     lines: dict[str, str] = {}
     seen = set()
     for start, end, n in copy.events:
-        if len(people := copy.people[n]) != 1 and end > now.timestamp() and n not in seen:
+        if n not in seen and end > now.timestamp() and not naming.is_certain(copy.people[n]):
             seen.add(n)
             title, guests, *_ = copy.labels[n]
             label = one_line(f'"{title}"' + f" with {', '.join(guests)}" * bool(guests), 200)
+            people = max(copy.people[n], key=len, default=[])
             whom = f"could be {' or '.join(people)}" if people else "matches nobody"
             key = hashlib.sha256(f"{label}{whom}".encode()).hexdigest()[:12]
             lines.setdefault(key, f"{label}, from {show(start)}, {whom}.")
@@ -153,22 +180,8 @@ def _report(name: str, lines: list[str]) -> list[str]:
         return []
     more = [f"…and {len(lines) - _SHOWN:,} more."] * (len(lines) > _SHOWN)
     remedy = (
-        "Give each one person's name or mail address as its title, or add that title or address "
+        "Give each a person's name or mail address as its title, or add that title or address "
         'under [people] as ids = { calendar = "Ana Silva" }.'
     )
     heading = f"In the calendar of {name}, these events put nobody on call:"
     return ["\n".join([heading, *lines[:_SHOWN], *more, remedy])]
-
-
-def _tell(tx: Transaction, name: str, text: str) -> None:
-    if room := settings().schedules[name].room or settings().room:
-        tx.post(room, text)
-        return
-    timeline = copies.timeline(tx.records, name)
-    if (
-        people := list(filter(exists, timeline.members if timeline else ()))
-        or settings().responders
-    ):
-        tx.tell(people, text)
-    else:
-        log.warning("%s", text)

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 Rank = tuple[bool, int]
-#: A start, an end, a rank, and the person unless the event matches nobody or several.
-Entry = tuple[int, int, Rank, str | None]
+#: A start, an end, a rank, and the person, who is "" if the event matches nobody for certain.
+Entry = tuple[int, int, Rank, str]
 
 
 class Timeline:
@@ -18,8 +18,8 @@ class Timeline:
         changes = defaultdict[int, Counter[tuple[Rank, str]]](Counter)
         begun = defaultdict[int, list[Rank]](list)
         for start, end, rank, person in entries:
-            changes[start][rank, person or ""] += 1
-            changes[end][rank, person or ""] -= 1
+            changes[start][rank, person] += 1
+            changes[end][rank, person] -= 1
             begun[start].append(rank)
         self.members = sorted({person for one in changes.values() for _, person in one} - {""})
         self._edges = [_moment(at) for at in sorted(changes)]
