@@ -78,7 +78,7 @@ async def test_a_subject_an_attachment_and_a_reaction_get_the_question_asked_aga
     assert await office.open_questions() == ["Ship A?"]
 
 
-async def test_a_tap_counts_under_any_signature_and_not_with_a_condition(office, ana, ben):
+async def test_a_tapped_yes_is_asked_about_any_unknown_words(office, ana, ben):
     await office.start()
     run, question = await ask(office, ana, "A ana,ben 2")
     assert list(question.links)[:2] == ["Approve", "Reject"]
@@ -87,9 +87,27 @@ async def test_a_tap_counts_under_any_signature_and_not_with_a_condition(office,
     await ben.tap(question, "Approve")
     await ben.wait_for("not the person written to")
     await ana.tap(question, "Approve", above=f"{BANNER}\n\n", below=f"\n-- \nAnnie\n{FOOTER}")
-    await ana.wait_for("1 of 2 approvals (ana)")
+    doubt = await ana.wait_for(f"    {FOOTER}")
+    assert not (await office.platform.questions())[0].answered_by
+    await ana.tap(doubt, "footer", above=f"{BANNER}\n\n", below=f"\n-- \nAnnie\n{FOOTER}")
+    await office.settle()
+    assert list((await office.platform.questions())[0].answered_by) == ["ana"]
     await ben.tap(await ben.wait_for("Ship A?"), "Reject")
     assert await outcome(office, run) == "A: rejected"
+
+
+async def test_an_unmarked_responders_yes_approves_nothing(office, ana):
+    async def respond(letter):
+        await ana.send(clients.new_mail(ana.address, letter.sender, letter.subject, "Yes"))
+
+    await office.start()
+    run, question = await ask(office, ana)
+    await respond(question)
+    await respond(await ana.wait_for("came at once"))
+    await ana.wait_for("came at once", count=2)
+    assert await office.open_questions() == ["Ship A?"]
+    await ana.tap(question, "Approve")
+    assert await outcome(office, run) == "A: approved"
 
 
 async def test_thanks_and_a_reaction_leave_a_yes_standing_and_a_subject_takes_it_back(office, ana):

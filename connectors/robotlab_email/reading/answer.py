@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
-from robotlab.answers import is_courtesy
+from robotlab.answers import is_courtesy, read_yes_or_no
 from robotlab_email.reading import signatures, subjects
 from robotlab_email.reading.edits import edits_in
 from robotlab_email.reading.lines import PICTURE
@@ -143,14 +143,21 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
 
 
 def _as_filled_in(rows: list[str], answer: str, writer: Names) -> list[str]:
-    """What is typed goes above the signature. From there on, only a word of caution is heeded."""
+    """Below a yes, every word is read as in any reply.
+
+    Below any other answer, only a word of caution is heeded from the signature on, so that a
+    button or the word "footer" works under a signature that we have never seen.
+    """
     above, *below = _OUR_LINE.split("\n".join(rows[:_MOST_ROWS]), maxsplit=1)
     beside, *under = "".join(below).split("\n")
     kept = [one for one in _paragraphs(above.split("\n")) if answer in one or not _is_banner(one)]
-    typed = list(takewhile(lambda row: not _is_of_a_signature(row.strip(), writer), under))
-    added = [*_paragraphs(typed), *filter(telling, _paragraphs(under[len(typed) :]))]
-    kept += [one for one in added if not (_is_legal(one) or _is_banner(one))]
-    rows = "\n\n".join([*kept, beside.strip()]).split("\n")
+    if read_yes_or_no(answer):
+        rows = [*"\n\n".join([*kept, beside.strip()]).split("\n"), *under, *rows[_MOST_ROWS:]]
+    else:
+        typed = list(takewhile(lambda row: not _is_of_a_signature(row.strip(), writer), under))
+        added = [*_paragraphs(typed), *filter(telling, _paragraphs(under[len(typed) :]))]
+        kept += [one for one in added if not (_is_legal(one) or _is_banner(one))]
+        rows = "\n\n".join([*kept, beside.strip()]).split("\n")
     return rows if answer in rows else [answer, "", *rows]
 
 

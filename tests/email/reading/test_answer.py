@@ -271,10 +271,12 @@ def test_an_attachment_is_named_unless_a_program_added_it(kind, name, content, n
     ("body", "counts"),
     [
         ("", True),
-        (f"Approve\n\n{SEND_AS_IT_IS}\n\n-- \nAnnie\nWidget Wrangler\n\n{LEGAL}", True),
-        (f"Approve\n\n{SEND_AS_IT_IS}\n\nAna\nWidget Wrangler", True),
-        (f"Approve\n\n{SEND_AS_IT_IS}\n\nSent from my iPhone\n\n{FOOTERS[1]}", True),
-        (f"Approve\n\n{SEND_AS_IT_IS}\n\n{LEGAL}", True),
+        (f"Approve\n\n{SEND_AS_IT_IS}\n\n-- \nAnnie\nWidget Wrangler\n\n{LEGAL}", False),
+        (f"Approve\n\n{SEND_AS_IT_IS}\n\nAna\nFor the Frankfurt hosts", False),
+        (f"Approve\n\n{SEND_AS_IT_IS}\n\n{LEGAL}\nFrankfurt", False),
+        (f"Approve\n\n{SEND_AS_IT_IS}\n\nSent from my iPhone\nFrankfurt", False),
+        (f"Approve\n\n{SEND_AS_IT_IS}\n\nSent from my iPhone", True),
+        (f"Approve\n\n{SEND_AS_IT_IS}\n\n-- \nAna Silva\nSenior SRE", True),
         (f"Approve\n\n{SEND_AS_IT_IS}\nFrankfurt", False),
         (f"Approve\n\n{SEND_AS_IT_IS}\n\nFor The QA Team\n\nAna", False),
         (f"{FOOTERS[3]}\n\nApprove\n\n{SEND_AS_IT_IS}".replace(" this line", "\nthis line"), True),
@@ -288,3 +290,9 @@ def test_an_attachment_is_named_unless_a_program_added_it(kind, name, content, n
 def test_a_mail_that_a_link_filled_in_counts_unless_something_was_typed(body, counts):
     text = said(read(body), filled_in="Approve")
     assert text == "Approve" if counts else not approves(text)
+
+
+@pytest.mark.parametrize("label", ["Acknowledge", "Undo", "footer"])
+@pytest.mark.parametrize("below", ["-- \nAnnie\nWidget Wrangler", LEGAL, FOOTERS[1]])
+def test_a_tap_that_is_no_yes_counts_above_an_unknown_signature(label, below):
+    assert said(read(f"{label}\n\n{SEND_AS_IT_IS}\n\n{below}"), filled_in=label) == label
