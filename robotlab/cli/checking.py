@@ -4,7 +4,7 @@ import asyncio
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, contextmanager, redirect_stdout
+from contextlib import AsyncExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -22,6 +22,7 @@ from robotlab.cli.output import show, show_json
 from robotlab.cli.people import preview
 from robotlab.cli.running import until_signalled
 from robotlab.config import Config, load_config, plugins
+from robotlab.config.ladders import rungs_of
 from robotlab.config.server import ApiSettings, ServerSettings
 from robotlab.connector import Connector
 from robotlab.durations import seconds
@@ -46,6 +47,8 @@ _BACKUP = (
     "It is a backup of {:%Y-%m-%d %H:%M} UTC. Its open runs will be held until you release them, "
     "and its incidents will page."
 )
+_NOT_TOLD = "nothing tells them of a question"
+_ONLY_RUNG = "their phone rings for pages and urgent questions, and nothing tells them of others"
 
 #: A mistake is in the set-up; a failure, in what it relies on. Neither a note nor "ok" is a fault.
 Verdict = Literal["ok", "note", "failure", "mistake"]
@@ -139,18 +142,20 @@ class _Checkup:
         if not config.connectors:
             advice = "Add [slack], [discord] or [email] to reach people there."
             self._add("note", subject, f"No chat service is set up. {advice}")
-        elif unreached := [
-            name
-            for name, person in config.people.items()
-            if not person.addresses.keys() & {*config.connectors}
-            and not (config.directory and "email" in person.addresses)
-        ]:
-            self._add(
-                "note",
-                subject,
-                f"No configured service has an address for {', '.join(unreached)}, so nothing "
-                "tells them of a question. Add one under [people].",
-            )
+            return
+        rungs: set[str] = set()
+        for name in config.connectors:
+            with suppress(ConfigError):  # Its own check reports one that does not load.
+                rungs.update(rungs_of(name))
+        unreached: dict[str, list[str]] = {}
+        for name, person in config.people.items():
+            is_synced = config.directory and "email" in person.addresses
+            if not (is_synced or person.addresses.keys() & {*config.connectors}):
+                result = _ONLY_RUNG if person.phones.keys() & rungs else _NOT_TOLD
+                unreached.setdefault(result, []).append(name)
+        for result, names in unreached.items():
+            lack = f"No configured chat or mail service has an address for {', '.join(names)}"
+            self._add("note", subject, f"{lack}, so {result}. Add one under [people].")
 
     async def _check_bots(self, schema: Schema | None) -> None:
         config = self._config

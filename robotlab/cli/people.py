@@ -39,7 +39,7 @@ async def show_people(config: Config, audience: str | None, *, as_json: bool) ->
             [
                 *(one.name, one.status, one.full_name, _joined(one.groups), one.manager or ""),
                 *(one.timezone, _joined(one.sources)),
-                _joined([f"{key}:{address}" for key, address in one.addresses.items()]),
+                _joined([f"{key}:{to}" for key, to in (one.addresses | one.phones).items()]),
             ]
             for one in people
         ]

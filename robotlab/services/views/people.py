@@ -18,6 +18,8 @@ class PersonInfo:
     timezone: str
     sources: list[str]
     addresses: dict[str, str]
+    #: By rung, such as "sms".
+    phones: dict[str, str]
 
 
 def list_people(directory: Directory, audience: str | None) -> list[PersonInfo]:
@@ -39,6 +41,7 @@ def list_people(directory: Directory, audience: str | None) -> list[PersonInfo]:
             person.timezone or "UTC",
             person.sources,
             person.addresses,
+            person.phones,
         )
         for person in (known[name] for name in sorted(names, key=str.casefold) if name in known)
     ]
