@@ -4,7 +4,7 @@ from functools import cache
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.schema import CreateIndex, CreateTable
+from sqlalchemy.schema import CreateIndex, CreateTable, ExecutableDDLElement
 
 from robotlab.errors import StoreError
 from robotlab_migrations import REVISIONS, VERSION_TABLE
@@ -49,6 +49,6 @@ def create(connection: Connection) -> None:
 @cache
 def _statements() -> list[str]:
     tables = [*metadata.sorted_tables, _VERSION]
-    indexes = [CreateIndex(index) for table in tables for index in table.indexes]
-    dialect = sqlite.dialect()
-    return [str(one.compile(dialect=dialect)) for one in (*map(CreateTable, tables), *indexes)]
+    statements: list[ExecutableDDLElement] = [CreateTable(table) for table in tables]
+    statements += [CreateIndex(index) for table in tables for index in table.indexes]
+    return [str(one.compile(dialect=sqlite.dialect())) for one in statements]
