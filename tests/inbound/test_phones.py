@@ -8,21 +8,19 @@ from tests.services.ladders.test_ringing import Flaky
 ANA = {"sender": Sender("+4915100000001"), "place": Place("+4915100000001", direct=True)}
 
 
-@pytest.mark.parametrize(
-    ("typed", "choice"),
-    [
-        (" 101.\n", "Acknowledge"),
-        ("Ack 101, thanks", "Acknowledge"),
-        ("ACK", "Acknowledge"),
-        ("112 resolve", "Resolve"),
-    ],
-)
-async def test_a_code_answers(typed, choice):
+async def test_a_code_answers():
     async with lab_with() as lab:
-        thread = await lab.command("chi", "/page")
-        await lab.advance("1m")
-        assert "Disk full" in await lab.phone("ana").text(typed)
-        assert thread.last == f"Disk full: answered {choice} ['ana']"
+        for typed, choice in [
+            ("ACK", "Acknowledge"),
+            (" {0}.\n", "Acknowledge"),
+            ("Ack {0}, thanks", "Acknowledge"),
+            ("{1} resolve", "Resolve"),
+        ]:
+            thread = await lab.command("chi", "/page")
+            await lab.advance("1m")
+            phone = lab.phone("ana")
+            assert "Disk full" in await phone.text(typed.format(*codes(phone.rings[-1])))
+            assert thread.last == f"Disk full: answered {choice} ['ana']"
 
 
 async def test_an_unclear_text_counts_for_nothing_and_only_five_get_a_reply():

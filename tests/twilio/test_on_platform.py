@@ -58,21 +58,19 @@ async def pager(twilio, clock):
 
 
 @pytest.mark.parametrize("by", ["code", "key"])
-@pytest.mark.parametrize(
-    ("action", "status"),
-    [("acknowledge", "acknowledged"), ("resolve", "resolved"), ("escalate", "paging")],
-)
-async def test_a_code_or_a_key_answers(pager, twilio, by, action, status):
-    await pager.alert()
-    if by == "code":
-        assert await pager.text(f" {pager.code(action)}. ")
-    else:
-        await pager.advance("3m")
-        [call] = twilio.ringing(ANA)
-        await twilio.press(call, re.search(rf"(\d) to {action}", await twilio.pick_up(call))[1])
-        await pager.settle()
-    assert await pager.desk.status() == status
-    assert bool(twilio.texts_to(BEN, "Disk full")) == (action == "escalate")
+async def test_a_code_or_a_key_answers(pager, twilio, by):
+    for action in ("resolve", "acknowledge", "escalate"):
+        await pager.alert(name := f"Alert {action}")
+        await pager.advance("3m" if by == "key" else "1m")
+        if by == "code":
+            assert await pager.text(f" {pager.code(action, name)}. ")
+        else:
+            [call] = twilio.ringing(ANA)
+            heard = await twilio.pick_up(call)
+            await twilio.press(call, re.search(rf"(\d) to {action}", heard)[1])
+            await pager.settle()
+        assert bool(twilio.texts_to(BEN)) == (action == "escalate")
+    assert await pager.statuses(3) == ["resolved", "acknowledged", "paging"]
 
 
 @pytest.mark.parametrize(("owner", "status"), [("ana", "resolved"), ("ben", "acknowledged")])
@@ -136,18 +134,13 @@ async def test_a_code_is_no_use_to_anyone_else_nor_when_it_is_quoted(pager, twil
     assert await pager.desk.status() == "paging"
 
 
-async def test_a_phone_that_answers_every_text_starts_no_loop(pager, twilio):
+async def test_replies_start_no_loop_and_ask_for_no_word_that_opts_out_or_in(pager, twilio):
     await pager.alert()
-    replies = [await pager.text("I'm driving, and will see this later.") for _ in range(10)]
-    assert replies[0] and not any(replies[5:])
-    assert await pager.text(pager.code("acknowledge"))
-    assert await pager.desk.status() == "acknowledged"
-
-
-async def test_no_text_asks_for_a_word_that_opts_out_or_in(pager, twilio):
-    await pager.alert()
-    for body in ("what?", "yes please", "9", pager.code("acknowledge"), pager.code("resolve")):
-        await pager.text(body)
+    unclear = ["what?", "yes please", "9", *["I'm driving, and will see this later."] * 4]
+    assert [bool(await pager.text(body)) for body in unclear] == [True] * 5 + [False] * 2
+    for action, status in [("acknowledge", "acknowledged"), ("resolve", "resolved")]:
+        assert await pager.text(pager.code(action))
+        assert await pager.desk.status() == status
     words = re.findall(r"\w+", " ".join(one.text for one in twilio.texts_to(ANA)).upper())
     assert not (OPT_OUT | OPT_IN).intersection(words)
 
@@ -168,20 +161,16 @@ async def test_a_text_that_is_not_delivered_moves_to_the_call_and_is_shown(pager
     assert sum(cause in message.text for message in pager.lab.direct("ana").messages) == 1
 
 
-async def test_a_call_stops_ringing_when_someone_answers_in_chat(pager, twilio):
-    await pager.alert()
-    await pager.advance("3m")
-    [call] = twilio.ringing(ANA)
-    await pager.desk.ops.click("ben", "Acknowledge")
-    assert call.status == "canceled"
-
-
 @pytest.mark.parametrize("fault", ["drop", 500, 429])
-async def test_a_failing_twilio_rings_once(pager, twilio, fault):
+async def test_a_failing_twilio_rings_once_and_until_someone_answers_in_chat(pager, twilio, fault):
     twilio.fail("create_message", fault)
     twilio.fail("create_call", fault)
     await pager.alert()
-    await pager.advance("4m")
+    await pager.advance("200s" if fault != 429 else "20s")
+    [call] = twilio.ringing(ANA)
+    await pager.desk.ops.click("ben", "Acknowledge")
+    assert call.status == "canceled"
+    await pager.advance("1m")
     assert (len(twilio.texts), len(twilio.calls)) == (1, 1)
 
 
