@@ -12,6 +12,7 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401 (it keeps any proxy out of the way)
 from tests.chaos.campaign import Plan, Round
+from tests.chaos.stories import KINDS
 from tests.postgres import Postgres
 
 
@@ -26,6 +27,7 @@ def read_options():
     parser.add_argument("--pauses", type=float, default=Plan.pauses, help="for each kill")
     parser.add_argument("--restarts", type=float, default=Plan.database_restarts, help="likewise")
     parser.add_argument("--outages", type=float, default=Plan.outages, help="likewise")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of job")
     parser.add_argument("--break", dest="broken", help="a function in broken_guards.py")
     options = parser.parse_args()
     if options.processes is None:
@@ -47,6 +49,7 @@ def main():
             seed=f"{options.seed}.{number}",
             processes=options.processes,
             slack="socket" if number % 2 else "http",
+            kinds=tuple(options.kinds),
             patience=options.patience,
             pauses=options.pauses,
             database_restarts=options.restarts,

@@ -11,8 +11,9 @@ from pathlib import Path
 from random import Random
 
 from tests.chaos import checker
-from tests.chaos.evidence import Job, Upset
+from tests.chaos.evidence import TICK, Job, Upset
 from tests.chaos.processes import Process, operate
+from tests.chaos.promises import TIME_TO_RECORD
 from tests.chaos.report import Report
 from tests.chaos.stories import KINDS, Story
 from tests.chaos.world import World
@@ -34,6 +35,7 @@ class Plan:
     processes: int = 1
     #: How Slack reaches the bot: "socket" or "http".
     slack: str = "socket"
+    kinds: tuple[str, ...] = KINDS
     jobs_at_once: int = 12
     #: Seconds for which the services go on failing after the last kill, so that some of their
     #: failures have to be got over without a restart.
@@ -63,9 +65,13 @@ class Round:
             Process(command, folder, folder / f"{number}-{command}.log")
             for number, command in enumerate(commands, 1)
         ]
-        self.world = World(folder, Random(f"{plan.seed} services"), self._processes, plan.slack)
+        services, sleepers = Random(f"{plan.seed} services"), 4 + plan.kills
+        self.world = World(folder, services, self._processes, plan.slack, sleepers)
         self._counts = self.world.counts
-        self._numbers = itertools.count(1)
+        self._told = [kind for kind in plan.kinds if kind != "schedule"]
+        self._kinds = itertools.cycle(self._told)
+        #: How many stories have yet to give their command.
+        self._beginning = 0
         self._background = set()
         #: Each process's latest.
         self._pauses = {}
@@ -95,7 +101,8 @@ class Round:
         if self._plan.broken:
             (self._folder / "broken.txt").write_text(self._plan.broken)
             more_bots = [Path(__file__).with_name("broken_guards.py")]
-        self.world.configure(settings, more_bots)
+        has_schedules = "schedule" in self._plan.kinds
+        self.world.install(settings, has_schedules=has_schedules, more_bots=more_bots)
 
     async def _play(self):
         plan, world = self._plan, self.world
@@ -105,7 +112,10 @@ class Round:
         await self._until_all_are_ready()
         await world.discord.until(lambda: world.discord.commands, timeout=60)
         world.is_failing = True
-        for _ in range(plan.jobs_at_once):
+        self._spawn(self._release_held_runs())
+        if "schedule" in plan.kinds:
+            self._spawn(self._expect_schedules())
+        for _ in range(plan.jobs_at_once if self._told else 0):
             self._spawn(self._give_jobs())
         while self._counts["kills"] < plan.kills:
             await self._kill_one()
@@ -113,6 +123,10 @@ class Round:
         world.is_failing, self._is_ending = False, True
         await self._until_all_are_ready()
         await self._until_finished()
+        # In a short round, kills may have cut off every command of some kind.
+        if missing := set(self._told) - {job.kind for job in world.jobs.values() if job.posts}:
+            await asyncio.gather(*map(self._give_a_job, missing))
+            await self._until_finished()
 
     def _spawn(self, work):
         task = self._group.create_task(work)
@@ -125,24 +139,36 @@ class Round:
 
     async def _give_jobs(self):
         """One after another, so that a slow machine is kept busy and is not swamped."""
-        world = self.world
         while not self._is_ending:
-            number = next(self._numbers)
-            job = Job(f"job{number}", KINDS[number % len(KINDS)])
-            world.add(job)
-            self._spawn(self._release_when_held(job))
-            random = Random(f"{self._plan.seed} {job.name}")
-            await Story(world, job, random, self._spawn).begin()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(60):
-                    if job.is_acknowledged:
-                        await world.until(job, lambda job=job: checker.is_over(job, world.upsets))
+            await self._give_a_job(next(self._kinds))
 
-    async def _release_when_held(self, job):
+    async def _give_a_job(self, kind):
+        world = self.world
+        if kind == "ladder" and not world.phones.unused:
+            await asyncio.sleep(0.1)
+            return
+        job = world.add(Job(world.next_name(), kind))
+        self._beginning += 1
+        await Story(world, job, Random(f"{self._plan.seed} {job.name}"), self._spawn).begin()
+        self._beginning -= 1
+        with suppress(TimeoutError):
+            async with asyncio.timeout(60):
+                if job.is_acknowledged:
+                    await world.until(job, lambda: checker.is_over(job, world.upsets))
+
+    async def _expect_schedules(self):
+        """No outage lasts a schedule's whole minute, so none of their times may be passed over."""
+        for due in itertools.count(int(time.time() // TICK + 1) * TICK, TICK):
+            self.world.job_named(f"job{due}").is_acknowledged = True
+            await asyncio.sleep(due - time.time())
+            if self._is_ending:
+                return
+
+    async def _release_held_runs(self):
         """The server cannot tell our kills from a run that keeps killing it. An operator can."""
         while True:
-            run = await self.world.until(job, lambda: checker.held_run(job))
-            await operate(self._folder, "release", run)
+            for run in filter(None, map(checker.held_run, self.world.threads())):
+                await operate(self._folder, "release", run)
             await asyncio.sleep(1)
 
     async def _kill_one(self):
@@ -198,7 +224,7 @@ class Round:
         victim.signal(signal.SIGKILL)
         now, pause = time.time(), self._pauses.pop(victim, None)
         self.world.upsets.append(Upset("kill", now, now))
-        if pause and now < pause.ended + checker.TIME_TO_RECORD:
+        if pause and now < pause.ended + TIME_TO_RECORD:
             self.world.upsets.append(Upset("kill on waking", pause.began, now))
         return victim
 
@@ -258,7 +284,7 @@ class Round:
             self.world.read_effects()
             jobs, upsets = self.world.jobs.values(), self.world.upsets
             owed = {fault.is_owed for job in jobs for fault in checker.faults_in(job, upsets)}
-            if True not in owed and calls == self._counts["calls"]:
+            if True not in owed and not self._beginning and calls == self._counts["calls"]:
                 return
             if False in owed and self._plan.stops_at_a_fault:
                 return

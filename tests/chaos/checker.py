@@ -1,20 +1,24 @@
-"""The seven promises, judged by the evidence alone. It never opens the database or the log."""
+"""The promises, judged by the evidence alone. It never opens the database or the log."""
 
 import itertools
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from math import inf
 
 from tests.chaos.evidence import APPROVERS, QUORUM, ROTA
-
-LOST = "no acknowledged command or answer is lost"
-TWO_OUTCOMES = "no question has two outcomes"
-NO_QUORUM = "no gate opens without its quorum"
-UNREAD = "no gate opens on a thread that has not been read"
-EFFECT_TWICE = "no effect happens twice"
-DOUBLED = "no prompt is doubled"
-DEADLINE = "every deadline fires"
+from tests.chaos.promises import (
+    DEADLINE,
+    DOUBLED,
+    EFFECT_TWICE,
+    LOST,
+    NO_QUORUM,
+    OVERTAKING,
+    TWO_OUTCOMES,
+    UNREAD,
+    Fault,
+    was_in_doubt,
+)
+from tests.chaos.run_checks import check_run
 
 _OUTCOME = re.compile(
     r"(?:Approved by|Rejected by|Answered by|Expired|Undeliverable)\b.*|Cancelled(?!: its sender).*"
@@ -23,24 +27,16 @@ _RESULT = re.compile(r"Result of job\d+: (.*)")
 _TALLY = re.compile(r"(\d+) of \d+ acknowledged")
 _HOLD = re.compile(r"(?s)the server has died .*robotlab release (\w+)|^Released\b")
 _INTERRUPTED = "so its outcome is unknown. Check what it did."
-#: Seconds within which the bot would have stored the result of a send, had nothing happened.
-TIME_TO_RECORD = 5
-
-
-@dataclass(frozen=True)
-class Fault:
-    promise: str
-    what: str
-    #: It is something that has not happened yet, and so is a fault only at the end.
-    is_owed: bool = False
 
 
 def faults_in(job, upsets):
     """Of a command that was never acknowledged, either all must come or nothing."""
-    if not (job.is_acknowledged or job.posts or job.effects):
+    if not (job.is_acknowledged or job.posts or job.effects or job.sightings or job.rings):
         return []
-    own = {"broadcast": _check_broadcast, "page": _check_page}.get(job.kind, _check_gate)
-    return [*own(job), *_check_outcomes(job, upsets), *_check_repeats(job, upsets)]
+    checks = {"approval": _check_gate, "tool gate": _check_gate}
+    checks |= {"broadcast": _check_broadcast, "page": _check_page}
+    own = checks[job.kind](job) if job.kind in checks else check_run(job, upsets)
+    return [*own, *_check_outcomes(job, upsets), *_check_repeats(job, upsets)]
 
 
 def is_over(job, upsets):
@@ -65,13 +61,13 @@ def was_interrupted(job):
     return job.shows(_INTERRUPTED)
 
 
-def holds_of(job):
+def holds_in(posts):
     """In order: a run's id for each time that it was held after kills, and "" for each release."""
-    return [found for post in job.posts for found in _HOLD.findall(post.texts[0])]
+    return [found for post in posts for found in _HOLD.findall(post.texts[0])]
 
 
-def held_run(job):
-    return "".join(holds_of(job)[-1:])
+def held_run(posts):
+    return "".join(holds_in(posts)[-1:])
 
 
 def repeats_in(job):
@@ -205,18 +201,15 @@ def _was_in_doubt(first, second, upsets):
     if first.mail_id != second.mail_id:
         return False
     # A chat's history is searched after a crash. That cannot stop a sender that is still alive.
-    kinds = ("pause", "database outage", *(("kill", "hang-up") if first.mail_id else ()))
-    return any(
-        upset.began <= min(second.at, first.at + TIME_TO_RECORD)
-        and first.at <= upset.ended + (1 if upset.kind in ("kill", "hang-up") else TIME_TO_RECORD)
-        for upset in upsets
-        if upset.kind in kinds
-    )
+    kinds = (*OVERTAKING, *(("kill", "hang-up") if first.mail_id else ()))
+    return was_in_doubt(first, second, upsets, kinds)
 
 
 def _gist(post):
     """What it says, less what may differ between two sends. Empty for a reply to an answer."""
     text = re.sub(r"^(@\w+\s+)+", "", post.texts[0])
+    if post.files and not text:
+        return "the files"
     if text.startswith("[q"):
         return post.mail_id or ""
     if _HOLD.search(text):

@@ -1,21 +1,20 @@
-"""How commands, answers and alerts reach the bot: late, out of order, and at times twice."""
+"""How commands and answers reach the bot: late, out of order, and at times twice."""
 
 import asyncio
 import copy
+import re
 import time
-from contextlib import suppress
-
-import aiohttp
 
 from tests.chaos.evidence import PEOPLE, Answer
-from tests.chaos.world import ADDRESSES, routing_key
-from tests.discord.standin import BOT_USER as DISCORD_BOT
-from tests.email.clients import CLIENTS
+from tests.chaos.installation import ADDRESSES
+from tests.email.clients import CLIENTS, new_mail
+from tests.email.post import BOT
 
 #: The share of events that are delivered a second time, and the longest delay of any.
 REPEAT_RATE, LONGEST_DELAY = 0.25, 0.6
 #: Slack tries an event again three times. It takes five minutes over that.
 _SLACK_RETRIES = [0.1, 1, 3]
+_NO_REPLY = re.compile("Waited in vain|The submission was not ack|The bot did not respond")
 _BUTTONS = {"approve": "Approve", "reject": "Reject", "ack": "Acknowledge"}
 
 
@@ -28,19 +27,24 @@ class People:
 
     async def command(self, name, line, service):
         """A slash command, a mention or a mail's subject. Nobody repeats one that fails."""
-        user = ADDRESSES[service](name)
+        user, files = ADDRESSES[service](name), self._job.files
+        words, is_mention = line.removeprefix("/"), line.startswith("@") or files
         await self._world.keep_within_the_command_limit()
         await self._until_online(service)
         if service == "email":
-            await self._mail(self._world.mail.mailbox(user).write(line.removeprefix("/")), user)
+            mail = new_mail(user, BOT, words, "")
+            for filename, data in files.items():
+                mail.add_attachment(data, "application", "octet-stream", filename=filename)
+            await self._mail(self._world.mail.mailbox(user).send(mail), user)
             acknowledged = True
-        elif service == "slack" and (line.startswith("@") or self._random.random() < 0.3):
-            typed = await self._slack.mention(user, line.removeprefix("/"), deliver=False)
+        elif service == "slack" and (is_mention or self._random.random() < 0.3):
+            attached = self._slack.attach(files) if files else {}
+            typed = await self._slack.mention(user, words, deliver=False, **attached)
             acknowledged = await self._deliver_on_slack(typed)
         elif service == "slack":
             acknowledged = self._taken_on_slack(await self._slack.command(user, line))
-        elif line.startswith("@"):
-            typed = await self._discord.say(user, f"@{DISCORD_BOT} {line}", deliver=False)
+        elif is_mention:
+            typed = await self._discord.mention(user, words, deliver=False, files=files.items())
             await self._deliver_on_discord(typed)
             acknowledged = False
         else:
@@ -55,10 +59,7 @@ class People:
         await asyncio.sleep(after + self._random.uniform(0, 0.3))
         user = ADDRESSES[post.service](name)
         if post.service == "email":
-            answer, client = self._note(name, says), self._random.choice(list(CLIENTS))
-            mailbox = self._world.mail.mailbox(user)
-            await self._mail(mailbox.reply(screen, says, client=client), user)
-            self._written(answer)
+            await self._reply_by_mail(self._note(name, says), user, screen, says)
         elif self._random.random() < 0.5:
             await self._type(self._note(name, says), post.service, user, screen)
         else:
@@ -83,21 +84,49 @@ class People:
         await (change or chat.delete(typed, deliver=deliver))
         self._written(retraction)
 
-    async def alert(self, action, room):
-        """As a monitoring system does, send it until it is taken."""
-        name = self._job.name
-        event = {"routing_key": routing_key(room), "event_action": action, "dedup_key": name}
-        event["payload"] = {"summary": f"Alert {name}", "source": "web", "severity": "critical"}
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
-            while True:
-                if url := self._world.url_of("/v2/enqueue"):
-                    with suppress(aiohttp.ClientError, TimeoutError):
-                        async with http.post(url, json=event) as response:
-                            assert response.status in (202, 503), await response.text()
-                            if response.status == 202:
-                                self._world.counts["events"] += 1
-                                return
-                await asyncio.sleep(0.1)
+    async def fill(self, name, values, *, slips):
+        """Answer a form. Whoever `slips` gets the hours wrong, and then gives only those again."""
+        post, screen = await self._find_a_copy(name, lambda post: True)
+        user, job = ADDRESSES[post.service](name), self._job
+        drafts = [values | {"hours": 12}, {"hours": values["hours"]}] if slips else [values]
+        if post.service != "email" and self._random.random() < 0.6:
+            answer = self._note(name, "fill")
+            while post.is_open and not await self._fill_in(post.service, user, screen, drafts):
+                await asyncio.sleep(0.2)
+            answer.acknowledged_at = time.time()
+            return
+        for draft in drafts:
+            if draft is not drafts[0]:
+                await self._world.until(job, lambda: job.shows("less than or equal to 8"))
+            lines = "\n".join(f"{field}: {value}" for field, value in draft.items())
+            if post.service == "email":
+                await self._reply_by_mail(self._note(name, "fill"), user, screen, lines)
+            else:
+                await self._type(self._note(name, "fill"), post.service, user, screen, lines)
+
+    async def _fill_in(self, service, user, screen, drafts):
+        """Returns whether the modal took the last draft. After any failure they begin again."""
+        chat, values = self._discord if service == "discord" else self._slack, {}
+        async with self._world.screens[service, user]:
+            for draft in drafts:
+                values |= draft
+                await self._until_online(service)
+                chat.forms.pop(user, None)
+                await chat.click(
+                    user, screen, "Fill in…", **({"wait": False} if chat is self._discord else {})
+                )
+                # One that an earlier click opened late is not for this job.
+                ours = f"Form {self._job.name}'"
+                try:
+                    await chat.until(lambda ours=ours: ours in repr(chat.forms.get(user)), 3)
+                    typed = {field.title(): str(value) for field, value in values.items()}
+                    reply = await chat.fill(user, **typed)
+                except AssertionError as error:
+                    if _NO_REPLY.match(str(error)):
+                        return False
+                    raise
+                self._world.counts["events"] += 1
+        return not reply
 
     async def _find_a_copy(self, name, fits):
         def copies():
@@ -105,7 +134,7 @@ class People:
                 post
                 for post in self._job.posts
                 if post.is_open and fits(post)
-                if post.to == name or (post.to == "room" and post.service in PEOPLE[name])
+                if post.to == name or (post.to == "room" and post.service in PEOPLE.get(name, ()))
             ]
 
         post = self._random.choice(await self._world.until(self._job, copies))
@@ -148,6 +177,11 @@ class People:
         """A command or a click that finds no connection fails at once, and would test nothing."""
         while not self._world.can_reach_the_bot(service):
             await asyncio.sleep(0.05)
+
+    async def _reply_by_mail(self, answer, user, screen, text):
+        client = self._random.choice(list(CLIENTS))
+        await self._mail(self._world.mail.mailbox(user).reply(screen, text, client=client), user)
+        self._written(answer)
 
     async def _mail(self, sending, user):
         mail = await sending

@@ -12,6 +12,7 @@ from tests.cli.forks import Fork
 from tests.email.servers import certificates
 
 _READY = re.compile(r"robotlab: Ready (?:on (http://127\.0\.0\.1:\d+)|as a worker)")
+_RELOADED = re.compile(r"Reloaded\.|Not reloaded|The reload did not finish")
 _LONGEST_START = 120
 
 
@@ -50,6 +51,27 @@ class Process:
 
     async def until_ready(self):
         await self._watching
+
+    async def reload(self, counts):
+        """Send SIGHUP until it says that it has reloaded, or is killed and so reads its files."""
+        while True:
+            while not self.is_ready:  # Early in its start, the signal would kill it.
+                await asyncio.sleep(0.02)
+            fork, written = self._fork, ""
+            with self._log.open() as log:
+                log.seek(0, os.SEEK_END)
+                self.signal(signal.SIGHUP)
+                while not (said := _RELOADED.search(written)):
+                    if self._fork is not fork or not self.is_ready:
+                        counts["reloads cut off by a kill"] += 1
+                        return
+                    await asyncio.sleep(0.02)
+                    written += log.read()
+            if said[0] == "Reloaded.":
+                counts["reloads"] += 1
+                return
+            counts["reloads that failed, and were repeated"] += 1
+            await asyncio.sleep(1)
 
     def signal(self, number):
         self._fork.send_signal(number)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.chaos import checker
+from tests.chaos import checker, run_checks
 
 
 class Report:
@@ -36,7 +36,15 @@ def _figures_of(job):
     yield from ("copies left open" for _ in checker.left_open(job))
     if job.kind in ("approval", "tool gate"):
         yield from (f"gates {outcome.split()[0].lower()}" for outcome in checker.outcomes_of(job))
-    yield from (f"holds, released: {job.kind}" for run in checker.holds_of(job) if run)
+    yield from (f"holds, released: {job.kind}" for run in checker.holds_in(job.posts) if run)
+    yield from (f"phones: rings by {ring.rung}" for ring in job.rings)
+    for ring, _ in run_checks.repeated_rings(job):
+        yield f"phones: rings by {ring.rung} that were repeats"
+    yield from ("files sent to the bot" for _ in job.files)
+    yield from (
+        "files not downloaded, whose sender was told" for _ in run_checks.files_not_taken(job)
+    )
+    yield from ("files sent by the bot" for post in job.posts for _ in post.files)
     if checker.was_interrupted(job):
         when = "after" if job.times_of("shipped") else "before"
         yield f"effects interrupted {when} they happened"
@@ -46,6 +54,7 @@ def _transcript(job, upsets):
     lines = [(at, effect) for effect, at in job.effects]
     lines += [(answer.given_at, answer) for answer in job.answers]
     lines += [(post.at, post) for post in job.posts]
+    lines += [(one.at, one) for one in (*job.rings, *job.sightings)]
     times = [at for at, _ in lines] or [0]
     lines += [(u.began, u.kind) for u in upsets if min(times) - 5 < u.began < max(times) + 5]
     heading = f"{job.kind}, acknowledged: {job.is_acknowledged}, timeout: {job.timeout}\n"

@@ -2,11 +2,16 @@
 
 import asyncio
 
-from tests.chaos.evidence import APPROVERS, PEOPLE, REQUESTER, ROTA
+from tests.chaos import senders
+from tests.chaos.evidence import APPROVERS, LADDER, PEOPLE, REQUESTER, ROTA, Job
+from tests.chaos.installation import ROOMS
 from tests.chaos.people import REPEAT_RATE, People
-from tests.chaos.world import ROOMS
 
-KINDS = ["approval", "tool gate", "broadcast", "page"]
+#: Schedules need no story.
+KINDS = ("approval", "tool gate", "broadcast", "page", "webhook", "form", "file", "ladder")
+KINDS += ("reload", "schedule")
+#: It must reach the code as it is, whatever each service makes of it.
+_AWKWARD = "é 日本 <b> & 'a' \"b\" 5% a_b*c \\n"
 #: The least and the most seconds, for the questions that are meant to run out.
 _SHORT_TIMEOUT = (2, 6)
 
@@ -20,15 +25,19 @@ class Story:
         self._people = People(world, job, random, spawn)
 
     async def begin(self):
-        stories = {"broadcast": self._broadcast, "page": self._page}
-        await stories.get(self._job.kind, self._gate)()
+        await getattr(self, f"_{self._job.kind.replace(' ', '_')}")()
 
-    async def _gate(self):
+    async def _approval(self):
+        await self._gate("/ship {0.name} {0.timeout}")
+
+    async def _tool_gate(self):
+        await self._gate("@sre {0.name}")
+
+    async def _gate(self, line):
         job, random = self._job, self._random
         plot = random.choice([self._objection, self._retraction, *[self._answers] * 4])
         plot(*random.sample(APPROVERS, len(APPROVERS)))
-        line = f"/ship {job.name} {job.timeout}" if job.kind == "approval" else f"@sre {job.name}"
-        await self._people.command(REQUESTER, line, random.choice(PEOPLE[REQUESTER]))
+        await self._people.command(REQUESTER, line.format(job), random.choice(PEOPLE[REQUESTER]))
 
     def _objection(self, one, two, three, _):
         """The deciding approval follows hard on a rejection, which may not have arrived yet."""
@@ -83,7 +92,7 @@ class Story:
         job, room = self._job, self._random.choice(list(ROOMS))
         # Those before the last sleep through it.
         job.audience = [self._random.choice(ROTA)]
-        await self._people.alert("trigger", room)
+        await senders.alert(self._world, job, "trigger", room)
         job.is_acknowledged = True
         self._spawn(self._deal_with_the_page(room))
 
@@ -91,13 +100,90 @@ class Story:
         job, people, [name] = self._job, self._people, self._job.audience
         if self._random.random() < REPEAT_RATE:
             self._world.counts["events delivered twice"] += 1
-            await people.alert("trigger", room)
+            await senders.alert(self._world, job, "trigger", room)
         await self._world.until(job, lambda: any(post.to == name for post in job.posts))
         await asyncio.gather(
             people.answer(name, "ack", fits=_is_the_page),
             self._world.until(job, lambda: job.shows("Acknowledged by")),
         )
-        await people.alert("resolve", room)
+        await senders.alert(self._world, job, "resolve", room)
+
+    async def _webhook(self):
+        job = self._job
+        job.given = {"job": job.name, "text": _AWKWARD, "numbers": [self._random.random(), 2**53]}
+        await self._deliver(job, self._random.choice(["github", "standard"]), job.given)
+
+    async def _deliver(self, job, hook, body):
+        """Repeats race the first delivery, or come seconds later, and may reach other servers."""
+
+        async def repeat(delay):
+            await asyncio.sleep(delay)
+            await senders.webhook(self._world, job, hook, body)
+            self._world.counts["webhooks delivered again"] += 1
+
+        for _ in range(self._random.randint(1, 3)):
+            self._spawn(repeat(self._random.choice([0, self._random.uniform(0, 3)])))
+        await senders.webhook(self._world, job, hook, body)
+
+    async def _form(self):
+        job, random = self._job, self._random
+        job.given = {"system": random.choice(["database", "cluster"])}
+        job.given |= {"reason": f"{_AWKWARD} {random.random()}", "hours": random.randint(1, 8)}
+        who = random.choice(APPROVERS)
+        self._spawn(self._people.fill(who, job.given, slips=random.random() < 0.4))
+        line = f"/request {job.name} {who}"
+        await self._people.command(REQUESTER, line, random.choice(PEOPLE[REQUESTER]))
+
+    async def _file(self):
+        job, random = self._job, self._random
+        for name in random.sample(["core.bin", "déploy 1.log", "shot.png"], random.randint(1, 2)):
+            job.files[name] = random.randbytes(random.choice([1, 3_000, 200_000]))
+        line = f"/mirror {job.name}"
+        await self._people.command(REQUESTER, line, random.choice(PEOPLE[REQUESTER]))
+
+    async def _ladder(self):
+        job = self._job
+        job.audience = [self._world.phones.unused.pop()]
+        job.rungs = LADDER[: self._random.choice([1, 2, 3, 3, 3])]
+        await self._deliver(job, "wake", {"job": job.name, "who": job.audience[0]})
+        self._spawn(self._wake_up())
+
+    async def _wake_up(self):
+        """They may have a second page by the time that they answer, and must answer it apart."""
+        world, job, random, [name] = self._world, self._job, self._random, self._job.audience
+        await world.until(job, lambda: set(job.rungs) <= {ring.rung for ring in job.rings})
+        if job.rungs == LADDER and random.random() < 0.5:
+            other = world.add(Job(world.next_name(), "ladder", audience=[name]))
+            await self._deliver(other, "wake", {"job": other.name, "who": name})
+            await world.until(other, lambda: any(post.to == name for post in other.posts))
+            self._spawn(self._answer_afterwards(other))
+        way, choice = (
+            random.choice([*job.rungs, job.rungs[-1], "chat"]),
+            random.choice(["Acknowledge", "Resolve"]),
+        )
+        if way == "chat":
+            await self._people.answer(name, "ack", fits=lambda post: post.to == name)
+        elif way == "pushover":
+            await world.phones.tap(job)
+        elif way == "sms" or not await world.phones.press(job, choice):
+            await world.phones.text(job, choice)
+
+    async def _answer_afterwards(self, other):
+        await self._world.until(self._job, lambda: self._job.sightings)
+        [name], people = other.audience, People(self._world, other, self._random, self._spawn)
+        await people.answer(name, "ack", after=1, fits=lambda post: post.to == name)
+
+    async def _reload(self):
+        """The other jobs are under way meanwhile. A delivery then shows what is in force."""
+        self._job.is_acknowledged = True
+
+        async def reload_and_try():
+            await asyncio.sleep(self._random.uniform(0, 1))
+            await self._world.reload()
+            self._job.edition = self._world.edition
+            await self._webhook()
+
+        self._spawn(reload_and_try())
 
 
 def _is_the_page(post):

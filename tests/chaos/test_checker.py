@@ -3,7 +3,8 @@
 import pytest
 
 from tests.chaos import checker
-from tests.chaos.checker import (
+from tests.chaos.evidence import Answer, Job, Post, Upset
+from tests.chaos.promises import (
     DEADLINE,
     DOUBLED,
     EFFECT_TWICE,
@@ -12,7 +13,6 @@ from tests.chaos.checker import (
     TWO_OUTCOMES,
     UNREAD,
 )
-from tests.chaos.evidence import Answer, Job, Post, Upset
 
 ASKED = "Ship job1?\n[q1234] 0 of 2 approvals."
 APPROVED, EXPIRED = "Approved by ben and chi.", "Expired with only ben approving."

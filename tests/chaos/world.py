@@ -1,6 +1,7 @@
 """The services around the bot, which fail at random, and which note all that they are shown."""
 
 import asyncio
+import itertools
 import json
 import logging
 import re
@@ -8,18 +9,17 @@ import time
 from collections import Counter, defaultdict, deque
 from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 
 from robotlab import limits
 from robotlab.testing import ScriptedModel
-from tests.chaos.evidence import APPROVERS, PAGE_WAIT, PEOPLE, REQUESTER, ROTA, Post, Upset
+from tests.chaos.evidence import JOB_NAME, PEOPLE, Job, Post, Sighting, Upset, digests
+from tests.chaos.installation import ADDRESSES, Installation
+from tests.chaos.phones import Phones
 from tests.discord import standin as discord_standin
 from tests.email import post as mail_servers
-from tests.scenarios.team import discord_id, mail_address, slack_id
+from tests.scenarios.team import discord_id, slack_id
 from tests.slack import standin as slack_standin
 
-ADDRESSES = {"slack": slack_id, "discord": discord_id, "email": mail_address}
-ROOMS = {"slack": slack_standin.OPS, "discord": discord_standin.OPS}
 #: The share of calls that fail.
 FAILURE_RATE = 0.04
 _FAILURES = {
@@ -27,8 +27,11 @@ _FAILURES = {
     "discord": [429, 500, "drop", "late 502"],
     "email": ["451 4.3.0 Try again later", "drop"],
     "model": [429, 500, "drop"],
+    "twilio": [429, 500, "drop", "late 502"],
+    "pushover": [500, "drop", "late 502"],
 }
-_JOB = re.compile(r"job\d+")
+_SENDS = {"chat.postMessage", "files.completeUploadExternal", "post_message", "DATA"}
+_SENDS |= {"create_message", "create_call", "messages"}
 
 # The stand-ins are often writing to a process that has just been killed.
 logging.getLogger("aiohttp.server").addFilter(
@@ -36,15 +39,16 @@ logging.getLogger("aiohttp.server").addFilter(
 )
 
 
-def routing_key(room):
-    return f"sample-key-for-{room}"
-
-
 class World:
-    def __init__(self, folder, random, processes, slack_mode):
+    def __init__(self, folder, random, processes, slack_mode, sleepers):
         self._folder, self._random, self._processes = folder, random, processes
         self.slack = slack_standin.Slack(_members("slack"), mode=slack_mode)
         self.slack.request_url = lambda: self.url_of("/slack/events")
+        self.slack.scopes |= slack_standin.FILE_SCOPES
+        self.phones = Phones(self, sleepers)
+        self._dms = {f"D{slack_id(name)[1:]}": name for name in [*PEOPLE, *self.phones.sleepers]}
+        for name in self.phones.sleepers:
+            self.slack.add_user(slack_id(name))
         self.discord = discord_standin.Discord(_members("discord"))
         self.mail = mail_servers.Post()
         self._model = ScriptedModel(default=self._answer_as_the_model)
@@ -57,14 +61,20 @@ class World:
         #: By the id of a `Post`: the stand-in's own message or letter.
         self.originals = {}
         self._posts, self._job_of, self._unplaced = {}, {}, defaultdict(list)
-        self._changes = {}
+        self._changes, self._numbers = {}, itertools.count(1)
+        #: The latest edit that every process has said is in force.
+        self.edition = 0
+        #: Held by whoever is reloading, and by each person who has a modal open on a service.
+        self.reloading, self.screens = asyncio.Lock(), defaultdict(asyncio.Lock)
         # Commands that were held up arrive together, so this leaves some room.
         self._commands_at = deque(maxlen=limits.COMMANDS_PER_MINUTE - 20)
 
     async def __aenter__(self):
         self._opened = AsyncExitStack()
         self._effects = self._opened.enter_context((self._folder / "effects.log").open("a+"))
+        self._sightings = self._opened.enter_context((self._folder / "sightings.log").open("a+"))
         services = {"slack": self.slack, "discord": self.discord, "email": self.mail}
+        services |= {"twilio": self.phones.twilio, "pushover": self.phones.pushover}
         for name, service in services.items():
             await self._opened.enter_async_context(service)
             service.on_call = partial(self._take_call, name)
@@ -77,24 +87,20 @@ class World:
     async def __aexit__(self, *error):
         await self._opened.aclose()
 
-    def configure(self, settings, more_bots=()):
-        """Write the bot's files. `settings` is the start of robotlab.toml."""
-        bots = [str(Path(__file__).with_name("bot.py")), "robotlab_oncall", *map(str, more_bots)]
-        waits = [PAGE_WAIT] * (len(ROTA) - 1) + [3600]
-        steps = (f'{{ to = "{who}", wait = {s} }}' for who, s in zip(ROTA, waits, strict=True))
-        lines = [f"bots = {json.dumps(bots)}", settings, '[http]\nlisten = "127.0.0.1:0"']
-        lines += [self.slack.toml, "rate_factor = 1000", self.discord.toml]
-        lines += [self.mail.toml.replace("poll = 0.05", "poll = 1")]
-        for name, services in PEOPLE.items():
-            lines += [f"[people.{name}]", *(f'{s} = "{ADDRESSES[s](name)}"' for s in services)]
-        lines += [f"[groups]\napprovers = {json.dumps([REQUESTER, *APPROVERS])}"]
-        lines += ["[rooms]", *(f'{room} = "{room}:{channel}"' for room, channel in ROOMS.items())]
-        lines += [f"[oncall.policies.rota]\nsteps = [{', '.join(steps)}]"]
-        for room in ROOMS:
-            lines += [f'[oncall.services.{room}]\npolicy = "rota"\nroom = "{room}"']
-            lines += [f'key = "{routing_key(room)}"']
-        (self._folder / "robotlab.toml").write_text("\n".join(lines))
+    def install(self, settings, **options):
+        services = [self.slack.toml, "rate_factor = 1000", self.discord.toml]
+        services += [self.mail.toml.replace("poll = 0.05", "poll = 1")]
+        services += [self.phones.twilio.toml, self.phones.pushover.toml]
+        sleepers = self.phones.sleepers
+        self.installation = Installation(self._folder, settings, services, sleepers, **options)
         (self._folder / "model.url").write_text(self._model.url)
+
+    async def reload(self):
+        """Edit the files, and signal every process until each has taken them."""
+        async with self.reloading:
+            self.installation.edit()
+            await asyncio.gather(*(process.reload(self.counts) for process in self._processes))
+            self.edition = self.installation.edition
 
     def url_of(self, path):
         """On any server that is up, as a load balancer would pick it. None if there is none."""
@@ -112,8 +118,21 @@ class World:
         recent.append(max(now, recent[0] + 60) if len(recent) == recent.maxlen else now)
         await asyncio.sleep(recent[-1] - now)
 
+    def next_name(self):
+        return f"job{next(self._numbers)}"
+
     def add(self, job):
         self.jobs[job.name], self._changes[job.name] = job, asyncio.Event()
+        job.edition = self.edition
+        return job
+
+    def job_named(self, name):
+        """A schedule's job is named for its time, and may be seen before it is expected."""
+        return self.jobs.get(name) or self.add(Job(name, "schedule"))
+
+    def threads(self):
+        """The posts of each job, and of each thread that has yet to name its job."""
+        return [*(job.posts for job in self.jobs.values()), *self._unplaced.values()]
 
     async def until(self, job, condition):
         """Gives the condition's value, once something that is shown about the job makes it true."""
@@ -129,6 +148,8 @@ class World:
     def read_effects(self):
         for name, effect, at in map(str.split, self._effects.readlines()):
             self.jobs[name].effects.append((effect, float(at)))
+        for name, *rest in map(json.loads, self._sightings.readlines()):
+            self.job_named(name).sightings.append(Sighting(*rest))
 
     def cut_a_connection(self):
         """One of those that stay open: Socket Mode, the gateway or IMAP."""
@@ -139,13 +160,15 @@ class World:
 
     def _take_call(self, service, call=""):
         self.counts["calls"] += 1
-        self.on_call(call in ("chat.postMessage", "post_message", "DATA"))
+        self.on_call(call in _SENDS)
         if not self.is_failing or self._random.random() >= FAILURE_RATE:
             return None
         self.counts["calls that failed"] += 1
         failure = self._random.choice(_FAILURES[service])
         if (service, failure) == ("email", "drop"):
             self.upsets.append(Upset("hang-up", time.time(), time.time()))
+        if (service, call) == ("pushover", "messages"):
+            self.upsets.append(Upset("no reply from Pushover", time.time(), time.time()))
         return failure
 
     def _answer_as_the_model(self, request):
@@ -153,26 +176,30 @@ class World:
             model = self._model
             return model.stream(end="cut") if failure == "drop" else model.error(failure)
         asked = next(m["content"] for m in request.messages if m["role"] == "user")
-        job = self.jobs[_JOB.search(asked)[0]]
+        job = self.jobs[JOB_NAME.search(asked)[0]]
         if not request.tool_results:
             return self._model.call("release", job=job.name, timeout=job.timeout)
         outcome = re.search("rejected|expired|^approved$", request.text, re.IGNORECASE)
         return f"Result of {job.name}: {outcome[0].lower() if outcome else request.text}"
 
     def _see_on_slack(self, message):
-        to = next((p for p in PEOPLE if message.channel == f"D{slack_id(p)[1:]}"), "room")
-        self._see(message, "slack", to, self.slack.thread(message)[0], bool(message.buttons))
+        to, first = self._dms.get(message.channel, "room"), self.slack.thread(message)[0]
+        uploads = [self.slack.uploads[one["id"]] for one in message.extra.get("files", ())]
+        files = {upload.name: upload.data for upload in uploads}
+        self._see(message, "slack", to, first, bool(message.buttons), files)
 
     def _see_on_discord(self, message):
         to = next((p for p in PEOPLE if message.channel == f"6{discord_id(p)}"), "room")
         first = next(iter(self.discord.thread(message)), message)
-        self._see(message, "discord", to, first, bool(message.buttons))
+        self._see(message, "discord", to, first, bool(message.buttons), dict(message.files))
 
     def _see_mail(self, letter):
         to, is_open = letter.recipient.partition("@")[0], "Write nothing else" in letter.text
-        self._see(letter, "email", to, letter.subject.removeprefix("Re: "), is_open)
+        parts = letter.message.iter_attachments()
+        files = {part.get_filename(): part.get_payload(decode=True) for part in parts}
+        self._see(letter, "email", to, letter.subject.removeprefix("Re: "), is_open, files)
 
-    def _see(self, original, service, to, thread, is_open):
+    def _see(self, original, service, to, thread, is_open, files):
         """`thread` is a mail's subject, which has a token in it, or else the first message."""
         text = original.text
         if (post := self._posts.get(original)) is None:
@@ -181,10 +208,10 @@ class World:
             self.originals[id(post)] = original
             self._unplaced[thread].append(post)
         post.texts.append(text)
-        post.is_open, post.changed_at = is_open, time.time()
+        post.is_open, post.changed_at, post.files = is_open, time.time(), digests(files)
         # A thread's heading may not name its job.
-        if named := _JOB.search(f"{text} {getattr(thread, 'text', thread)}"):
-            self._job_of.setdefault(thread, self.jobs[named[0]])
+        if named := JOB_NAME.search(f"{text} {getattr(thread, 'text', thread)}"):
+            self._job_of.setdefault(thread, self.job_named(named[0]))
         if job := self._job_of.get(thread):
             job.posts += self._unplaced.pop(thread, [])
             self.changed(job)

@@ -10,6 +10,7 @@ from robotlab.robots import model
 
 _PACKAGES = ["robotlab.cli", "robotlab.workers", "robotlab.web", "robotlab_migrations"]
 _PACKAGES += [f"robotlab_{name}" for name in ("slack", "discord", "email", "sql", "oncall")]
+_PACKAGES += ["robotlab_twilio", "robotlab_pushover"]
 
 for package in map(importlib.import_module, _PACKAGES):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):

@@ -45,6 +45,7 @@ class FileMethods:
             slack.messages.append(message)
             for upload in uploads:
                 upload.message = message
+            slack.on_shown(message)
 
         for upload in uploads:
             upload.completed = True

@@ -55,6 +55,8 @@ class Twilio:
         self.opted_out = set()
         #: Given a page of a list, it returns what is shown of it.
         self.listed = lambda rows: rows
+        #: Whether a call that nobody picks up ends when its time is up.
+        self.rings_out = True
         #: By number: the error code with which its texts come back undelivered.
         self.unreachable = {}
         #: Every call to the API as (name, arguments), and the malformed ones.
@@ -241,7 +243,9 @@ class Twilio:
         self.calls.append(
             call := Call(sender=NUMBER, to=to, verbs=verbs, callback=callback, at=now)
         )
-        self._alarms.append(self.clock.call_at(now + ring_for, lambda: self._stop_ringing(call)))
+        if self.rings_out:
+            alarm = self.clock.call_at(now + ring_for, lambda: self._stop_ringing(call))
+            self._alarms.append(alarm)
         self._start(self._dial(call))
         return call
 
