@@ -28,7 +28,7 @@ def read_options():
     parser.add_argument("--restarts", type=float, default=Plan.database_restarts, help="likewise")
     parser.add_argument("--outages", type=float, default=Plan.outages, help="likewise")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of job")
-    parser.add_argument("--break", dest="broken", help="a function in broken_guards.py")
+    parser.add_argument("--break", dest="broken", help="functions in broken_guards.py, with commas")
     options = parser.parse_args()
     if options.processes is None:
         options.processes = 1 if options.database == "sqlite" else 3

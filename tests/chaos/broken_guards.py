@@ -3,12 +3,16 @@
 import asyncio
 from pathlib import Path
 
-from robotlab import Bot
-from robotlab.inbound import inbox
+from robotlab import Bot, File
+from robotlab.bot.triggers import schedules
+from robotlab.inbound import attachments, inbox, phones
+from robotlab.people import forms
 from robotlab.questions import routing, rules
 from robotlab.questions.kinds.approval import Approval
+from robotlab.reloading import reloader
 from robotlab.replay import steps
-from robotlab.services import questions
+from robotlab.services import questions, starting
+from robotlab.services.ladders import climbs, ringing
 from robotlab.workers import outbox
 
 bot = Bot("saboteur")
@@ -82,4 +86,74 @@ def timers():
     rules.tick = tick_unless_late
 
 
-globals()[Path("broken.txt").read_text()]()
+def missed_times():
+    """A schedule's time that came during a restart is forgotten."""
+    schedules.Schedule.first_due = lambda schedule, now, stored: schedule.cron.after(now)
+
+
+def repeated_deliveries():
+    """A webhook's delivery is not known when it comes again."""
+    starting.started_with = lambda *arguments: None
+
+
+def form_values():
+    """A form's texts lose what is not ASCII."""
+    ask_form = forms.ask_form
+
+    async def ask_and_spoil(*arguments, **options):
+        filled = await ask_form(*arguments, **options)
+        return filled.model_copy(
+            update={"reason": filled.reason.encode("ascii", "ignore").decode()}
+        )
+
+    forms.ask_form = ask_and_spoil
+
+
+def whole_files():
+    """A download ends after its first kilobyte."""
+
+    async def download_the_start(file):
+        return File(file.name, (await file.read())[:1024])
+
+    attachments._download = download_the_start
+
+
+def rungs():
+    """A rung that came due during a restart is dropped."""
+    take_due = ringing._take_due
+
+    def take_unless_late(uow, climb, question):
+        is_late = uow.now - climb.due > 0.2
+        due = take_due(uow, climb, question)
+        return [] if is_late else due
+
+    ringing._take_due = take_unless_late
+
+
+def own_page():
+    """An answer by phone counts for all that its person is being woken for."""
+    answer = phones._answer
+
+    def answer_all(uow, ring, *arguments):
+        ring.questions = [question.id for _, question in climbs.under_way(uow, ring.person)]
+        return answer(uow, ring, *arguments)
+
+    phones._answer = answer_all
+
+
+def hanging_up():
+    """What is ringing goes on when its page is answered."""
+    climbs.can_be_stopped = lambda ring: False
+
+
+def reloads():
+    """A reload says that it has worked, and changes nothing."""
+
+    async def keep_everything(self, config):
+        return reloader.Reloaded()
+
+    reloader.Reloader._replace = keep_everything
+
+
+for name in Path("broken.txt").read_text().split(","):
+    globals()[name]()

@@ -47,7 +47,7 @@ class Plan:
     database_restarts: float = 0.03
     #: The share of kills that come after a long outage.
     outages: float = 0.06
-    #: A guard to break, from broken_guards.py.
+    #: Guards to break, from broken_guards.py, with commas between them.
     broken: str | None = None
     #: Then what is merely unfinished is reported too.
     stops_at_a_fault: bool = False

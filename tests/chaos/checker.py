@@ -33,7 +33,7 @@ def faults_in(job, upsets):
     """Of a command that was never acknowledged, either all must come or nothing."""
     if not (job.is_acknowledged or job.posts or job.effects or job.sightings or job.rings):
         return []
-    checks = {"approval": _check_gate, "tool gate": _check_gate}
+    checks = {"approval": _check_gate, "tool gate": _check_gate, "lone vote": _check_gate}
     checks |= {"broadcast": _check_broadcast, "page": _check_page}
     own = checks[job.kind](job) if job.kind in checks else check_run(job, upsets)
     return [*own, *_check_outcomes(job, upsets), *_check_repeats(job, upsets)]
@@ -222,7 +222,8 @@ def _gist(post):
 
 
 def _label(post):
-    return re.findall(r"\[q\w+\]", post.texts[0])[:1]
+    """A mail that has no status line has it only in its links."""
+    return re.findall(r"(?:\[|%20)(q\w+)(?:\]|%20%5B)", post.texts[0])[:1]
 
 
 def _texts(job):

@@ -13,7 +13,7 @@ _CONFIRMATION = re.compile("Acknowledged|You chose|closed already")
 
 
 def number_of(name):
-    return f"+1555020{int(name.removeprefix('sleeper')):04}"
+    return f"+1555020{name.removeprefix('sleeper')}"
 
 
 class Phones:
@@ -21,7 +21,7 @@ class Phones:
 
     def __init__(self, world, count):
         self._world = world
-        self.sleepers = [f"sleeper{number}" for number in range(count)]
+        self.sleepers = [f"sleeper{number:04}" for number in range(count)]
         self.unused = self.sleepers[::-1]
         self.twilio, self.pushover = Twilio(), Pushover(self.sleepers)
         self.twilio.upstream = lambda: world.url_of("")

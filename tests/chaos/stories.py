@@ -30,6 +30,13 @@ class Story:
     async def _approval(self):
         await self._gate("/ship {0.name} {0.timeout}")
 
+    async def _lone_vote(self):
+        """Not among `KINDS`, since it takes long unless the gate opens when it should not."""
+        job = self._job
+        job.timeout = 50
+        self._spawn(self._people.answer("ben", "approve"))
+        await self._people.command(REQUESTER, f"/ship {job.name} {job.timeout}", "email")
+
     async def _tool_gate(self):
         await self._gate("@sre {0.name}")
 
