@@ -67,7 +67,7 @@ def interruption():
 def search_before_resending():
     """A message in doubt is sent again without a look."""
 
-    async def find_nothing(connector, message):
+    async def find_nothing(*arguments):
         return None
 
     outbox._find = find_nothing
