@@ -33,7 +33,7 @@ def check_names() -> None:
             for layer in (schedule, *schedule.layers):
                 layer.rotation = [list(map(_person, turn)) for turn in layer.rotation]
             for override in schedule.overrides:
-                override.person = _person(override.person)
+                override.person = override.person and _person(override.person)
                 override.in_place_of = override.in_place_of and _person(override.in_place_of)
     for name, policy in chosen.policies.items():
         rooms[f"policies.{name}.fallback_room"] = policy.fallback_room

@@ -40,6 +40,12 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _one_or_nobody(value: Any) -> Any:
+    if value == "":  # It may come from a variable that was left empty by mistake.
+        raise ValueError("expected a person's name, or [] for nobody")
+    return "" if value == [] else value
+
+
 def _named(table: dict[str, T]) -> dict[str, T]:
     seen = set()
     for name in table:
@@ -138,6 +144,8 @@ def _source(secret: SecretStr, info: ValidationInfo) -> SecretStr:
 
 Texts = Annotated[list[str], BeforeValidator(_as_list)]
 SomeTexts = Annotated[Texts, Field(min_length=1)]
+#: Nobody is written [], as an empty turn is, and becomes "".
+OneOrNobody = Annotated[str, BeforeValidator(_one_or_nobody)]
 Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
 Named = Annotated[dict[str, T], AfterValidator(_named)]
 Zone = Annotated[ZoneInfo, PlainValidator(_zone)]

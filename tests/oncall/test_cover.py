@@ -1,5 +1,7 @@
 from datetime import datetime
 
+import pytest
+
 from tests.oncall.desk import desk_with
 
 TUESDAY = "from 5 Jan 10:00 to 5 Jan 18:00"
@@ -13,7 +15,7 @@ async def who(desk, at):
     return (await desk.command("eve", f"/oncall who at {at}")).partition(" (")[0]
 
 
-async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart():
+async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart(database):
     async with three() as desk:
         reply = await desk.command("ana", f"/oncall cover {TUESDAY}: dentist")
         assert "I have asked ben, chi" in reply
@@ -30,7 +32,7 @@ async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart()
         ]
 
 
-async def test_of_two_who_accept_at_once_one_gets_it_and_the_other_is_told():
+async def test_of_two_who_accept_at_once_one_gets_it_and_the_other_is_told(database):
     async with three() as desk:
         await desk.command("ana", f"/oncall cover {TUESDAY}")
         await desk.lab.direct("ben").click("ben", "Yes", settle=False)
@@ -111,3 +113,16 @@ async def test_an_override_in_the_configuration_can_replace_one_person_too():
         schedules__primary__overrides=[{"person": "chi", "in_place_of": "Dee", **times}],
     ) as desk:
         assert await who(desk, "5 Jan 12:00") == "primary: ana, chi"
+
+
+@pytest.mark.parametrize(
+    ("typed", "hours", "shown"),
+    [
+        ("Saturday", "00:00-24:00", "Sat 09 Jan 2027 00:00 CET to Sun 10 Jan 2027 00:00 CET"),
+        ("today", "00:00-24:00", "Mon 04 Jan 2027 10:00 CET to Tue 05 Jan 2027 00:00 CET"),
+        ("on 2027-01-09", "22:00-06:00", "Sat 09 Jan 2027 22:00 CET to Sun 10 Jan 2027 06:00 CET"),
+    ],
+)
+async def test_a_day_alone_is_that_day_or_the_night_that_begins_on_it(typed, hours, shown):
+    async with three(schedules__primary__hours=hours) as desk:
+        assert f"primary: {shown}." in await desk.command("ana", f"/oncall cover {typed}")

@@ -1,5 +1,6 @@
 """Inbound heartbeats, and what else must not take our own outage for a sender's silence."""
 
+import asyncio
 from unittest import mock
 
 from robotlab import StoreError, seconds
@@ -27,7 +28,7 @@ async def pause(desk, duration):
         await desk.lab.advance(duration)
 
 
-async def test_a_job_that_goes_quiet_pages_and_its_next_beat_resolves_that():
+async def test_a_job_that_goes_quiet_pages_and_its_next_beat_resolves_that(database):
     async with hourly() as desk:
         await desk.lab.advance("30m")
         assert await beat(desk, "Backup", method="POST") == 200
@@ -96,6 +97,10 @@ async def test_a_beat_that_the_database_could_not_take_still_counts():
         await desk.lab.advance("1h")
         with mock.patch.object(bot, "transaction", side_effect=StoreError("The disk is full.")):
             assert await beat(desk) == 503
+        # With no help from the timers, which in a cluster are another process's.
+        async with asyncio.timeout(30):
+            while "last heard" not in await desk.command("eve", "/oncall heartbeats"):
+                await asyncio.sleep(0.05)
         await desk.lab.advance("1h")
         assert desk.pages() == []
 

@@ -81,3 +81,11 @@ async def test_the_shift_that_stands_after_an_edit_is_that_of_the_whole_old_sche
         assert (
             "ana, dee (by rotation and layer 1) until Tue 05 Jan 2027 12:00 CET, then eve" in said
         )
+
+
+async def test_an_override_may_put_nobody_on_call():
+    times = {"start": "2027-01-04T00:00", "end": "2027-01-05T00:00"}
+    async with desk_with(schedules__primary__overrides=[{"person": [], **times}]) as desk:
+        assert "nobody has primary" in await desk.command("ana", "/oncall overrides")
+        await desk.send()
+        assert desk.paged() == ["chi"] and "has left" not in desk.ops

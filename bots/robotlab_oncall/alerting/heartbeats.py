@@ -1,7 +1,8 @@
 """Jobs that call us regularly. One that goes quiet raises an alert of its service."""
 
+import asyncio
 import logging
-from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
 
@@ -24,8 +25,8 @@ _PREFIX = "heartbeat/"
 _SHORTEST_DELAY, _LONGEST_DELAY = 30.0, 900.0
 #: Or a daily deploy at the hour of a daily job would hide its silence for good.
 _MOST_EXCUSES = 2
-#: The keys of those that this process heard while the database was failing.
-_unstored: set[str] = set()
+#: By key, the tasks that store what this process heard while the database was failing.
+_storing: dict[str, asyncio.Task[None]] = {}
 
 
 @dataclass
@@ -72,17 +73,31 @@ async def beat(request: web.Request) -> web.Response:
         await bot.transaction(lambda tx: _hear(tx, key))
     except StoreError as error:
         log.error("A heartbeat of %s was not stored. %s", service, error)
-        _unstored.add(key)
+        if key not in _storing:
+            _storing[key] = asyncio.create_task(_store_later(key))
         raise web.HTTPServiceUnavailable(text="It could not be stored. Send it again.\n") from None
     return web.Response(text="OK\n", headers={"Cache-Control": "no-store"})
 
 
 @bot.repeat
 async def listen() -> float:
-    heard = set(_unstored)
-    delay = await bot.transaction(lambda tx: _look(tx, heard))
-    _unstored.difference_update(heard)
-    return delay
+    return await bot.transaction(_look)
+
+
+async def _store_later(key: str) -> None:
+    """Its sender may not call again, and `listen` may be another process's work.
+
+    A failure that lasts longer than this makes `listen` late, and so counts as an outage.
+    """
+    waited, delay = 0.0, 0.25
+    try:
+        while waited < 2 * _LONGEST_DELAY:
+            await asyncio.sleep(delay)
+            with suppress(StoreError):
+                return await bot.transaction(lambda tx: _hear(tx, key))
+            waited, delay = waited + delay, min(2 * delay, 5)
+    finally:
+        del _storing[key]
 
 
 def _hear(tx: Transaction, key: str) -> None:
@@ -97,11 +112,9 @@ def _resolve(tx: Transaction, key: str, why: str) -> None:
         incidents.resolve(tx, incidents.load(tx, number), None, why)
 
 
-def _look(tx: Transaction, heard: Collection[str]) -> float:
+def _look(tx: Transaction) -> float:
     """Returns the seconds until the next look."""
     now, outage, delay = tx.now.timestamp(), uptime.unrecorded_outage(tx), _delay_for_alerts(tx)
-    for key in heard:
-        _hear(tx, key)
     stored = tx.records.list(_PREFIX)
     for service, name, heartbeat, state in states(tx):
         if outage and _may_have_missed(heartbeat, state, outage):

@@ -10,15 +10,20 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from robotlab import seconds
 from robotlab_oncall.importing.zones import find_zone
+from robotlab_oncall.scheduling.schedules import Schedule
 from robotlab_oncall.settings import Policy
-from robotlab_oncall.wording import one_line
+from robotlab_oncall.wording import names, one_line
 
 Table = dict[str, Any]
 
 _MAIL = re.compile(r"[\w!#$%&'*+/=?^`{|}~.-]{1,64}@[\w-]+(?:\.[\w-]+)*", re.ASCII)
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _MOST_RUNGS, _LATEST_RUNG, _MOST_REPEATS = 20, 86_400, 20
+#: Seconds for an answer to a ladder's last rung.
+_TO_ANSWER = 300
+APP = "the mobile app"
 
 
 class Account:
@@ -30,6 +35,7 @@ class Account:
         self.notes: dict[str, dict[str, None]] = defaultdict(dict)
         #: By schedule, how it compares with the vendor's rendering.
         self.verdicts: dict[str, str] = {}
+        self.maintenance: list[Table] = []
         #: If not, people are taken from wherever they are named.
         self.knows_everyone = True
         self._names: dict[tuple[str, str], str] = {}
@@ -106,6 +112,10 @@ class Account:
                 self.note(name, f"a person has one phone here, so {number} is left out.")
             elif self._is_theirs(name, number):
                 table["phone"] = number
+        ways = [way for _, way, _ in rules]
+        if APP in ways and "phone" in table and not {"sms", "call"} & set(ways):
+            self.note(name, f"they are called in place of {APP}, as nothing else would wake them.")
+            rules = [(after, "call" if way == APP else way, n) for after, way, n in rules]
         ladder: list[list[str]] = []
         for after, way, _ in rules:
             key = {"email": "email", "sms": "phone", "call": "phone"}.get(way)
@@ -165,8 +175,35 @@ class Account:
             self.note(about("policy", title), f"it repeats only {_MOST_REPEATS} times here.")
             table["repeat"] = _MOST_REPEATS
         table = {key: value for key, value in table.items() if value}
-        Policy.model_validate(table)
+        self._outlast_ladders(about("policy", title), table)
         return self.add("policy", id, title, table)
+
+    def members(self, audience: str) -> list[str]:
+        """Everyone whom it may ever page."""
+        kind, _, name = audience.partition(":")
+        if kind == "oncall":
+            schedule = Schedule.model_validate(self.tables["schedule"][name])
+            return [*schedule.members, *(one.person for one in schedule.overrides if one.person)]
+        return list(self.tables["group"][name]) if name else [audience]
+
+    def _outlast_ladders(self, subject: str, table: Table) -> None:
+        """There, a person is rung on after the last step. Here, the end of a policy stops that."""
+        policy = Policy.model_validate(table)
+        left = sum(step.wait for step in policy.steps) * (1 + policy.repeat)
+        #: By person, the seconds from the policy's end to their last rung.
+        late: dict[str, float] = {}
+        for step in policy.steps:
+            for name in (name for audience in step.to for name in self.members(audience)):
+                ladder = self.tables["person"][name].get("ladder")
+                if ladder and (over := seconds(ladder[-1][0]) - left) >= 0:
+                    late.setdefault(name, over)
+            left -= step.wait
+        if late and policy.repeat:
+            self.note(subject, f"it ends before the last rung of {names(list(late))}.")
+        elif late:
+            wait = policy.steps[-1].wait + max(late.values()) + _TO_ANSWER
+            table["steps"][-1]["wait"] = duration(int(wait))
+            self.note(subject, "its last step waits longer, so that every ladder is climbed.")
 
     def _is_theirs(self, name: str, address: str) -> bool:
         if (owner := self._owners.setdefault(address, name)) != name:
@@ -191,7 +228,7 @@ def moment(text: str) -> datetime:
     return datetime(8999, 1, 1, tzinfo=UTC) if written.year >= 8999 else written.astimezone(UTC)
 
 
-def duration(seconds: int) -> str:
+def duration(length: int) -> str:
     """Exactly, in the largest unit that fits."""
-    unit = next(unit for unit, size in _UNITS.items() if seconds % size == 0) if seconds else "m"
-    return f"{seconds // _UNITS[unit]}{unit}"
+    unit = next(unit for unit, size in _UNITS.items() if length % size == 0) if length else "m"
+    return f"{length // _UNITS[unit]}{unit}"

@@ -2,7 +2,7 @@
 
 import re
 
-from robotlab_oncall.importing.account import Account, about, moment, title_of
+from robotlab_oncall.importing.account import APP, Account, about, moment, title_of
 from robotlab_oncall.importing.api import Api, Json, Vendor, objects
 from robotlab_oncall.importing.comparing import AHEAD, Entry, Rendering, rendering
 from robotlab_oncall.importing.opsgenie_policies import Policies, seconds_in
@@ -18,7 +18,7 @@ from robotlab_oncall.importing.schedules import (
     zone_of,
 )
 
-_WAYS = {"email": "email", "sms": "sms", "voice": "call", "mobile": "the mobile app"}
+_WAYS = {"email": "email", "sms": "sms", "voice": "call", "mobile": APP}
 _TURNS = {"hourly": 3600, "daily": DAY, "weekly": WEEK}
 _DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 #: A timeline begins with the week of its date, so this many reach past 90 days.
@@ -51,14 +51,18 @@ async def _read(api: Api, account: Account) -> None:
         with account.reading(about("schedule", title_of(listed))):
             add_schedule(account, await _schedule(api, account, listed))
 
-    for escalation in await api.pages("the escalations", "/v2/escalations", "data") or []:
-        with account.reading(about("policy", title_of(escalation))):
-            policies.add(escalation)
-
+    escalations = await api.pages("the escalations", "/v2/escalations", "data") or []
+    policies.escalations = {str(one.get("id")): one for one in escalations}
     for team in teams:
         with account.reading(what := f"the routing of {about('team', title_of(team))}"):
-            rules = await api.pages(what, f"/v2/teams/{team['id']}/routing-rules", "data")
-            policies.add_team(team, rules or [])
+            path = f"/v2/teams/{team['id']}/routing-rules"
+            policies.routing[team["id"]] = await api.pages(what, path, "data") or []
+    for escalation in escalations:
+        with account.reading(about("policy", title_of(escalation))):
+            policies.add(escalation)
+    for team in teams:
+        with account.reading(about("team", title_of(team))):
+            policies.add_team(team)
     for service in await api.pages("the services", "/v1/services", "data") or ():
         with account.reading(about("service", title_of(service))):
             policies.add_service(service)
@@ -116,7 +120,7 @@ async def _schedule(api: Api, account: Account, listed: Json) -> Source:
     for one in await api.pages(what, f"{path}/overrides", "data", query) or []:
         with account.reading(f"{about('override', one.get('alias', ''))} of {subject}"):
             start, end = moment(one["startDate"]), moment(one["endDate"])
-            if one["user"].get("type", "user") != "user" and end > account.now:
+            if one["user"].get("type", "user") not in ("user", "none") and end > account.now:
                 raise ValueError("an override here must name one person")
             rotations = [rotation["id"] for rotation in objects(one.get("rotations"))]
             source.overrides.append(Override(one["user"], start, end, rotations))

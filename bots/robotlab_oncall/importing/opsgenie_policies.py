@@ -19,6 +19,9 @@ class Policies:
         self._account = account
         #: By team, its members with their roles.
         self.members: dict[str, list[Json]] = {}
+        #: By team, its routing rules.
+        self.routing: dict[str, list[Json]] = {}
+        self.escalations: dict[str, Json] = {}
         self._owned: dict[str, list[str]] = defaultdict(list)
 
     def add(self, escalation: Json) -> None:
@@ -26,9 +29,9 @@ class Policies:
         account, title = self._account, title_of(escalation)
         subject, repeat = about("policy", title), escalation.get("repeat", {})
         paged_after: dict[int, list[str]] = defaultdict(list)
-        for rule in objects(escalation.get("rules")):
+        for delay, rule in self._rules(escalation, subject, set()):
             if to := self._audience(rule, subject):
-                paged_after[seconds_in(rule.get("delay", {}))] += to
+                paged_after[delay] += to
             if rule.get("condition", "if-not-acked") != "if-not-acked":
                 account.note(subject, "its if-not-closed rules also stop at an acknowledgement.")
         delays = sorted(paged_after)
@@ -42,14 +45,14 @@ class Policies:
                 account.note(subject, "it repeats after a minute, and not at once.")
         if repeat.get("closeAlertAfterAll"):
             account.note(subject, "an incident that nobody answers stays open here.")
-        delay = duration(delays[0]) if delays and delays[0] else None
-        table = {"delay": delay, "steps": steps, "repeat": repeat.get("count", 0)}
+        first = duration(delays[0]) if delays and delays[0] else None
+        table = {"delay": first, "steps": steps, "repeat": repeat.get("count", 0)}
         name = account.add_policy(escalation["id"], title, table)
         self._owned[escalation.get("ownerTeam", {}).get("id", "")].append(name)
 
-    def add_team(self, team: Json, rules: list[Json]) -> None:
+    def add_team(self, team: Json) -> None:
         account, subject = self._account, about("team", title_of(team))
-        default = next((rule for rule in rules if _is_for_all(rule)), None)
+        rules, default = self.routing.get(team["id"], []), self._default_rule(team)
         for rule in rules:
             if rule is not default:
                 lost = about("routing rule", title_of(rule))
@@ -70,6 +73,30 @@ class Policies:
         if not (team := account.name("service", service.get("teamId"))):
             raise ValueError("no policy is known for its team")
         account.add("service", service["id"], title_of(service), account.tables["service"][team])
+
+    def _default_rule(self, team: Json) -> Json | None:
+        return next(filter(_is_for_all, self.routing.get(team.get("id", ""), ())), None)
+
+    def _rules(self, escalation: Json, subject: str, routed: set[str]) -> list[tuple[int, Json]]:
+        """Each with its delay. One that routes to a team gives way to what that team would do."""
+        found = []
+        for rule in objects(escalation.get("rules")):
+            delay, team = seconds_in(rule.get("delay", {})), rule["recipient"]
+            routes = team.get("type") == "team" and rule.get("notifyType", "default") == "default"
+            default = self._default_rule(team) if routes and team.get("id") not in routed else None
+            target = (default or {}).get("notify", {})
+            if target.get("type") == "schedule":
+                found.append((delay, rule | {"recipient": target}))
+            elif target.get("id") in self.escalations:
+                routed.add(team["id"])
+                theirs = self._rules(self.escalations[target["id"]], subject, routed)
+                found += [(delay + later, one) for later, one in theirs]
+            else:
+                found.append((delay, rule))
+                continue
+            whose = about("team", title_of(team))
+            self._account.note(subject, f"it has a copy of one pass of the routing of {whose}.")
+        return found
 
     def _policy_for(self, notify: Json, subject: str) -> str | None:
         account = self._account

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 
 from robotlab_oncall.importing import pagerduty_shifts
-from robotlab_oncall.importing.account import Account, about, duration, moment, title_of
+from robotlab_oncall.importing.account import APP, Account, about, duration, moment, title_of
 from robotlab_oncall.importing.api import Api, Json, Vendor, objects
 from robotlab_oncall.importing.comparing import AHEAD, Entry, Rendering, rendering
 from robotlab_oncall.importing.schedules import (
@@ -19,8 +19,10 @@ from robotlab_oncall.importing.schedules import (
     every_day,
     zone_of,
 )
+from robotlab_oncall.settings import Maintenance
+from robotlab_oncall.wording import one_line
 
-_WAYS = {"email": "email", "sms": "sms", "phone": "call", "push_notification": "the mobile app"}
+_WAYS = {"email": "email", "sms": "sms", "phone": "call", "push_notification": APP}
 #: Overrides are listed only for a given span.
 _ALL_OVERRIDES = timedelta(days=3660)
 
@@ -56,13 +58,14 @@ async def _read(api: Api, account: Account) -> None:
             _add_policy(account, policy)
 
     _add_services(account, await api.pages("the services", "/services", "services") or [])
-    for path, key, query in (
-        ("maintenance_windows", "maintenance_windows", {"filter": "open"}),
-        ("event_orchestrations", "orchestrations", {}),
-    ):
-        kind = path.replace("_", " ")
-        for one in await api.pages(kind, f"/{path}", key, query) or ():
-            account.note(about(kind[:-1], title_of(one)), "left out. Set it up again by hand.")
+    key = "maintenance_windows"
+    for window in await api.pages("maintenance windows", f"/{key}", key, {"filter": "open"}) or ():
+        with account.reading(about("maintenance window", title_of(window))):
+            _add_maintenance(account, window)
+    path = "/event_orchestrations"
+    for one in await api.pages("event orchestrations", path, "orchestrations") or ():
+        text = "left out. Set it up again by hand."
+        account.note(about("event orchestration", title_of(one)), text)
 
 
 def _add_phones(account: Account, name: str, user: Json) -> None:
@@ -216,6 +219,16 @@ def _add_services(account: Account, services: list[Json]) -> None:
             if len(found) > 1:
                 text = "its services' acknowledgements last differently, so it has the shortest."
                 account.note(about("policy", policy), text)
+
+
+def _add_maintenance(account: Account, window: Json) -> None:
+    found = (account.name("service", one.get("id")) for one in objects(window.get("services")))
+    if not (services := list(filter(None, found))):
+        raise ValueError("none of its services is in this file")
+    times = {edge: moment(window[f"{edge}_time"]) for edge in ("start", "end")}
+    table = {"services": services, **times, "reason": one_line(window.get("description", ""), 300)}
+    Maintenance.model_validate(table)
+    account.maintenance.append(table)
 
 
 def _settings_left_out(service: Json) -> Iterator[str]:

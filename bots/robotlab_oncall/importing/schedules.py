@@ -180,17 +180,20 @@ def _overrides(account: Account, source: Source, rotations: Sequence[Rotation]) 
         account.note(source.subject, f"left out: {count(past, 'override')} in the past.")
     for one in (one for one in source.overrides if one.end > max(account.now, one.start)):
         lost = f"their override from {when(one.start, source.zone)} is left out"
-        if not (person := account.person(one.user, source.subject, lost)):
+        is_nobody = one.user.get("type") == "none"
+        person = None if is_nobody else account.person(one.user, source.subject, lost)
+        if not (person or is_nobody):
             continue
         start, end = (at.astimezone(source.zone) for at in (one.start, one.end))
-        table = {"person": person, "start": start, "end": end}
+        table: Table = {"person": person or [], "start": start, "end": end}
         layers = [n for n, rotation in enumerate(rotations, 1) if rotation.id in one.rotations]
         if not one.rotations or (layers and len(rotations) == 1 and not rotations[0].windows):
             tables.append(table)
         elif layers:
             tables += [table | {"layer": layer} for layer in layers]
         else:
-            account.note(source.subject, f"{person} covers a rotation that is gone, so {lost}.")
+            who = person or "nobody"
+            account.note(source.subject, f"{who} covers a rotation that is gone, so {lost}.")
     return tables
 
 

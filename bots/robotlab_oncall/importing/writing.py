@@ -8,7 +8,7 @@ from typing import Any
 
 from robotlab_oncall.importing.account import Account, Table
 from robotlab_oncall.importing.comparing import AHEAD
-from robotlab_oncall.wording import count, when
+from robotlab_oncall.wording import count, names, when
 
 _WIDTH = 100
 _PLACES = {
@@ -46,6 +46,12 @@ def _to_do(account: Account) -> Iterator[str]:
     yield "Nobody can be reached until you add [email], [slack] or [discord]."
     if any("phone" in person for person in account.tables["person"].values()):
         yield "No phone rings until you add [twilio]."
+    paged = [f"oncall:{name}" for name in account.tables["schedule"]]
+    for policy in account.tables["policy"].values():
+        paged += [to for step in policy["steps"] for to in step["to"]]
+    people = dict.fromkeys(name for to in dict.fromkeys(paged) for name in account.members(to))
+    if asleep := [name for name in people if "phone" not in account.tables["person"][name]]:
+        yield f"{names(asleep)}: no phone is known, so a page will not wake them."
     if account.tables["service"]:
         yield "Give each service a key, and point its senders here. No key was copied."
     if any("ack_timeout" not in policy for policy in account.tables["policy"].values()):
@@ -69,6 +75,8 @@ def configuration(account: Account) -> str:
             if kind == "service":
                 variable = re.sub(r"\W", "_", name.upper(), flags=re.ASCII)
                 lines.append(f'# key = "${{KEY_{variable}}}"')
+    for window in account.maintenance:
+        lines += _table("[oncall.maintenance]", window)
     return "\n".join(lines)
 
 

@@ -1,17 +1,20 @@
 """/oncall cover."""
 
 import re
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 from robotlab import Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import settings
 from robotlab_oncall.scheduling import cover, rota
+from robotlab_oncall.scheduling.walltime import instant, wall_time
 from robotlab_oncall.wording import names, split_note
 
-_USAGE = "Write: /oncall cover [schedule] <next | from TIME until TIME> [ask NAMES][: note]"
+_USAGE = "Write: /oncall cover [schedule] <next | DAY | from TIME until TIME> [ask NAMES][: note]"
 _ACTION = re.compile(r"(take|withdraw|cancel)\b ?#?(.*)", re.IGNORECASE)
 _NEXT = re.compile(r"(my )?next( shift)?", re.IGNORECASE)
+#: With the hour that it gains when the clocks go back.
+_DAY, _LONGEST_DAY = timedelta(days=1), timedelta(hours=25)
 
 
 def arrange_cover(tx: Transaction, user: str | None, text: str) -> str:
@@ -54,9 +57,27 @@ def _span(tx: Transaction, user: str, schedule: str, period: str) -> tuple[datet
         shifts = cover.shifts_of(tx, user, schedule, tx.now, year)
         return next((one for one in shifts if one[0] > tx.now), (year, year))
     try:
-        start, end = tx.read_period(period, settings().schedules[schedule].timezone)
+        start, end = tx.read_period(period, settings().zone_of(schedule))
     except UsageError as error:
-        raise UsageError(f"{error}\n{_USAGE}") from None
+        if not (day := _day(tx, user, schedule, period)):
+            raise UsageError(f"{error}\n{_USAGE}") from None
+        start, end = day
     if end > year:
         raise UsageError("Ask for cover within the coming year.")
     return start, end
+
+
+def _day(tx: Transaction, user: str, schedule: str, typed: str) -> cover.Span | None:
+    """The shifts that begin on a day, as a night does. Of a longer shift, that day's part."""
+    zone = settings().zone_of(schedule)
+    if not typed:
+        return None
+    try:
+        late = tx.read_time(f"{re.sub('(?i)^(on|for) ', '', typed)} 23:59", zone)
+    except UsageError:
+        return None
+    midnight = datetime.combine(wall_time(late, zone), time())
+    start, end = instant(midnight, zone), instant(midnight + _DAY, zone)
+    around = cover.shifts_of(tx, user, schedule, start - _DAY, end + 2 * _DAY)
+    begun = [(a, b) for a, b in around if tx.now < a and start <= a < end and b - a <= _LONGEST_DAY]
+    return (begun[0][0], begun[-1][1]) if begun else (start, end)

@@ -13,7 +13,7 @@ def announce(tx: Transaction, name: str) -> None:
     coming = [one for one in schedule.overrides if one.end > tx.now]
     coming += rota.stored_overrides(tx.records, name, tx.now, of_leavers=True).values()
     members = running.members(tx.records, name)
-    people = list(dict.fromkeys([*members, *(one.person for one in coming)]))
+    people = list(dict.fromkeys([*members, *(one.person for one in coming if one.person)]))
     gone = [person for person in people if not exists(person)]
     told = tx.records.get(f"left/{name}", [])
     if gone != told:

@@ -60,4 +60,4 @@ def line(schedule: str, number: int | None, override: Override) -> str:
     label = "From the configuration" if number is None else f"Override {number}"
     times = f"from {period(override.start, override.end, settings().zone_of(schedule))}"
     whose = f" in place of {override.in_place_of}" if override.in_place_of else ""
-    return f"{label}: {override.person} has {schedule}{whose} {times}."
+    return f"{label}: {override.person or 'nobody'} has {schedule}{whose} {times}."

@@ -33,7 +33,7 @@ def shifts(tx: Transaction, schedule: str, start: datetime, end: datetime) -> li
 def _gone(schedule: Schedule) -> set[str]:
     people = {*schedule.members, *(override.person for override in schedule.overrides)}
     people |= set(schedule.kept.duty.people if schedule.kept else ())
-    return {person for person in people if not exists(person)}
+    return {person for person in people if person and not exists(person)}
 
 
 def next_change(tx: Transaction, schedule: str, at: datetime) -> Shift | None:

@@ -11,7 +11,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
-from robotlab_oncall.fields import Days, Hours, Moment, Seconds, Source, Texts, Windows, Zone
+from robotlab_oncall.fields import (
+    Days,
+    Hours,
+    Moment,
+    OneOrNobody,
+    Seconds,
+    Source,
+    Texts,
+    Windows,
+    Zone,
+)
 from robotlab_oncall.scheduling.ical.timeline import Timeline
 from robotlab_oncall.scheduling.walltime import exact_instant, instant, wall_time
 
@@ -30,6 +40,9 @@ class Duty:
     is_vacant: bool = False
 
 
+_OFF = Duty((), "")
+
+
 @dataclass(frozen=True)
 class Shift:
     """It includes its start, and not its end."""
@@ -40,7 +53,7 @@ class Shift:
 
 
 class Override(BaseModel):
-    person: str
+    person: OneOrNobody
     start: Moment
     end: Moment
     #: It replaces only this layer's people, within that layer's hours. The first layer is 1.
@@ -207,6 +220,8 @@ class Schedule(Layer):
             override.end = exact_instant(override.end, self.timezone)
             if override.end <= override.start:
                 raise ValueError(f"the override for {override.person} must end after it starts")
+            if override.in_place_of and not override.person:
+                raise ValueError(f"name someone to take the place of {override.in_place_of}")
             if (override.layer or 0) > len(self.layers):
                 raise ValueError(f"there is no layer {override.layer} for {override.person}")
         return self
@@ -272,7 +287,7 @@ class Schedule(Layer):
             elif override.layer:
                 stand_ins.setdefault(f"layer {override.layer}", override.person)
             else:
-                return Duty((override.person,), "override", position)
+                return Duty((override.person,), "override", position) if override.person else _OFF
         if (kept := self._kept) and kept.start <= at < kept.end and not stand_ins:
             people = tuple(person for person in kept.duty.people if person not in gone)
             if people:
@@ -283,7 +298,7 @@ class Schedule(Layer):
                 continue
             listed = layer.rotation[turn % len(layer.rotation)]
             if why in stand_ins:
-                listed, why = [stand_ins[why]], "override"
+                listed, why = list(filter(None, [stand_ins[why]])), "override"
             if people := tuple(person for person in listed if person not in gone):
                 found.insert(0, Duty(people, why, turn))
                 if not self.concurrent:

@@ -143,3 +143,36 @@ async def test_where_users_cannot_be_listed_people_come_from_the_rotations(api):
         name: {"email": f"{name}@example.com"} for name in ("ana", "ben")
     }
     assert f"ops: {MATCHES}" in found.report and "the users: could not be read" in found.report
+
+
+async def test_an_alert_that_is_routed_to_a_team_follows_that_teams_routing(api):
+    primary = api.schedule("DBA", rotation("r", "ana", "ben"))
+    routing = [{"isDefault": True, "notify": {"type": "escalation", "id": "e1"}}]
+    dba = api.team("DBA", "ana", "ben chi", routing)
+    web = api.team("Web", "dee", "chi", [{"isDefault": True, "notify": primary}])
+    api.escalation("Main", rule(0, user("eve")), rule(10, dba), rule(30, web))
+    api.escalation("Theirs", rule(0, primary), rule(5, user("chi")), rule(9, dba))
+    found = await api.imported()
+    assert found.oncall["policies"]["main"]["steps"] == [
+        {"to": ["eve"], "wait": "10m"},
+        {"to": ["oncall:dba"], "wait": "5m"},
+        {"to": ["chi"], "wait": "4m"},
+        {"to": ["group:dba"], "wait": "11m"},
+        {"to": ["oncall:dba"]},
+    ]
+
+
+async def test_an_override_may_put_nobody_on_call(api):
+    api.schedule("Ops", rotation("base", "ana"), rotation("days", "ben", limits=daily(9, 17)))
+    api.overrides["s0"] = [
+        override("", "2027-02-05T00:00:00Z", "2027-02-06T00:00:00Z") | {"user": {"type": "none"}},
+        override("", "2027-02-08T00:00:00Z", "2027-02-09T00:00:00Z", "days")
+        | {"user": {"type": "none"}},
+    ]
+    found = await api.imported()
+    assert f"ops: {MATCHES}" in found.report
+    assert [found.on("ops", f"2027-02-0{day}T12:00Z") for day in (4, 5, 8)] == [
+        "ana ben",
+        "",
+        "ana",
+    ]

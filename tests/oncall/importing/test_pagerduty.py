@@ -206,3 +206,58 @@ async def test_a_shift_based_schedule_becomes_concurrent_layers(api):
     found = await api.imported()
     assert f"new: {MATCHES}" in found.report and "FREQ=MONTHLY" in found.report
     assert found.on("new", "2027-02-05T12:00Z") == "dee eve"
+
+
+def notified(user, *rules):
+    """Each rule is minutes and a way."""
+    methods = [
+        {"type": f"{way}_contact_method", "address": "" if way == "email" else "5550100123"}
+        for _, way in rules
+    ]
+    user["contact_methods"] = [{"type": "phone_contact_method", "address": "5550100123"}]
+    user["notification_rules"] = [
+        {"start_delay_in_minutes": minutes, "contact_method": method}
+        for (minutes, _), method in zip(rules, methods, strict=True)
+    ]
+
+
+async def test_whoever_only_the_app_would_wake_is_called_instead(api):
+    notified(api.lists["users"][0], (0, "email"), (1, "push_notification"))
+    api.schedule("Ops", layer("ana ben"))
+    found = await api.imported()
+    assert found.data["people"]["ana"]["ladder"] == [["0m", "email"], ["1m", "call"]]
+    assert "ana: they are called in place of" in found.report
+    assert "- ben: no phone is known" in found.report
+
+
+async def test_a_policy_lasts_until_the_ladders_in_it_have_been_climbed(api):
+    notified(api.lists["users"][0], (0, "sms"), (20, "phone"))
+    steps = [step(5, ("schedule", api.schedule("Ops", layer("ana")))), step(5, ("user", "ben"))]
+    api.lists["escalation_policies"] = [
+        {"id": name, "name": name, "num_loops": loops, "escalation_rules": steps}
+        for name, loops in (("once", 0), ("twice", 1), ("thrice", 2))
+    ]
+    found = await api.imported()
+    waits = {
+        name: [one["wait"] for one in policy["steps"]]
+        for name, policy in found.oncall["policies"].items()
+    }
+    assert waits == {"once": ["5m", "20m"], "twice": ["5m", "5m"], "thrice": ["5m", "5m"]}
+    assert '- policy "twice": it ends before the last rung of ana' in found.report
+
+
+async def test_coming_maintenance_is_carried_over(api):
+    api.lists["escalation_policies"] = [
+        {"id": "E", "name": "Main", "escalation_rules": [step(5, ("user", "ana"))]}
+    ]
+    api.lists["services"] = [{"id": "1", "name": "Check Out", "escalation_policy": {"id": "E"}}]
+    times = {"start_time": "2027-02-06T22:00:00-05:00", "end_time": "2027-02-07T02:00:00-05:00"}
+    api.lists["maintenance_windows"] = [
+        {"id": "M", "description": "New disks", "services": [{"id": "1"}, {"id": "2"}], **times},
+        {"id": "N", "summary": "Orphan", "services": [{"id": "2"}], **times},
+    ]
+    found = await api.imported()
+    [window] = found.settings.maintenance
+    assert (window.services, window.reason) == (["check-out"], "New disks")
+    assert window.start.isoformat() == "2027-02-07T03:00:00+00:00"
+    assert 'maintenance window "Orphan": left out' in found.report
