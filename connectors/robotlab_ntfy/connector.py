@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlsplit
 
 from aiohttp import web
 from pydantic import SecretStr
@@ -28,7 +27,6 @@ log = logging.getLogger(__name__)
 _REQUESTS = Limit("ntfy", 60, 300)
 #: Characters that fit in its 4,096 bytes, whichever they are.
 _LONGEST_TEXT = 1000
-_SHORTEST_PUBLIC_TOPIC = 10
 #: Seconds by which the server's clock may be behind ours.
 _SKEW = 600
 
@@ -47,7 +45,6 @@ class NtfyConnector(Connector):
     ) -> None:
         self._api = Api(api_url, SecretStr(token) if isinstance(token, str) else token)
         self._has_token = token is not None
-        self._is_open_to_all = urlsplit(api_url).hostname == "ntfy.sh"
         self._host: Host | None = None
 
     @classmethod
@@ -87,11 +84,6 @@ class NtfyConnector(Connector):
         assert self._host
         if (ring := message.ring) is None or not (topic := message.person):
             raise Undeliverable("ntfy only wakes people. Give them a chat or mail address too.")
-        if self._is_open_to_all and len(topic) < _SHORTEST_PUBLIC_TOPIC:
-            raise Undeliverable(
-                "Anyone could guess so short a topic on ntfy.sh, and read and answer its pages. "
-                "Choose one such as the output of: openssl rand -hex 12"
-            )
         await self._limiter.acquire(message.urgency, _REQUESTS)
         # As JSON, where no text can become a header or an action.
         body: dict[str, Any] = {

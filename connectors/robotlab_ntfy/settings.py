@@ -1,17 +1,31 @@
 """The `[ntfy]` table, and people's topics."""
 
 import re
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator
 
 API_URL = "https://ntfy.sh"
+_SHORTEST_PUBLIC_TOPIC = 10
 
 
 class NtfySettings(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
-    api_url: str = Field(default=API_URL, pattern=r"^https?://")
+    api_url: str = Field(default=API_URL, pattern=r"^https?://", validate_default=True)
     token: SecretStr | None = None
+
+    @field_validator("api_url")
+    @classmethod
+    def _keeps_the_topics_private(cls, url: str, info: ValidationInfo) -> str:
+        for person, name in (info.context or {}).get("phones", {}).items():
+            if urlsplit(url).hostname == "ntfy.sh" and len(name) < _SHORTEST_PUBLIC_TOPIC:
+                raise ValueError(
+                    f"on ntfy.sh, anyone could guess so short a topic as people.{person}.ntfy, and "
+                    "read and answer its pages. Choose one such as the output of: "
+                    "openssl rand -hex 12"
+                )
+        return url
 
     @field_validator("token")
     @classmethod

@@ -47,7 +47,8 @@ class Config(Sections, frozen=True):
     def table(self, name: str, model: type[Model]) -> Model:
         """A connector's or a bot's table, with its variables read. An absent one is empty."""
         mistakes, table = Mistakes(self.source), self.unread.get(name, {})
-        context = {"base": self.base, "public_url": self.http.public_url}
+        phones = {who: one.phones[name] for who, one in self.people.items() if name in one.phones}
+        context = {"base": self.base, "public_url": self.http.public_url, "phones": phones}
         settings = mistakes.validate((name,), table, model, context, extra="forbid")
         if settings is None:
             raise mistakes.error()
