@@ -39,6 +39,7 @@ def upgrade() -> None:
     _add_ladders()
     _add_agents_spans_and_usage()
     _add_files()
+    _give_summaries_to_the_assistant()
 
 
 def _add_urgency() -> None:
@@ -68,6 +69,36 @@ def _add_urgency() -> None:
     with op.batch_alter_table("outbox") as outbox:
         outbox.drop_column("priority")
     op.create_index("timers_by_urgency_due", "timers", ["urgency", "due", "seq"])
+
+
+def _give_summaries_to_the_assistant() -> None:
+    """One that is being written begins again as the assistant's run, in its incident's thread."""
+    database = op.get_bind()
+
+    def execute(sql: str, **values: Any) -> Any:
+        return database.execute(sa.text(sql), values)
+
+    unfinished = """SELECT id, params FROM runs
+                    WHERE command = 'oncall:summary' AND finished_at IS NULL"""
+    for run, params in execute(unfinished).all():
+        of_incident = "SELECT params, room FROM runs WHERE id = :id"
+        incident = execute(of_incident, id=json.loads(params)["run"]).first()
+        posted = """SELECT 1 FROM journal
+                    WHERE run = :run AND kind = 'transaction' AND status = 'done'"""
+        execute("DELETE FROM claims WHERE run = :run", run=run)
+        if incident is None or execute(posted, run=run).first():
+            done = "UPDATE runs SET status = 'done', finished_at = created_at WHERE id = :run"
+            execute(done, run=run)
+            continue
+        execute("DELETE FROM journal WHERE run = :run", run=run)
+        event = {"event": "oncall.assistant.investigate", "params": json.loads(incident.params)}
+        execute(
+            """UPDATE runs SET command = 'oncall:investigate', params = :params, room = :room,
+               origin = :room, message = '', key = NULL WHERE id = :run""",
+            run=run,
+            params=json.dumps(event),
+            room=incident.room,
+        )
 
 
 def _add_actions_and_edits() -> None:
