@@ -34,6 +34,7 @@ class Journal:
         #: By path, for each version of an entry that is written.
         self.kinds: dict[str, Kind] = {}
         self.arguments: dict[str, dict[str, Any] | None] = {}
+        #: Only while their steps have not ended.
         self.spans: dict[str, str] = {}
         #: The configured credentials and the run's own secrets, which no record may hold.
         self.secrets = database.credentials
@@ -132,6 +133,8 @@ class Journal:
         self.kinds.setdefault(entry.path, entry.kind)
         if entry.arguments is not None:
             self.arguments[entry.path] = entry.arguments
+        if entry.span and entry.status in ("running", "parked"):
+            self.spans.setdefault(entry.path, entry.span)
         self._children.setdefault(paths.parent(entry.path), {})[entry.path] = None
         if entry.status == "waiting":
             self.open_waits.add(entry.path)

@@ -47,6 +47,12 @@ class Steps(Calls):
     def nested(self, path: str) -> "Steps":
         return type(self)(self.journal, path)
 
+    def step_starts(self, path: str) -> None:
+        """For a trace: a pass through a step within this one is about to be recorded."""
+
+    def step_ended(self, path: str) -> None:
+        """For a trace: the end of a record within this one is queued for the next commit."""
+
     @property
     def is_suspended(self) -> bool:
         return self._suspender.is_suspended
@@ -293,6 +299,7 @@ class Steps(Calls):
         journal = self.journal
         if idempotent and journal.has_unsaved_results:
             await journal.save()
+        self.step_starts(path)
         journal.record(path, "running")
         if not idempotent:
             await journal.save()
@@ -347,6 +354,7 @@ class Steps(Calls):
     def _end(self, path: str, status: str, value: Any = None) -> None:
         journal = self.journal
         journal.record(path, status, value)
+        self.step_ended(path)
         if journal.is_suspect and status == "done":
             journal.is_suspect = False
             journal.add(partial(crash_loops.clear, run_id=journal.run_id))

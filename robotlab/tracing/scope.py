@@ -8,7 +8,6 @@ from opentelemetry import context
 
 from robotlab.replay.journal import Change
 from robotlab.replay.run_scope import ActiveRun, RunScope
-from robotlab.replay.suspender import Parked
 from robotlab.scope import Call, Kind
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.tracing import spans
@@ -72,25 +71,12 @@ class TracedScope(RunScope):
 
         return await super().transact(name, linking, call)
 
-    async def _pass(
-        self, path: str, work: Callable[[], Awaitable[Any]], idempotent: bool
-    ) -> Parked | Exception | None:
-        if self.journal.kinds[path] in _TRACED:
-            new = f"{os.urandom(8).hex()} {self.clock.now()} {self._subjects.pop(path, '')}"
-            self.journal.spans[path] = self._open_span(path) or new
-        return await super()._pass(path, work, idempotent)
+    def step_starts(self, path: str) -> None:
+        subject = self._subjects.pop(path, "")
+        if self.journal.kinds[path] in _TRACED and path not in self.journal.spans:
+            self.journal.spans[path] = f"{os.urandom(8).hex()} {self.clock.now()} {subject}"
 
-    def _end(self, path: str, status: str, value: Any = None) -> None:
-        journal = self.journal
-        if not (begun := self._open_span(path)):
-            super()._end(path, status, value)
-            return
-        journal.spans.setdefault(path, begun)
-        super()._end(path, status, value)
-        del journal.spans[path]  # A further try gets a span of its own.
-        span = spans.of_step(journal.entries[path], self._span)
-        journal.add(lambda uow: uow.spans.append(span))
-
-    def _open_span(self, path: str) -> str | None:
-        entry = self.journal.entries.get(path)
-        return entry.span if entry and entry.status in ("running", "parked") else None
+    def step_ended(self, path: str) -> None:
+        if self.journal.spans.pop(path, None):  # A further try gets a span of its own.
+            span = spans.of_step(self.journal.entries[path], self._span)
+            self.journal.add(lambda uow: uow.spans.append(span))

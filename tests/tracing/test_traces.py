@@ -5,39 +5,12 @@ from collections import Counter
 
 import pytest
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ParentBased, TraceIdRatioBased
 from pydantic import SecretStr
 
 from robotlab import Bot, Context, Network, Robot, tool
 from robotlab.testing import Lab, ScriptedModel
-
-
-@pytest.fixture
-def provider(monkeypatch):
-    """The global one can be set only once in a process."""
-    provider = TracerProvider(shutdown_on_exit=False)
-    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
-    return provider
-
-
-@pytest.fixture
-def spans(provider):
-    provider.add_span_processor(SimpleSpanProcessor(exporter := InMemorySpanExporter()))
-    return exporter.get_finished_spans
-
-
-def tree(spans):
-    """Each span as the names from its root down. A parent that is missing raises."""
-    by_id = {span.context.span_id: span for span in spans}
-    assert len(by_id) == len(spans)
-
-    def path(span):
-        return f"{path(by_id[span.parent.span_id])} > {span.name}" if span.parent else span.name
-
-    return sorted(map(path, spans))
+from tests.tracing.collected import tree
 
 
 def named(spans, name):
@@ -191,12 +164,12 @@ async def test_a_held_run_that_is_cancelled_leaves_a_whole_tree(spans):
     assert named(spans(), "task deploy")[0].attributes["robotlab.status"] == "cancelled"
 
 
-async def test_a_run_is_linked_to_the_step_that_started_it(spans, provider):
+async def test_a_run_is_linked_to_the_step_that_started_it(spans, tracer_provider):
     bot = Bot("ops")
 
     @bot.command()
     async def first(ctx: Context):
-        provider.get_tracer("own").start_span("query").end()
+        tracer_provider.get_tracer("own").start_span("query").end()
         await ctx.start("second")
         await bot.transaction(lambda tx: tx.emit("finished"))
 
@@ -222,8 +195,8 @@ async def test_a_run_is_linked_to_the_step_that_started_it(spans, provider):
     assert "run first > task first > query" in tree(spans())
 
 
-async def test_a_run_is_sampled_whole_or_not_at_all(spans, provider):
-    provider.sampler = ParentBased(TraceIdRatioBased(0.5))
+async def test_a_run_is_sampled_whole_or_not_at_all(spans, tracer_provider):
+    tracer_provider.sampler = ParentBased(TraceIdRatioBased(0.5))
     async with Lab(Bot("ops").add_network(Network("job").task("one", lambda ctx: 1))) as lab:
         for _ in range(40):
             await lab.platform.start("job")
