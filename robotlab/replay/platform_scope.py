@@ -12,7 +12,7 @@ from robotlab.questions.model import Ask, Outcome, QuestionState, Refusal
 from robotlab.questions.presence import Presence
 from robotlab.questions.protocol import StoredQuestions
 from robotlab.scope import Scope
-from robotlab.services import broadcasts, files, presence, provisional, questions
+from robotlab.services import broadcasts, costs, files, presence, provisional, questions
 from robotlab.store.changes import Changes
 from robotlab.store.database import Database
 from robotlab.store.records import Document
@@ -51,6 +51,13 @@ class PlatformScope(Scope, StoredQuestions):
 
     async def read_file(self, file: Attachment) -> bytes:
         return await files.read(self.database, file)
+
+    def count_model_call(self, model: str, tokens: tuple[int, int], dollars: float | None) -> None:
+        self.database.start_job(
+            self.database.commit_with_retry(
+                lambda uow: costs.add(uow, costs.NO_COMMAND, model, tokens, dollars)
+            )
+        )
 
     async def ask(
         self,

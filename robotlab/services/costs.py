@@ -7,6 +7,9 @@ from robotlab.store.records import ModelUsage
 from robotlab.store.transaction import Transaction
 from robotlab.store.unit_of_work import UnitOfWork
 
+#: For calls outside any run, as in a route or a repeating function.
+NO_COMMAND = "(no command)"
+
 
 @dataclass(frozen=True)
 class Cost:

@@ -4,8 +4,8 @@ import pytest
 
 from robotlab import Bot, Context, Hook, Robot
 from robotlab.services.costs import by_command, day_of
-from robotlab.testing import ScriptedModel
-from tests.databases import on_both_databases
+from robotlab.testing import Lab, ScriptedModel
+from tests.databases import on_both_databases, only_sqlite
 from tests.web.serving import client, served
 
 pytestmark = on_both_databases
@@ -53,3 +53,17 @@ async def test_each_call_counts_once_for_its_command_across_replays_and_restarts
     labels = f'{{command="draft",model="{model.name}"}}'
     assert f"robotlab_command_cost_dollars_total{labels} 0.06" in metrics
     assert heard == [(run.id, "draft", "ana")] * 2
+
+
+@only_sqlite
+async def test_a_call_outside_any_run_is_counted_too():
+    bot = Bot("ops")
+
+    @bot.repeat
+    async def watch():
+        await Robot("watcher").run("Look")
+
+    async with Lab(bot, model=ScriptedModel("Fine.")) as lab:
+        await lab.settle()
+        [cost] = await lab.platform.database.store.read(by_command)
+    assert (cost.command, cost.calls) == ("(no command)", 1)
