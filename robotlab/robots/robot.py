@@ -77,6 +77,10 @@ class Robot(Member):
         self._toolbox = Toolbox(name, map(FunctionTool, local_tools), mcp_servers)
         self._own_names = Grant(self.config.tools, self.config.mcp)
         self._toolbox.check(self._own_names)
+        # A gate on a misspelt name would leave the real tool open.
+        gated = [name for name, one in self._policies.items() if name != "*" and one is not None]
+        self._gated_names = Grant(tuple(gated) or None)
+        self._toolbox.check(self._gated_names)
         self._histories = MemoryHistories()
         self._gave_hint = False
         super().__init__(name, bus=bus, memory=memory)  # last, so a mistake joins no bus
@@ -130,7 +134,9 @@ class Robot(Member):
                 hooks=hooks,
                 history=self._history(conversation),
                 system_prompt=await self._system_prompt(event.params),
-                tools=await self._toolbox.open(allowed, [self._own_names, asked]),
+                tools=await self._toolbox.open(
+                    allowed, [self._own_names, self._gated_names, asked]
+                ),
                 attached=self._toolbox.local,
                 output=self.output,
                 images=message.images if isinstance(message, WithImages) else (),

@@ -143,3 +143,10 @@ async def test_a_robot_can_ask_a_person(model, answers, timeout, told):
     ask = ask_person(to=person("ana", *answers), timeout=timeout)
     await Robot("a", config=model.config, local_tools=[ask]).run("Go")
     assert model.requests[1].text == told
+
+
+def test_a_robots_gate_on_a_misspelt_tool_is_refused():
+    def drop() -> None: ...
+
+    with pytest.raises(ValueError, match="no tool called 'dorp'"):
+        Robot("dba", local_tools=[drop], approval={"dorp": "ana"})
