@@ -236,7 +236,8 @@ class _Api:
 
         def look(uow: UnitOfWork) -> dict[str, Any]:
             run = runs.visible(uow, Actor(person), run_id)
-            if run is None or not _covers(allowed, run.command):
+            is_hidden = run and caller.token.agent and _is_for_people(uow, run.command)
+            if run is None or is_hidden or not _covers(allowed, run.command):
                 raise _Problem(404, f"There is no run {run_id[:40]!r} that this token may see.")
             return runs.outcome(uow, run)
 
@@ -277,6 +278,12 @@ def _open_run(uow: UnitOfWork, key: str) -> str | None:
     earlier = starting.started_with(uow, key)
     run = runs.visible(uow, OPERATOR, earlier[0]) if earlier else None
     return run.id if run and run.is_open else None
+
+
+def _is_for_people(uow: UnitOfWork, name: str) -> bool:
+    """An agent reads only the runs of what it could have started itself."""
+    found = uow.registry.named(starting.Startable).get(name)
+    return found is not None and not (isinstance(found, SlashCommand) and found.agents)
 
 
 def _covers(allowed: Collection[str] | None, command: str) -> bool:

@@ -230,6 +230,15 @@ async def test_an_agent_cannot_answer_a_page_by_any_command(bot):
         assert {one.id for one in asked} <= {one.id for one in await lab.platform.questions()}
 
 
+async def test_an_agent_cannot_read_a_run_of_a_command_that_is_for_people(bot):
+    bot.command("reveal", agents=False)(lambda ctx: "hunter22")
+    async with Lab(bot, people=PEOPLE, config=CONFIG) as lab, agent(lab) as client:
+        hidden = await lab.platform.start("reveal", by="ana")
+        shown = await lab.platform.start("k8s scale", "1", by="ana")
+        assert "There is no run" in await call(client, "wait_for_run", id=hidden.id)
+        assert (await call(client, "wait_for_run", id=shown.id))["outcome"] == "done"
+
+
 async def test_an_agents_token_fills_in_no_form_with_any_client(bot):
     async with served(bot, people=PEOPLE, config=CONFIG) as lab:
         headers = {"Authorization": f"Bearer {NARROW}"}
