@@ -286,7 +286,10 @@ def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") 
     _become(tx, incident, "resolved", why or how)
     _emit(tx, incident, "resolved", by)
     with _whatever_happens(tx, incident, "The assistant was not told that it was resolved."):
-        cues.resolved(tx, incident.number, incident.runs[-1], bool(incident.taken_by or by))
+        was_taken = bool(incident.taken_by or by)
+        if line := cues.resolved(tx, incident.number, incident.runs[-1], was_taken):
+            log(tx, incident, line)
+            save(tx, incident)
 
 
 def forget(tx: Transaction, number: int) -> None:

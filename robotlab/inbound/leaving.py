@@ -3,43 +3,48 @@
 import re
 from collections.abc import Callable
 
-from robotlab.questions.grammar import split
+from robotlab.questions.grammar import Kind, Phrase, Setting, Vocabulary
 
 _LONGEST = 100
-_THANKS = r"(many )?(thanks|thank you|thx|ty|cheers)( a lot| so much| very much| again)?|🙏|:pray:"
-_GOODBYE = (
-    r"stop( it| now| talking| replying| responding| answering| following( up)?)?|shut up|hush|shush"
-    r"|(be|stay|keep) quiet|silence|go away|leave( us( alone)?| me alone| the thread)?|dismissed"
-    r"|(thats|that is|thatll be|that will be|that was) (all|it|enough|everything)( i needed)?"
-    r"|enough|(were|we are|im|i am|all) (done|good|set|finished)( here)?|nothing (else|more)"
-    r"|no (more|further) questions|no thanks|no thank you|never ?mind|nvm|(good ?)?bye|brb|afk"
-)
-_FILLER = r"ok|okay|great|cool|perfect|nice|good|got it|please|you can|now|for now|and|bot|👍"
-_ENDING = re.compile(rf"(?<!\S)({_THANKS}|{_GOODBYE})(?!\S)")
-_ONLY_ENDINGS = re.compile(rf"(({_THANKS}|{_GOODBYE}|{_FILLER}) )+")
+#: What may stand beside a dismissal. A yes may not: "yes, thanks" takes up the robot's offer.
+_BESIDE = (Kind.DISMISSAL, Kind.COURTESY, Kind.ACK)
+_FILLERS = ("ok", "okay", "bot")
 
-_NAME = r"(@?\w+(?:[.-]\w+)*)"
-_GREETING = r"(?:hey|hi|hello|thanks|thank you|thx|cc|fyi)"
-#: "@ben look", "ben, look", "thanks ben", "can you look, ben?" and "look cc @ben".
-_CALLED = [
-    re.compile(rf"^(?:{_GREETING}[\s,:]+)?(@\w+(?:[.-]\w+)*)", re.IGNORECASE),
-    re.compile(rf"^(?:{_GREETING}[\s,]+)?{_NAME}\s*(?:,|:\s)", re.IGNORECASE),
-    re.compile(rf"^{_GREETING}[\s,:]+{_NAME}", re.IGNORECASE),
-    re.compile(rf"(?:,|\bcc:?)\s{{0,3}}{_NAME}\s{{0,3}}[?!.]{{0,3}}$", re.IGNORECASE),
-]
+_NAME = re.compile(r"(@?\w+(?:[.-]\w+)*)(\s*[,，、]|\s*:\s)?")
+_NAME_AT_THE_END = re.compile(r"(?i)(?:[,，]|\bcc:?)\s{0,3}(@?\w+(?:[.-]\w+)*)\s{0,3}[?!.？]{0,3}$")
+_LONGEST_GREETING = 40
 
 
-def is_dismissal(text: str, robot: str) -> bool:
+def is_dismissal(text: str, robot: str, vocabulary: Vocabulary) -> bool:
     """Only a whole message is one: "stop" is, and "stop the worker" is a request."""
     if len(text) > _LONGEST:
         return False
-    words = " ".join(split(re.sub(rf"(?i)@?\b{re.escape(robot)}\b", " ", text)))
-    return bool(_ONLY_ENDINGS.fullmatch(f"{words} ") and _ENDING.search(words))
+    phrases = _phrases(re.sub(rf"(?i)@?\b{re.escape(robot)}\b", " ", text), vocabulary, *_BESIDE)
+    return any(one.is_a(Kind.DISMISSAL) for one in phrases) and all(
+        one.is_a(*_BESIDE) or one.text in _FILLERS for one in phrases
+    )
 
 
-def calls_a_person(text: str, is_person: Callable[[str], object]) -> bool:
-    """Whether it is said to someone, as opposed to about them: "what did @ben deploy?"."""
+def calls_a_person(text: str, is_person: Callable[[str], object], vocabulary: Vocabulary) -> bool:
+    """Whether it is said to someone, as opposed to about them: "what did @ben deploy?".
+
+    "@ben look", "ben, look", "thanks ben", "can you look, ben?" and "look cc @ben" are.
+    """
+
+    def is_someone(name: str) -> bool:
+        return name.startswith("@") or bool(is_person(name))
+
     text = text.strip()
-    ends = text if len(text) <= 2 * _LONGEST else f"{text[:_LONGEST]} … {text[-_LONGEST:]}"
-    names = [found[1] for pattern in _CALLED if (found := pattern.search(ends))]
-    return any(name.startswith("@") or is_person(name) for name in names)
+    for found in _NAME.finditer(text[:_LONGEST]):
+        if found.start() <= _LONGEST_GREETING and is_someone(found[1]):
+            before = _phrases(text[: found.start()], vocabulary, Kind.GREETING)
+            is_set_apart = before or found[2] or found[1].startswith("@")
+            if is_set_apart and all(one.is_a(Kind.GREETING) or one.text == "fyi" for one in before):
+                return True
+    last = _NAME_AT_THE_END.search(text[-_LONGEST:])
+    return bool(last and is_someone(last[1]))
+
+
+def _phrases(text: str, vocabulary: Vocabulary, *kinds: Kind) -> list[Phrase]:
+    setting = Setting(ignored=frozenset(Kind).difference(kinds))
+    return [phrase for clause in vocabulary.parse(text, setting) for phrase in clause]

@@ -49,9 +49,9 @@ class _Message:
         self.is_command = is_command(uow, self.name) and (self.to_the_bot or self.has_slash)
 
     def _is_for_someone_else(self) -> bool:
+        is_person, vocabulary = self.uow.directory.listed, self.uow.config.vocabulary
         return self.event.for_someone_else or (
-            not self.to_the_bot
-            and leaving.calls_a_person(self.event.text, self.uow.directory.listed)
+            not self.to_the_bot and leaving.calls_a_person(self.event.text, is_person, vocabulary)
         )
 
     def leave(self) -> None:
@@ -149,10 +149,12 @@ def _pointed_answer(message: _Message) -> Handled | None:
 def _dismissal(message: _Message) -> Handled | None:
     """Beside an open approval, "stop" is about that too, and goes on to be read as such."""
     robots, text = message.addressees, message.event.text
-    if len(robots) != 1 or message.event.files or not leaving.is_dismissal(text, robots[0][1:]):
+    if len(robots) != 1 or message.event.files:
         return None
-    if not message.robots and message.typed.expects_free_text:
+    if not leaving.is_dismissal(text, robots[0][1:], message.uow.config.vocabulary):
         return None
+    if not message.robots and message.typed.reads_as_an_answer:
+        return None  # It could be for either, which `take_if_clear` settles.
     message.leave()
     if not message.robots:
         if message.typed.may_object:

@@ -166,19 +166,19 @@ class TypedAnswer:
     def take_if_clear(self, *, robot: str = "", since: float = 0) -> Handled | None:
         """A message that reads as an answer to something that its writer was asked.
 
-        While they talk to a `robot`, a mere "yes" may be for that, unless the question is from a
-        run that they have started `since` the two last spoke.
+        While they talk to a `robot`, a mere "yes" or free text may be for that, unless the
+        question has come `since` the two last spoke, and is from their own run or wants free text.
         """
-        text = self._message.text
-        owed = self._owed or self._mine
-        if self._message.for_someone_else or not any(self._answers(q, text) for q in owed):
+        if self._message.for_someone_else or not self.reads_as_an_answer:
             return None
+        text, owed = self._message.text, self._owed or self._mine
         possible = [q for q in owed if self._answers(q, text) or self._is_attempt(q, text)]
-        named = [q for q in possible if _is_named(q, text)]
-        if named:  # "approve" is a yes, but it does not take a page as well.
-            possible = [q for q in possible if q in named or q.priority != "page"]
+        meant = [q for q in self._live if q in possible or self._answers(q, text)]
+        named = [q for q in meant if _is_named(q, text)]
+        if named:  # "approve" is a yes, but takes no page, even if its writer may not approve.
+            possible = [q for q in possible if q in named or q.priority != "page"] or named[-1:]
         elif robot and not any(
-            kind_of(q).takes_any_text or (q.requester == self._by and q.created_at >= since)
+            q.created_at >= since and (kind_of(q).takes_any_text or q.requester == self._by)
             for q in possible
         ):
             told = self._ask_which(possible, text).reply
@@ -202,6 +202,10 @@ class TypedAnswer:
         if missed and missed[-1].status != "open" and self._answers(missed[-1], text):
             return None if self._was_refused(missed[-1]) else self._give(missed[-1], text)
         return self._say_if_too_late()
+
+    @property
+    def reads_as_an_answer(self) -> bool:
+        return any(self._answers(q, self._message.text) for q in self._owed or self._mine)
 
     @property
     def expects_free_text(self) -> bool:

@@ -160,14 +160,16 @@ class Context:
 
         It is shown `context_size` characters of the thread, which takes the place of its history.
         """
-        from robotlab.network.thread_prompt import write_prompt  # It loads the model's side.
+        from robotlab.network import thread_prompt  # It loads the model's side.
 
-        prompt = await write_prompt(
-            robot.config, task, self.user, self.message, self.files, context_size
+        prompt = await thread_prompt.write_prompt(
+            robot, task, self.user, self.message, self.files, context_size
         )
         config = (params.pop("config", None) or RunConfig()).merge(RunConfig(max_history=0))
         unused = f"{self._scope.conversation} (whole)"
-        return await self.run(robot, prompt, conversation=unused, config=config, **params)
+        result = await self.run(robot, prompt, conversation=unused, config=config, **params)
+        await thread_prompt.keep_calls(robot, result.tool_calls)
+        return result
 
     async def start(
         self,

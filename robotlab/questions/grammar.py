@@ -35,6 +35,8 @@ class Kind(StrEnum):
     UNAVAILABLE = auto()
     #: A greeting, thanks or a sign-off, which a name may follow.
     GREETING = auto()
+    #: Ends a talk with a robot: "thanks", "stop".
+    DISMISSAL = auto()
     #: Changes nothing about an answer: "please".
     COURTESY = auto()
     #: May go before a yes that is not casual: "I have checked it".

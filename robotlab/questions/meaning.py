@@ -15,7 +15,7 @@ _AGAINST = (Kind.DOUBT, Kind.OBJECTION)
 _NEGATIVE = (Kind.NEGATION, Kind.NO, Kind.REJECT)
 _HEDGES = (*_AGAINST, Kind.CONDITION, Kind.NEGATION)
 #: Looked for only where they matter, or "let me check it" would hide the doubt in it.
-_ON_DEMAND = frozenset({Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.REASON})
+_ON_DEMAND = frozenset({Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.REASON, Kind.DISMISSAL})
 _BEFORE_A_REASON = re.compile(
     r"\s*[:,.!—–，。、：！،\n][\s:,.!—–-]*|\s+-+\s+|\s+(?=because\b)|(?<=[👎❌])\s+", re.IGNORECASE
 )

@@ -6,8 +6,11 @@ import pytest
 from robotlab import ConfigError, File
 from robotlab.testing import FakeClock, Lab, ScriptedModel
 from robotlab_oncall import bot, get_incident, incidents
+from tests.databases import on_both_databases
 from tests.oncall.desk import MONDAY, PEOPLE, alert, desk_with, serving, table
 from tests.oncall.ops_tools import restarted
+from tests.oncall.test_edited_rotation import Team
+from tests.tracing.collected import tree
 
 call = ScriptedModel.call
 LOOK, RESTART = call("recent_deploys", service="checkout"), call("restart", service="checkout")
@@ -79,6 +82,24 @@ async def test_a_crash_repeats_nothing_and_new_settings_leave_an_open_proposal_a
         await desk.ops.click("ana", "Approve")
         assert (restarted, len(model.requests)) == (["checkout"], 5)
         assert str(desk.ops).count("recent_deploys(") == str(desk.ops).count("v42 did it.") == 1
+
+
+@on_both_databases
+async def test_a_proposal_outlasts_a_reload_and_its_trace_is_whole(spans):
+    model = ScriptedModel(*FOUND, RESTART, "Done.", "It is fine.")
+    oncall = table(assistant=assistant())
+    async with desk_with(model=model, oncall=oncall) as desk:
+        await desk.send()
+        oncall["assistant"] |= {"prompt": "Be careful."}
+        await Team(desk, oncall).reload()
+        await desk.ops.click("ana", "Approve")
+        await desk.ops.say("ben", "@assistant and now?")
+        [run] = [one for one in await desk.lab.platform.runs() if "investigate" in one.command]
+    asked = str(model.requests[4].messages)
+    assert restarted == ["checkout"] and "Be careful." in asked and "v42, 4 minutes ago" in asked
+    own = tree([span for span in spans() if span.attributes["robotlab.run.id"] == run.id])
+    names = [path.rpartition(" > ")[2] for path in own]
+    assert (names.count("chat scripted"), names.count("ask approval"), len(names)) == (4, 1, 11)
 
 
 async def test_a_tools_own_gate_holds_as_well():
@@ -201,9 +222,17 @@ async def test_an_answer_to_the_page_approves_nothing_nor_the_reverse():
     async with assisted(ScriptedModel(*FOUND, RESTART, "Done."), quorum=2) as desk:
         await desk.send()
         await desk.ops.say("ana", "approve")
+        await desk.ops.say("ana", "approve")
         assert "1 of 2 approvals" in desk.ops and await desk.status() == "paging"
         await desk.ops.say("chi", "ack")
         assert not restarted and await desk.status() == "acknowledged"
+
+
+async def test_approve_takes_no_page_from_someone_who_may_not_approve():
+    async with assisted(ScriptedModel(*FOUND, RESTART), approvers=["eve"]) as desk:
+        await desk.send()
+        await desk.ops.say("ana", "approve")
+        assert "not for you" in desk.ops.last and await desk.status() == "paging"
 
 
 async def test_it_keeps_to_its_budgets_for_an_incident_and_in_a_storm():
@@ -221,6 +250,19 @@ async def test_it_keeps_to_its_budgets_for_an_incident_and_in_a_storm():
         elsewhere = desk.lab.room("quiet")
         await elsewhere.say("ana", "@assistant hello", to_bot=True)
         assert "only in an incident's thread" in elsewhere.last
+
+
+async def test_a_storm_that_a_person_clears_brings_few_reviews():
+    model = ScriptedModel(default="Slow.")
+    async with assisted(model, tools=[], read_only=[], per_hour=1) as desk:
+        for group in "abc":
+            await desk.send(group=group)
+        for number in (3, 2, 1):
+            await desk.command("ana", f"/oncall resolve {number}")
+        await desk.lab.advance("1h")
+        asked = sorted(one.text[:28] for one in await desk.lab.platform.questions())
+        assert asked == [f"Is this review of incident {number}" for number in (1, 3)]
+        assert "drafts no review" in str((await get_incident(2)).timeline)
 
 
 async def test_the_review_is_a_file_that_a_person_revises_replaces_or_approves():

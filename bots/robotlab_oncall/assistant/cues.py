@@ -2,7 +2,7 @@
 
 from robotlab import Transaction
 from robotlab_oncall.assistant import notes
-from robotlab_oncall.assistant.settings import OnlySummaries
+from robotlab_oncall.assistant.settings import Assistant, OnlySummaries
 from robotlab_oncall.definition import settings
 
 INVESTIGATE, REVIEW = "oncall.assistant.investigate", "oncall.assistant.review"
@@ -22,20 +22,31 @@ def opened(tx: Transaction, number: int, run: str) -> str:
     notes.note_thread(tx, number, thread)
     if not only_summaries:
         tx.invite(run, chosen.name)
-    # In a storm, findings would cost much and be read by nobody.
-    since = tx.now.timestamp() - chosen.storm_period
-    recent = [at for at in tx.records.get("assistant/begun", []) if at > since]
-    if len(recent) >= chosen.per_hour:
+    if _is_a_storm(tx, "assistant/begun", chosen):
         left = f"Too many incidents have opened lately, so {chosen.name} looks only if it is asked."
         return "" if only_summaries else left
-    tx.records.put("assistant/begun", [*recent, tx.now.timestamp()])
     tx.emit(INVESTIGATE, {"incident": number}, run=run)
     return ""
 
 
-def resolved(tx: Transaction, number: int, run: str, was_taken: bool) -> None:
+def resolved(tx: Transaction, number: int, run: str, was_taken: bool) -> str:
+    """Returns a line for the timeline, if there is something to say."""
     state, chosen = notes.state(tx, number), settings().robot
     for turn in state.working:
         tx.signal(turn_key(number, turn), cancel_question="the incident is resolved")
-    if chosen and chosen.review and (state.turns or was_taken):
-        tx.emit(REVIEW, {"incident": number}, run=run)
+    if not (chosen and chosen.review and (state.turns or was_taken)):
+        return ""
+    # Those that it worked on were counted when they opened, or someone asked about them.
+    if not state.turns and _is_a_storm(tx, "assistant/reviewed", chosen):
+        return f"Too many incidents have ended lately, so {chosen.name} drafts no review."
+    tx.emit(REVIEW, {"incident": number}, run=run)
+    return ""
+
+
+def _is_a_storm(tx: Transaction, key: str, chosen: Assistant) -> bool:
+    """If not, this one is counted. In a storm, its work would cost much and be read by nobody."""
+    now = tx.now.timestamp()
+    recent = [at for at in tx.records.get(key, []) if at > now - chosen.storm_period]
+    if len(recent) < chosen.per_hour:
+        tx.records.put(key, [*recent, now])
+    return len(recent) >= chosen.per_hour

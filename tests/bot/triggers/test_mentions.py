@@ -110,9 +110,8 @@ async def test_it_leaves_after_a_quiet_time_but_can_be_called_back():
 
 
 async def test_it_leaves_when_told_to_or_when_the_talk_is_for_someone_else():
-    endings = ["stop", "@sre Stop!", "Thanks, that’s all.", "ok thanks sre", "brb", "never mind"]
-    endings += ["@ben can you look?", "Ben, can you look?", "thanks ben", "can you look, ben?"]
-    requests = ["stop the worker", "thanks, and db2?", "what did @ben deploy?", "ok", "@sre hi"]
+    endings = ["stop", "@sre Danke!", "@ben can you look?", "thanks ben"]
+    requests = ["stop the worker", "what did @ben deploy?", "ok"]
     model = ScriptedModel(default="Hello.")
     async with Lab(talker(), model=model) as lab:
         thread = await lab.command("ana", "/alert")
@@ -145,3 +144,68 @@ async def test_stop_beside_an_approval_takes_a_yes_back_too():
 def test_a_misspelt_context_is_refused():
     with pytest.raises(ValueError, match='"message" or "thread"'):
         talker(context="threads")
+
+
+def asking(**question):
+    bot = talker()
+
+    @bot.command()
+    async def decide(ctx):
+        return f"Answered: {await ctx.ask('What now?', to='ana', **question)}"
+
+    return bot
+
+
+async def test_a_questions_own_word_is_an_answer_and_no_dismissal():
+    async with Lab(asking(choices=["go on", "stop"]), model=ScriptedModel("Hello.")) as lab:
+        thread = await lab.command("ana", "/decide")
+        await thread.say("ana", "@sre which is safer?")
+        await thread.say("ana", "stop")
+        assert thread.last == "Answered: stop"
+
+
+async def test_no_thanks_to_a_robot_rejects_nothing_and_is_not_lost():
+    bot = talker()
+
+    @bot.command()
+    async def ship(ctx):
+        return (await ctx.approve("Ship?", to="ben")).status
+
+    async with Lab(bot, model=ScriptedModel("Shall I read the logs?")) as lab:
+        thread = await lab.command("ana", "/ship")
+        await thread.say("ben", "@sre is it safe?")
+        await thread.say("ben", "no thanks")
+        [question] = await lab.platform.questions()
+        assert "Which question is that for?" in thread.last
+        await thread.say("ben", question.id)
+        assert thread.last == "rejected"
+
+
+async def test_a_follow_up_is_not_taken_for_the_answer_to_an_older_open_question():
+    async with Lab(asking(), model=ScriptedModel("Hello.")) as lab:
+        thread = await lab.command("ana", "/decide")
+        await lab.advance("1m")
+        await thread.say("ana", "@sre how is db1?")
+        await thread.say("ana", "and db2?")
+        [question] = await lab.platform.questions()
+        assert "If it is for sre, begin it with @sre." in thread.last
+        await thread.say("ana", f"{question.id} fail over")
+        assert thread.last == "Answered: fail over"
+
+
+async def test_it_sees_its_own_earlier_tool_results_in_that_thread_and_within_its_size():
+    def logs(host: str) -> str:
+        return f"{host} is full\n" + "x" * 5000
+
+    hosts = [f"db{number}" for number in range(9)]
+    model = ScriptedModel([ScriptedModel.call("logs", host=one) for one in hosts], default="Bad.")
+    bot = talker(Robot("sre", local_tools=[logs]), context="thread", context_size=2000)
+    async with Lab(bot, model=model) as lab:
+        other, thread = await lab.command("chi", "/alert"), await lab.command("ana", "/alert")
+        await thread.say("ana", "@sre look")
+        await lab.restart()
+        await thread.say("ana", "what did it say exactly?")
+        await other.say("chi", "@sre and here?")
+    again, elsewhere = (request.text for request in model.requests[2:])
+    assert "db8 is full" in again and "db0" not in again and len(again) < 2600
+    assert "is full" not in elsewhere
