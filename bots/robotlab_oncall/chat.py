@@ -26,8 +26,8 @@ _LONGEST_SNOOZE = "1w"
 
 _change = partial(bot.command, idempotent=True)
 _look_up = partial(bot.command, idempotent=True, private=True)
-#: These stand in for an answer to a page.
-_respond = partial(_change, agents=False)
+#: These answer a page, hold pages back, or choose who is paged and who approves.
+_for_people = partial(_change, agents=False)
 
 
 def _check_page(user: str | None, target: str, text: str) -> None:
@@ -110,13 +110,13 @@ async def shifts(ctx: Context, person: str = "") -> str:
     return await _carry_out(ctx, "shifts", person)
 
 
-@_look_up("oncall calendar")
+@_look_up("oncall calendar", agents=False)  # It ends the earlier address.
 async def calendar(ctx: Context) -> str:
     """Get the address of your calendar."""
     return await _carry_out(ctx, "calendar")
 
 
-@_change("oncall override", complete={"schedule": lambda: settings().schedules})
+@_for_people("oncall override", complete={"schedule": lambda: settings().schedules})
 async def override(ctx: Context, person: str, period: str, *, schedule: str = "") -> str:
     """Put someone on call: [schedule] <person> [from TIME] <until TIME | for 2h>."""
     return await _carry_out(ctx, "override", schedule, person, period)
@@ -128,7 +128,7 @@ async def overrides(ctx: Context) -> str:
     return await _carry_out(ctx, "overrides")
 
 
-@_change("oncall remove")
+@_for_people("oncall remove")
 async def remove(ctx: Context, override: str) -> str:
     """Remove an override, by its number."""
     return await _carry_out(ctx, "remove", override)
@@ -140,7 +140,7 @@ async def cover(ctx: Context, period: str = "") -> str:
     return await _carry_out(ctx, "cover", period)
 
 
-@_change("oncall maintenance", complete={"service": lambda: settings().services})
+@_for_people("oncall maintenance", complete={"service": lambda: settings().services})
 async def maintenance(ctx: Context, service: str = "", period: str = "") -> str:
     """Hold a service's pages, as in "checkout for 2h: upgrade". Or list windows, or "end 3"."""
     return await _carry_out(ctx, "maintenance", service, period)
@@ -164,25 +164,25 @@ async def show_incident(ctx: Context, number: str) -> str:
     return await _carry_out(ctx, "incident", number)
 
 
-@_respond("oncall ack")
+@_for_people("oncall ack")
 async def ack(ctx: Context, number: str) -> str:
     """Take an incident."""
     return await _carry_out(ctx, "ack", number)
 
 
-@_respond("oncall resolve")
+@_for_people("oncall resolve")
 async def resolve(ctx: Context, number: str) -> str:
     """Resolve an incident."""
     return await _carry_out(ctx, "resolve", number)
 
 
-@_respond("oncall escalate")
+@_for_people("oncall escalate")
 async def escalate(ctx: Context, number: str) -> str:
     """Page an incident's next step now."""
     return await _carry_out(ctx, "escalate", number)
 
 
-@_respond("oncall snooze")
+@_for_people("oncall snooze")
 async def snooze(ctx: Context, number: str, duration: str = "") -> str:
     """Pause an incident's pages, for a time such as 30m."""
     return await _carry_out(ctx, "snooze", number, duration)

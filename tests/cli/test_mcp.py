@@ -220,6 +220,7 @@ async def test_an_agent_cannot_answer_a_page_by_any_command(bot):
             names = {tool.name for tool in (await client.list_tools()).tools}
             assert "oncall_who" in names
             assert not names & {"oncall", "oncall_ack", "oncall_resolve", "oncall_snooze"}
+            assert not names & {"oncall_maintenance", "oncall_override", "oncall_remove"}
             assert "no tool" in await call(client, "oncall_ack", number="1")
             assert "no tool" in await call(client, "answer", question=asked[0].id, text="ack")
             relayed = await call(client, "relay", command="oncall", text="ack 1")
