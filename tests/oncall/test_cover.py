@@ -126,3 +126,9 @@ async def test_an_override_in_the_configuration_can_replace_one_person_too():
 async def test_a_day_alone_is_that_day_or_the_night_that_begins_on_it(typed, hours, shown):
     async with three(schedules__primary__hours=hours) as desk:
         assert f"primary: {shown}." in await desk.command("ana", f"/oncall cover {typed}")
+
+
+async def test_asking_someone_who_shares_the_shift_says_why_that_is_no_cover():
+    async with three(schedules__primary__rotation=[["ana", "ben"], "chi"]) as desk:
+        reply = await desk.command("ana", f"/oncall cover {TUESDAY} ask ben")
+        assert "since primary has ben on call then. Name someone else" in reply

@@ -186,9 +186,12 @@ def _whom_to_ask(
         rights.check_may_change(tx, user, schedule)
     # Whoever shares all of those shifts would add no cover.
     duties = [shift.duty for span in shifts for shift in rota.shifts(tx, schedule, *span)]
-    if people := [one for one in people if any(one not in duty.people for duty in duties)]:
-        return people
-    raise UsageError('There is nobody to ask who is free then. Name someone, with "ask NAME".')
+    if free := [one for one in people if any(one not in duty.people for duty in duties)]:
+        return free
+    raise UsageError(
+        f"There is nobody to ask, since {schedule} has {names(people)} on call then. "
+        'Name someone else, with "ask NAME".'
+    )
 
 
 def _stop_waiting(tx: Transaction, wanted: Request, person: str) -> None:
