@@ -5,7 +5,7 @@ from unittest import mock
 from tests.cli.project import Project
 from tests.manual import Page
 
-MANUAL = Page("docs/guides/oncall.md")
+MANUAL = Page("docs/guides/schedules.md")
 
 
 async def test_the_manuals_configuration_loads_and_its_commands_print_what_it_shows(tmp_path):
