@@ -30,7 +30,7 @@ async def test_the_next_person_is_paged_once_with_the_open_incidents():
         assert "check-in" not in desk.ops
 
 
-async def test_the_team_hears_of_silence_in_time_and_of_a_late_answer(database):
+async def test_the_team_hears_of_silence_in_time_and_of_a_late_answer():
     async with desk_with(**AFTERNOON) as desk:
         await desk.lab.advance("90m")
         assert "ben is on call for primary from Mon 04 Jan 2027 15:00 CET" in desk.ops.last

@@ -15,7 +15,7 @@ async def who(desk, at):
     return (await desk.command("eve", f"/oncall who at {at}")).partition(" (")[0]
 
 
-async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart(database):
+async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart():
     async with three() as desk:
         reply = await desk.command("ana", f"/oncall cover {TUESDAY}: dentist")
         assert "I have asked ben, chi" in reply

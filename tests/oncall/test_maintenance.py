@@ -19,7 +19,7 @@ async def audited(desk):
     return [(one["action"], one["by"]) for one in lines if "maintenance" in one["action"]]
 
 
-async def test_what_still_fires_pages_when_the_window_ends_though_it_is_never_repeated(database):
+async def test_what_still_fires_pages_when_the_window_ends_though_it_is_never_repeated():
     async with desk_with(services__checkout__stale_after="30m") as desk:
         reply = await desk.command("ben", "/oncall maintenance checkout until 11:00: new disks")
         assert "to Mon 04 Jan 2027 11:00 CET, by ben: new disks" in reply

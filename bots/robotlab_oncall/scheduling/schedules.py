@@ -62,6 +62,10 @@ class Override(BaseModel):
     in_place_of: str | None = None
 
 
+#: The overrides that cover an instant, by their positions among all.
+_Current = dict[int, Override]
+
+
 class Layer(BaseModel):
     #: Each turn is one person, several who are on call together, or nobody.
     rotation: list[Texts] = []
@@ -254,33 +258,37 @@ class Schedule(Layer):
         return copy
 
     def duty(self, at: datetime, more: Sequence[Override] = (), gone: Collection[str] = ()) -> Duty:
+        overrides = enumerate((*self.overrides, *more))
+        return self._duty(at, {n: one for n, one in overrides if one.start <= at < one.end}, gone)
+
+    def _duty(self, at: datetime, current: _Current, gone: Collection[str]) -> Duty:
         """Overrides `in_place_of` someone apply in order, to whatever all the rest gives."""
         covers: list[Override] = []
-        for one in (one for one in (*self.overrides, *more) if one.start <= at < one.end):
+        for _, one in sorted(current.items()):
             if one.in_place_of:
                 covers.append(one)
             elif not one.layer and one.person not in gone:
                 covers.clear()
         if covers:
             # Cover for someone who has left since is needed all the more.
-            before = self._duty(at, more, set(gone) - {one.in_place_of for one in covers})
+            before = self._uncovered(at, current, set(gone) - {one.in_place_of for one in covers})
             people = list(before.people)
             for one in covers:
                 people = [one.person if person == one.in_place_of else person for person in people]
             after = tuple(person for person in dict.fromkeys(people) if person not in gone)
             if after and after != before.people:
                 return Duty(after, "cover", before.turn)
-        return self._duty(at, more, gone)
+        return self._uncovered(at, current, gone)
 
-    def _duty(self, at: datetime, more: Sequence[Override], gone: Collection[str]) -> Duty:
+    def _uncovered(self, at: datetime, current: _Current, gone: Collection[str]) -> Duty:
         """The last override that covers `at`, and else the last layer that does, or all that do.
 
         Those who are `gone` keep their turns, empty, so that nobody else's moves.
         """
         is_vacant = False
         stand_ins: dict[str, str] = {}
-        for position, override in reversed(list(enumerate([*self.overrides, *more]))):
-            if override.in_place_of or not override.start <= at < override.end:
+        for position, override in sorted(current.items(), reverse=True):
+            if override.in_place_of:
                 continue
             if override.person in gone:
                 is_vacant = True
@@ -323,9 +331,14 @@ class Schedule(Layer):
         edges |= {edge for one in (*self.overrides, *more) for edge in (one.start, one.end)}
         edges |= {self._kept.start, self._kept.end} if self._kept else set()
         edges |= set(self._calendar.edges(start, end) if self._calendar else ())
+        coming = sorted(enumerate((*self.overrides, *more)), key=lambda p: p[1].start, reverse=True)
+        current: _Current = {}
         found: list[Shift] = []
         for begins, ends in pairwise([start, *sorted(e for e in edges if start < e < end), end]):
-            duty = self.duty(begins, more, gone)
+            while coming and coming[-1][1].start <= begins:
+                current.update([coming.pop()])
+            current = {n: one for n, one in current.items() if begins < one.end}
+            duty = self._duty(begins, current, gone)
             if found and found[-1].duty == duty:
                 found[-1] = replace(found[-1], end=ends)
             else:

@@ -42,7 +42,7 @@ def test_days_are_in_the_schedules_zone_and_floating_times_in_the_calendars(zone
     assert shifts(
         f"X-WR-TIMEZONE:{zone}",
         event("ana", day("20270313"), day("20270315")),
-        event("ben", day("20270316")),
+        event("ben", ";TZID=Europe/Berlin" + day("20270316")),
         event("chi", "20270317T090000", None, "DURATION:PT8H"),
     ) == [
         "ana 03-13 05:00 03-15 04:00",
@@ -143,6 +143,8 @@ GOOD = calendar(event("zoë", NINE, FIVE))
         GOOD.replace(b"SUMMARY:z", b"SUMMARY:z\r\n\t").replace(b"\r\n", b"\n"),
         GOOD.replace(b"\r\n", b"\r"),
         GOOD.replace(b"\r\n", b"  \r\n\r\n"),
+        calendar(event("zoë", NINE, FIVE, "PRIORITY:", "RRULE:", "EXDATE;VALUE=DATE:")),
+        calendar(event("zoë", NINE, FIVE, "DESCRIPTION:Runbook\r\nsee the wiki: (ask ben)")),
         b"\xef\xbb\xbf\r\n" + GOOD,
         GOOD.decode().encode("utf-16"),
         calendar(event("zoë", NINE, FIVE), event("old", ";TZID=Mars:20200101T090000", "20200102")),
@@ -166,6 +168,7 @@ def test_a_calendar_is_read_however_it_was_saved(data):
         (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=SOMETIMES")), "'ana' has a date or a rule"),
         (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;INTERVAL=0")), "a date or a rule"),
         (calendar(event("ana", NINE, FIVE, DAILY, "EXDATE:soon")), "'ana' has a date or a rule"),
+        (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;", "COUNT=2")), "not valid"),
         (calendar(event("ana", FIVE, NINE)), "ends before it starts"),
     ],
 )

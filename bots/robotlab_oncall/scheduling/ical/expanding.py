@@ -24,6 +24,13 @@ MOST_EVENTS = 20_000
 #: A rule is counted through from its start, however long ago that was.
 _MOST_REPEATS = 200_000
 _TIMES = ("DTSTART", "DTEND", "RECURRENCE-ID", "EXDATE", "RDATE")
+#: What says nothing about a shift, and is often malformed.
+_NEEDLESS = re.compile(
+    r"^(?:DESCRIPTION|LOCATION|COMMENT|X-ALT-DESC|X-APPLE-[\w-]+)[;:].*\n(?:(?![\w-]+[;:]).*\n)*"
+    r"|^(?:RRULE|RDATE|EXDATE|PRIORITY|SEQUENCE)(?:;[^:\n]*)?:\n"  # with no value
+    r"|;TZID=[^;:\n]*(?=(?:;VALUE=DATE)?:\d{8}$)",  # of a whole day
+    re.IGNORECASE | re.MULTILINE,
+)
 _DAY = timedelta(days=1)
 
 Component = Any
@@ -79,6 +86,7 @@ def _events(data: bytes) -> list[Component]:
         raise Unreadable(f"there is {what} in place of an iCalendar text")
     if not text[-13:].upper().endswith("END:VCALENDAR"):
         raise Unreadable("it is cut off before END:VCALENDAR")
+    text = _NEEDLESS.sub("", text)
     try:
         calendars = Calendar.from_ical(text.encode(), multiple=True)
     except Exception:  # Its errors are of many kinds, and quote lines that may hold a secret.
