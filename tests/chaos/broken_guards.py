@@ -111,9 +111,11 @@ def form_values():
 
 def whole_files():
     """A download ends after its first kilobyte."""
+    download = attachments._download
 
     async def download_the_start(file):
-        return File(file.name, (await file.read())[:1024])
+        file = await download(file)
+        return file if file.problem else File(file.name, (await file.read())[:1024])
 
     attachments._download = download_the_start
 

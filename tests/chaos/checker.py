@@ -214,6 +214,8 @@ def _gist(post):
         return post.mail_id or ""
     if _HOLD.search(text):
         return ""  # A run can be held again.
+    if text.startswith("Your text has only now been read"):
+        return ""
     if text.startswith("sre: "):
         return "the robot's reply"
     if post.mail_id and _label(post) and not post.is_open and not text.startswith("Escalated"):
