@@ -78,6 +78,9 @@ def repeats_in(job):
     for (_, to, gist), posts in alike.items():
         # The room hears of each step of a page that comes late, in the same words.
         allowed = len(ROTA) - 1 if to == "room" and gist.startswith("Escalated") else 1
+        # Each wrong form, and each text that is read back, has a reply of its own.
+        if gist.startswith(("hours: It should be", "Your text has only now been read")):
+            allowed = max(1, len(job.answers))
         if gist:
             yield from itertools.pairwise(posts[allowed - 1 :])
 
@@ -214,8 +217,6 @@ def _gist(post):
         return post.mail_id or ""
     if _HOLD.search(text):
         return ""  # A run can be held again.
-    if text.startswith("Your text has only now been read"):
-        return ""
     if text.startswith("sre: "):
         return "the robot's reply"
     if post.mail_id and _label(post) and not post.is_open and not text.startswith("Escalated"):

@@ -90,10 +90,12 @@ class People:
         user, job = ADDRESSES[post.service](name), self._job
         drafts = [values | {"hours": 12}, {"hours": values["hours"]}] if slips else [values]
         if post.service != "email" and self._random.random() < 0.6:
-            answer = self._note(name, "fill")
-            while post.is_open and not await self._fill_in(post.service, user, screen, drafts):
+            while post.is_open:
+                answer = self._note(name, "fill")
+                if await self._fill_in(post.service, user, screen, drafts):
+                    answer.acknowledged_at = time.time()
+                    break
                 await asyncio.sleep(0.2)
-            answer.acknowledged_at = time.time()
             return
         for draft in drafts:
             if draft is not drafts[0]:
