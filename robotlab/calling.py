@@ -6,8 +6,13 @@ import contextvars
 import inspect
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+
+#: Work in another thread or process. Cancelling the code that awaits it does not stop it.
+Work = concurrent.futures.Future[Any]
+_watchers = contextvars.ContextVar[tuple[list[Work], ...]]("watchers", default=())
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -39,10 +44,41 @@ async def awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
+async def call_in_pool(function: Callable[..., Any], /, *args: Any) -> Any:
+    """`asyncio.to_thread`, where `watching_work` sees it."""
+
+    def run() -> Any:
+        work = watched(Work())
+        work.set_running_or_notify_cancel()
+        try:
+            return function(*args)
+        finally:
+            work.set_result(None)
+
+    return await asyncio.to_thread(run)
+
+
+@contextmanager
+def watching_work() -> Iterator[list[Work]]:
+    """Collects the work that the block starts in other threads and processes."""
+    started: list[Work] = []
+    token = _watchers.set((*_watchers.get(), started))
+    try:
+        yield started
+    finally:
+        _watchers.reset(token)
+
+
+def watched(work: Work) -> Work:
+    for started in _watchers.get():
+        started.append(work)
+    return work
+
+
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:
     # A daemon thread of its own, not a pool's: a function that hangs must neither hold up
     # other functions nor keep the process from exiting.
-    outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
+    outcome = watched(Work())
     outcome.set_running_or_notify_cancel()
 
     def run() -> None:

@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from robotlab.calling import watched
 from robotlab.errors import RobotLabError, describe
 from robotlab.members.assignment import Assignment
 from robotlab.members.hooks import HookRegistry
@@ -55,7 +56,7 @@ class ProcessPool:
             _pack("result", results),
             _pack("memory key", assignment.memory.to_dict()),
         )
-        packed = await asyncio.wrap_future(self._pool.submit(_run_in_child, *job))
+        packed = await asyncio.wrap_future(watched(self._pool.submit(_run_in_child, *job)))
         returned: tuple[FlowResult, dict[str, bytes], set[str]] = pickle.loads(packed)
         outgoing, written, deleted = returned
         for key, value in _unpack(written).items():

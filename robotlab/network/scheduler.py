@@ -8,11 +8,11 @@ import asyncio
 import logging
 from collections import ChainMap
 from collections.abc import Awaitable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from robotlab.backoff import backoff
-from robotlab.calling import call, is_async
+from robotlab.calling import Work, call, call_in_pool, is_async, watching_work
 from robotlab.cancellation import Cancellation, cancellable, is_cancelled
 from robotlab.durations import format_duration
 from robotlab.errors import BadResult, Cancelled, Interrupted, Unanswered, describe
@@ -95,6 +95,7 @@ class Scheduler:
         self._slots = asyncio.Semaphore(limit) if limit else None
         self._pool: ProcessPool | None = None
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._with_retries_left: set[str] = set()
         self._loop = asyncio.get_running_loop()
         self._over = self._loop.create_future()
 
@@ -192,14 +193,20 @@ class Scheduler:
             while self._scope.has_begun(_pause_name(name)):
                 await self._pause(name, delay, failures)
                 failures += 1
+            if task and failures < task.retries:
+                self._with_retries_left.add(name)
+            else:
+                self._with_retries_left.discard(name)
             try:
                 return await self._scope.step(
                     name, lambda: self._run(name), kind="task", idempotent=idempotent, slot=slot
                 )
             except (Unanswered, Interrupted, BadResult):
                 raise
-            except Exception:
+            except Exception as error:
                 if task is None or failures >= task.retries or is_cancelled():
+                    raise
+                if getattr(error, "is_still_running", False):
                     raise
             await self._scope.try_again(name)
             await self._pause(name, delay, failures)
@@ -262,12 +269,29 @@ class Scheduler:
         self, timeout: float, task: Task, assignment: Assignment, before: list[str]
     ) -> FlowResult:
         try:
-            async with current_scope().time_limit(timeout) as limit:
-                return await self._call(task, assignment, before)
+            with watching_work() as started:
+                async with current_scope().time_limit(timeout) as limit:
+                    return await self._call(task, assignment, before)
         except TimeoutError:
-            if limit.expired():
-                raise TimeoutError(f"timed out after {format_duration(timeout)}") from None
-            raise
+            if not limit.expired():
+                raise
+        why = f"timed out after {format_duration(timeout)}"
+        # A thread cannot be stopped, and the next attempt must not run beside it.
+        if task.name in self._with_retries_left and not await self._end_within(started, timeout):
+            error = TimeoutError(
+                f"{why}, and was not tried again because it is still running. Give the call "
+                "that blocks a timeout of its own, or make the function async."
+            )
+            vars(error)["is_still_running"] = True  # An attribute is recorded with its error.
+            raise error
+        raise TimeoutError(why)
+
+    async def _end_within(self, started: list[Work], seconds: float) -> bool:
+        if going := [asyncio.wrap_future(work) for work in started if not work.done()]:
+            with suppress(TimeoutError):
+                async with self._scope.clock.timeout(seconds):
+                    await asyncio.gather(*going, return_exceptions=True)
+        return all(work.done() for work in started)
 
     def _call(self, task: Task, assignment: Assignment, before: list[str]) -> Awaitable[FlowResult]:
         results = ChainMap({}, self._context)
@@ -277,7 +301,7 @@ class Scheduler:
         if self._pool:
             return self._pool.run(task.member, assignment, results)
         pooled = self._network.concurrency == "async" and not is_async(task.member)
-        caller = asyncio.to_thread if pooled else call
+        caller = call_in_pool if pooled else call
         return run_function(task.member, assignment, results, caller)
 
     def _assign(self, task: Task, before: list[str]) -> Assignment:

@@ -244,6 +244,33 @@ async def test_a_timeout_fails_a_function_and_expires_a_person(clock, monkeypatc
     assert result.errors["f"] == ["TimeoutError: timed out after 1m30s"]
 
 
+@pytest.mark.parametrize("concurrency", ["auto", "async"])
+@pytest.mark.parametrize("ends", [True, False])
+async def test_a_retry_never_runs_beside_a_thread_that_timed_out(
+    clock, monkeypatch, concurrency, ends
+):
+    monkeypatch.setattr(Scope, "clock", clock)
+    calls, began, freed = [], threading.Event(), threading.Event()
+
+    def block(ctx):
+        calls.append(freed.is_set())
+        began.set()
+        freed.wait(30)
+
+    network = Network("n", concurrency=concurrency).task("f", block, timeout="1m", retries=1)
+    running = asyncio.create_task(network.run())
+    await asyncio.to_thread(began.wait)
+    await clock.advance("90s")
+    if ends:
+        freed.set()
+    else:
+        await clock.advance("30s")
+    result = await running
+    freed.set()
+    assert calls == ([False, True] if ends else [False])
+    assert result.continues if ends else "still running" in result.errors["f"][0]
+
+
 @pytest.mark.parametrize("concurrency", ["auto", "threads", "async"])
 async def test_blocking_functions_run_side_by_side_off_the_loop(concurrency):
     meeting = threading.Barrier(3, timeout=30)
