@@ -149,7 +149,8 @@ async def _ship_and_record(
     await ctx.sleep(0)  # a wait, so that a cancellation which came meanwhile stops it here
     what = f"{service} to {env} at {commit[:12]}"
     message = await ctx.say(f"Shipping {what}.")
-    output: str = await ctx.once("ship", _ship, ctx, message, service, env, commit)
+    replaced = await bot.transaction(partial(_latest, service, env), name="replaced")
+    output: str = await ctx.once("ship", _ship, ctx, message, service, env, commit, replaced)
     record = partial(_record, service, env, commit, is_rollback)
     before = await bot.transaction(record, name="shipped")
     undo = Action("Roll back", "deploy-rollback", service=service, env=env, commit=commit)
@@ -179,13 +180,21 @@ async def _resolve(service: str, env: str, ref: str) -> str:
     return await programs.resolve(bot.settings.service(service), service=service, env=env, ref=ref)
 
 
-async def _ship(ctx: Context, message: Message, service: str, env: str, commit: str) -> str:
+async def _ship(
+    ctx: Context, message: Message, service: str, env: str, commit: str, replaced: dict[str, str]
+) -> str:
     """The log is posted here, so that a failure has one too, and the journal none."""
     what = f"{service} to {env} at {commit[:12]}"
 
     async def progress(line: str) -> None:
         await message.edit(f"Shipping {what}.\n{line}".strip())
 
+    latest = await bot.transaction(partial(_latest, service, env), name=f"latest {uuid4()}")
+    if latest != replaced:  # Only a retry can find this, since the claim was given up meanwhile.
+        raise RobotLabError(
+            f"Not shipped: {service} in {env} has since moved to {latest['commit'][:12]}, and "
+            "this would undo that. Start a new deploy."
+        )
     await progress("")  # A retry finds the message saying that it failed.
     ending = await programs.ship(
         bot.settings.service(service), service=service, env=env, commit=commit, progress=progress

@@ -7,11 +7,11 @@ import re
 import shutil
 import signal
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from subprocess import DEVNULL, PIPE, STDOUT
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 
 from robotlab import RobotLabError
 from robotlab_deploy.settings import Service
@@ -27,9 +27,28 @@ _SECONDS_TO_CLEAN_UP = 5.0
 _SECONDS_TO_DRAIN = 1.0
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
-_SECRET_NAME = re.compile("token|secret|password|key|credential", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|passphrase|key|credential|webhook|(_|^)(pass|pat|auth|dsn)$|_pwd$",
+    re.IGNORECASE,
+)
 _SHORTEST_SECRET = 8
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
+#: Secrets that a script has fetched for itself. Each pattern's group is what stays.
+_SECRET_SHAPES = [
+    re.compile(pattern)
+    for pattern in (
+        r"""(?i)(authorization["']?: ["']?(?:bearer|basic|token) )[\w.~+/=-]{8,}+""",
+        # As in `export API_TOKEN=...`, `--password=...` and JSON.
+        r"""(?i)((?:token|secret|password|passwd|(?:api|access|secret|private)[_-]?key)"""
+        r"""(?:=["']?|": ?"))(?!\$\{)[^\s"'&]{8,}+""",
+        r"\b(gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_live_|hvs\.)[\w-]{16,}+",
+        r"(?<![\w-])(eyJ)[\w-]++\.[\w-]++\.[\w-]++",
+        r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]++",
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s?)(?:[^-]|-(?!----))++",
+    )
+]
+#: Reads a process group's id, and kills the group when its input ends.
+_GUARD = 'read -r group && ! read -r _ && kill -s KILL -- "-$group"'
 
 Progress = Callable[[str], Awaitable[None]]
 
@@ -97,6 +116,8 @@ def _cleaned(output: str) -> str:
     }
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, f"${{{secrets[secret]}}}")
+    for shape in _SECRET_SHAPES:
+        text = shape.sub(r"\1***", text)
     # As in DATABASE_URL or a git remote, whose names do not give them away.
     return _URL_PASSWORD.sub(r"\1***@", text)
 
@@ -132,8 +153,35 @@ class _Listener(asyncio.SubprocessProtocol):
         return _cleaned(whole).strip().rpartition("\n")[2][:_LINE_SHOWN]
 
 
+@contextmanager
+def _guard() -> Iterator[Callable[[int], object]]:
+    """Give it a process group, which is killed if this process dies within the block.
+
+    A crash releases the deploy's claim, so the next deploy could otherwise run beside this one.
+    """
+    reading, writing = os.pipe()
+    with open(reading, "rb") as heard, open(writing, "wb", buffering=0) as told:
+        guard = Popen(["/bin/sh", "-c", _GUARD], stdin=heard, start_new_session=True)
+        try:
+            yield lambda group: told.write(b"%d\n" % group)
+        finally:
+            guard.kill()
+            guard.wait()
+
+
 async def _run(
     command: list[str], settings: Service, errors: int, progress: Progress | None = None
+) -> Ending:
+    with _guard() as guard:
+        return await _run_guarded(command, settings, errors, progress, guard)
+
+
+async def _run_guarded(
+    command: list[str],
+    settings: Service,
+    errors: int,
+    progress: Progress | None,
+    guard: Callable[[int], object],
 ) -> Ending:
     try:
         process, listener = await asyncio.get_running_loop().subprocess_exec(
@@ -149,6 +197,7 @@ async def _run(
         return Ending(f"did not start ({error.filename or command[0]}: {error.strerror}{hint})")
     in_time = False
     try:
+        guard(process.get_pid())
         if not (in_time := await _follow(listener, settings.timeout, progress)):
             _signal_group(process, signal.SIGTERM)
             await _within(_SECONDS_TO_CLEAN_UP, listener.exited)

@@ -13,6 +13,8 @@ from robotlab.services.starting import Startable
 from robotlab.store.records import Run
 from robotlab.store.unit_of_work import UnitOfWork
 
+_APPROVAL_LASTS = 86_400
+
 
 @dataclass(frozen=True)
 class Actor:
@@ -96,11 +98,21 @@ def check_may_cancel(uow: UnitOfWork, actor: Actor, what: Run | QuestionState) -
 
 
 def check_may_retry(uow: UnitOfWork, actor: Actor, run: Run) -> None:
-    """A requester must still be allowed the command, since a retry does its work."""
+    """A retry does the command's work, so a requester must still have the right to that."""
     _check_owns(uow, actor, run.requester, "retry")
     command = uow.registry.named(Startable).get(run.command)
-    if command and not is_admin(uow, actor):
+    if is_admin(uow, actor):
+        return
+    if command:
         command.check_allowed(uow, actor.name)
+    # An approval that had to come in time was given for then, and not for whenever they like.
+    approvals = uow.tx.questions_of(run.id, "approved") if run.status == "failed" else []
+    latest = max(approvals, key=lambda one: one.closed_at or 0, default=None)
+    if latest and latest.timeout and uow.now - (latest.closed_at or 0) > _APPROVAL_LASTS:
+        raise Refused(
+            f"Run {run.id} was approved more than a day ago. Start it again, so that people are "
+            "asked again, or have an admin retry it."
+        )
 
 
 def check_may_test_ladder(uow: UnitOfWork, actor: Actor, person: str) -> None:

@@ -1,5 +1,6 @@
 import asyncio
 import fcntl
+import sys
 
 import pytest
 
@@ -201,6 +202,36 @@ async def test_a_failed_ship_shows_its_output_and_a_retry_ships_what_was_approve
     assert checkout.shipped == [[checkout.first_commit]]
 
 
+FAILS_ONCE = "import os, sys\nif not os.path.exists('tried'): open('tried', 'w'); sys.exit(1)"
+
+
+async def test_a_retry_does_not_undo_a_later_deploy(new_lab, checkout):
+    checkout.settings["ship"] = python(FAILS_ONCE + NOTE_ARGUMENTS, "{commit}")
+    async with new_lab() as lab:
+        thread = await lab.command("ana", "/deploy checkout")
+        [run] = await lab.platform.runs(status="failed")
+        checkout.commit()
+        await lab.command("ben", "/deploy checkout")
+        await lab.platform.retry(run.id, by="ana")
+        await lab.settle()
+        [[shipped]] = checkout.shipped
+        assert f"has since moved to {shipped[:12]}" in thread.last
+
+
+async def test_after_a_day_only_an_admin_can_retry_on_the_old_approval(new_lab, checkout):
+    checkout.settings["ship"] = python(FAILS_ONCE + NOTE_ARGUMENTS, "{commit}")
+    async with new_lab() as lab:
+        await approve(await lab.command("ana", "/deploy checkout prod"))
+        [run] = await lab.platform.runs(status="failed")
+        await lab.advance("25h")
+        refused = await lab.command("ana", f"/robotlab retry {run.id}")
+        assert "approved more than a day ago" in refused.reply
+        assert checkout.shipped == []
+        await lab.platform.retry(run.id)
+        await lab.settle()
+    assert checkout.shipped == [[checkout.first_commit]]
+
+
 async def test_a_missing_program_is_named(new_lab, checkout):
     checkout.settings["ship"] = ["./missing.sh"]
     async with new_lab() as lab:
@@ -232,6 +263,26 @@ async def test_a_password_in_a_url_is_masked(new_lab, checkout, monkeypatch):
     assert thread.last.endswith("postgres://app:***@db:5432/shop http://web:80/@ana ssh://git@host")
 
 
+async def test_secrets_are_masked_by_their_shape(new_lab, checkout, monkeypatch):
+    secret, begin = "0sample1sample2sample", "-----BEGIN PRIVATE KEY-----"
+    monkeypatch.setenv("DB_PASS", "sample-pass")
+    masked = {
+        "sample-pass": "${DB_PASS}",
+        f"+ curl -H 'Authorization: Bearer {secret}'": "+ curl -H 'Authorization: Bearer ***'",
+        f"+ export VAULT_TOKEN={secret}": "+ export VAULT_TOKEN=***",
+        f"helm --password='{secret}' up": "helm --password='***' up",
+        f'{{"SecretAccessKey": "{secret}"}}': '{"SecretAccessKey": "***"}',
+        f"using ghp_{secret} and eyJ{secret}.e30.{secret}": "using ghp_*** and eyJ***",
+        f"{begin}\n{secret}\n-----END": f"{begin}\n***-----END",
+        "secret/checkout-tls configured, token: refreshed": None,
+    }
+    checkout.settings["ship"] = python("print(open('output').read())")
+    (checkout.folder / "output").write_text("\n".join(masked))
+    async with new_lab() as lab:
+        thread = await lab.command("ana", "/deploy checkout")
+    assert thread.last.endswith("\n".join(after or before for before, after in masked.items()))
+
+
 # The program and its child share a lock, which is free only once both are dead.
 HANG = """
 import fcntl, os, signal, time
@@ -258,6 +309,26 @@ async def test_a_timeout_kills_the_whole_process_group(new_lab, checkout, monkey
     checkout.settings |= {"ship": python(HANG), "timeout": "2s"}
     async with new_lab() as lab:
         assert "was stopped after 2 s" in await lab.command("ana", "/deploy checkout")
+    await until(lambda: all_are_dead(checkout))
+
+
+SERVER = """
+import asyncio, sys
+from robotlab_deploy import programs, settings
+service = settings.Service(resolve=["true"], ship=sys.argv[1:])
+asyncio.run(programs.ship(service, service="s", env="e", commit="c", progress=None))
+"""
+
+
+async def test_a_ship_does_not_outlive_a_server_that_is_killed(checkout):
+    server = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", SERVER, *python(HANG), cwd=checkout.folder
+    )
+    try:
+        await until(lambda: checkout.shipped)
+    finally:
+        server.kill()
+        await server.wait()
     await until(lambda: all_are_dead(checkout))
 
 
