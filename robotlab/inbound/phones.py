@@ -136,9 +136,9 @@ def _coded(uow: UnitOfWork, phone: Phone, text: str) -> tuple[StoredRing, int] |
 def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) -> str:
     ring.is_answered = True
     uow.tx.put(ring)
-    acknowledged = elsewhere = 0
+    ids, acknowledged, elsewhere = climbs.questions_in(uow, ring), 0, 0
     reply = "That is too old to answer."
-    for question in filter(None, (uow.tx.get(QuestionState, one) for one in ring.questions)):
+    for question in filter(None, (uow.tx.get(QuestionState, one) for one in ids)):
         label = ring.choices[choice]
         question = _sequel(uow, question, ring.person, label) if choice else question
         parsed = ParsedAnswer(label) if choice else wording.acknowledgement(question)
@@ -154,15 +154,15 @@ def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) ->
             acknowledged += 1
             reply = f"You chose {label}." if choice else "Acknowledged."
             reply += "" if ring.rung == CALL else f" {question.text}"
-    covered = set(ring.questions)
+    covered = set(ids)
     others = sum(one.id not in covered for _, one in climbs.under_way(uow, ring.person))
     more = f" Others that wait for you: {others}." if others else ""
-    if len(ring.questions) == 1:
+    if len(ids) == 1:
         return _fit(uow, ring.person, reply, more)
     counts = {
         "Acknowledged": acknowledged,
         "Still to answer in chat or the console": elsewhere,
-        "No longer waiting for you": len(ring.questions) - acknowledged - elsewhere,
+        "No longer waiting for you": len(ids) - acknowledged - elsewhere,
     }
     return " ".join(f"{what}: {count}." for what, count in counts.items() if count) + more
 

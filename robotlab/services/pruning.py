@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from robotlab.questions.model import QuestionState
 from robotlab.services import files
+from robotlab.services.ladders.climbs import RING_QUESTIONS
 from robotlab.store.database import Database
 from robotlab.store.protocol import KEYS
 from robotlab.store.queries import Candidate
@@ -241,7 +242,8 @@ def _delete(uow: UnitOfWork, row: Any) -> None:
         for part in (QuestionPage, Recipient, Climb, Delivery, AuditEvent):
             parts += uow.tx.rows_of_question(part, row.id)
     elif isinstance(row, Delivery) and row.run is None and row.question is None:
-        parts += filter(None, [uow.tx.get(StoredRing, row.id)])
+        ring = uow.tx.get(StoredRing, row.id), uow.tx.get(Document, RING_QUESTIONS, row.id)
+        parts += filter(None, ring)
     if isinstance(row, Run | InboxItem):
         files.release(uow, row.id)
     for one in parts:

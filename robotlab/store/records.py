@@ -261,8 +261,6 @@ class StoredRing:
     person: str
     address: str
     rung: str
-    #: Those that it named or counted. An answer to it covers these and no others.
-    questions: list[str]
     choices: list[str]
     #: For a text, that of its first choice. The others' follow on.
     code: int | None = None

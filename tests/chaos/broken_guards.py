@@ -13,6 +13,7 @@ from robotlab.reloading import reloader
 from robotlab.replay import steps
 from robotlab.services import questions, starting
 from robotlab.services.ladders import climbs, ringing
+from robotlab.store.records import Document
 from robotlab.workers import outbox
 
 bot = Bot("saboteur")
@@ -137,7 +138,8 @@ def own_page():
     answer = phones._answer
 
     def answer_all(uow, ring, *arguments):
-        ring.questions = [question.id for _, question in climbs.under_way(uow, ring.person)]
+        ids = [question.id for _, question in climbs.under_way(uow, ring.person)]
+        uow.tx.put(Document(owner=climbs.RING_QUESTIONS, key=ring.id, value=ids))
         return answer(uow, ring, *arguments)
 
     phones._answer = answer_all

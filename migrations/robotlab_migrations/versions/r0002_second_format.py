@@ -436,7 +436,7 @@ def _add_ladders() -> None:
     op.create_table(
         "rings",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-        *texts("id", "person", "address", "rung", "questions", "choices"),
+        *texts("id", "person", "address", "rung", "choices"),
         sa.Column("code", sa.BigInteger),
         sa.Column("needed_by", sa.BigInteger, nullable=False),
         sa.Column("is_answered", sa.Boolean, nullable=False),

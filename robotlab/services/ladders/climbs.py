@@ -14,9 +14,13 @@ from robotlab.questions.model import QuestionState
 from robotlab.questions.routing import Notification
 from robotlab.services import question_messages
 from robotlab.services.ladders import rungs
-from robotlab.store.records import Climb, Delivery, StoredRing, Timer
+from robotlab.store.records import Climb, Delivery, Document, StoredRing, Timer
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.urgency import Urgency
+
+#: The owner of each ring's list of questions. It is apart from the ring, which every one of them
+#: rewrites as it ends, or a storm would cost the square of its size.
+RING_QUESTIONS = "ring"
 
 
 def wakes_people(question: QuestionState) -> bool:
@@ -110,6 +114,11 @@ def _end(uow: UnitOfWork, ring: StoredRing) -> None:
     elif can_be_stopped(ring):
         delivery.retry_at = None
         uow.redraw(delivery)
+
+
+def questions_in(uow: UnitOfWork, ring: StoredRing) -> list[str]:
+    """Those that it named or counted. An answer to it covers these and no others."""
+    return list(uow.require(Document, RING_QUESTIONS, ring.id).value)
 
 
 def can_be_stopped(ring: StoredRing) -> bool:

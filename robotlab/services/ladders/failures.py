@@ -20,7 +20,8 @@ def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: boo
         uow.tx.put(ring)
         if ring.rung == SMS:
             _tell_its_owner(uow, ring)
-    for climb in filter(None, (uow.tx.get(Climb, one, ring.person) for one in ring.questions)):
+    ids = climbs.questions_in(uow, ring)
+    for climb in filter(None, (uow.tx.get(Climb, one, ring.person) for one in ids)):
         if ring.id not in climb.ringing:
             continue
         if climb.ringing[-1] == ring.id:

@@ -7,7 +7,7 @@ from robotlab.questions.model import QuestionState
 from robotlab.services import gaps, question_messages
 from robotlab.services.ladders import climbs, rungs, wording
 from robotlab.services.ladders.phones import PAUSE, Phone
-from robotlab.store.records import Climb, Delivery, StoredRing, Timer
+from robotlab.store.records import Climb, Delivery, Document, StoredRing, Timer
 from robotlab.store.unit_of_work import UnitOfWork
 
 #: The key, in its metadata, of the question that tests a ladder.
@@ -97,10 +97,11 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
         person=person,
         address=phone.address,
         rung=rung,
-        questions=[question.id for question in questions],
         choices=wording.choices(questions, rung),
         needed_by=len(due),
     )
+    ids = [question.id for question in questions]
+    uow.tx.put(Document(owner=climbs.RING_QUESTIONS, key=ring.id, value=ids))
     if rung == SMS:
         _give_codes(uow, phone, ring)
     uow.tx.put(ring)
@@ -130,7 +131,7 @@ def _with_those_rung_before(uow: UnitOfWork, person: str, rung: str, due: list[_
 def _give_codes(uow: UnitOfWork, phone: Phone, ring: StoredRing) -> None:
     ring.code, phone.misses = phone.take_codes(uow, len(ring.choices)), 0
     earlier = uow.tx.get(StoredRing, phone.latest[SMS]) if SMS in phone.latest else None
-    if earlier and earlier.questions != ring.questions:
+    if earlier and climbs.questions_in(uow, earlier) != climbs.questions_in(uow, ring):
         # Never before now, since a reply that was written earlier may yet be read back.
         texted_at = uow.require(Delivery, earlier.id).created_at
         phone.unsure_until = max(texted_at + _LATEST_REPLY, uow.now)
@@ -155,13 +156,14 @@ def has_waited_enough(delivery: Delivery, ring: Ring) -> bool:
 
 
 def draw(uow: UnitOfWork, ring: StoredRing) -> Ring:
-    page = f"/questions/{ring.questions[0]}" if len(ring.questions) == 1 else ""
+    ids = climbs.questions_in(uow, ring)
+    page = f"/questions/{ids[0]}" if len(ids) == 1 else ""
     public_url = uow.config.http.public_url
     return Ring(
         rung=ring.rung,
         choices=[Button(label, str(key)) for key, label in enumerate(ring.choices, 1)],
         hint=wording.hint(ring),
         url=public_url and f"{public_url}/console{page}",
-        count=len(ring.questions),
+        count=len(ids),
         is_over=ring.needed_by <= 0,
     )

@@ -22,6 +22,7 @@ async def test_pruning_takes_old_rings_and_their_codes_are_still_never_used_agai
         await lab.advance("40d")
         await Pruning(lab.platform.database, 30 * 86_400, {}, lambda *progress: None).run()
         assert (await stored(lab, Climb), await stored(lab, StoredRing)) == ([], [])
+        assert "ring" not in {one.owner for one in await stored(lab, Document)}
         assert not {*old} & {*await paged_and_answered(lab)}
         assert "did not count" in await lab.phone("ana").text(old[0])
 
