@@ -1,7 +1,17 @@
 from .bot.bot import Bot as Bot
 from .bot.pages import Badge as Badge
+from .bot.pages import Cell as Cell
+from .bot.pages import Chart as Chart
+from .bot.pages import CommandForm as CommandForm
+from .bot.pages import Figures as Figures
+from .bot.pages import Heading as Heading
 from .bot.pages import Link as Link
+from .bot.pages import Parts as Parts
+from .bot.pages import Span as Span
 from .bot.pages import Table as Table
+from .bot.pages import Text as Text
+from .bot.pages import Timeline as Timeline
+from .bot.pages import Tone as Tone
 from .bot.pages import Visit as Visit
 from .bot.transactions import Transaction as Transaction
 from .durations import seconds as seconds

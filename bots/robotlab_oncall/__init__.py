@@ -8,12 +8,12 @@ from robotlab_oncall import (
     checks,
     cli,
     heartbeat,
-    pages,
     paging,
     pruning,
 )
 from robotlab_oncall.alerting import intake
 from robotlab_oncall.assistant import setup
+from robotlab_oncall.console import incident_list, on_call, report
 from robotlab_oncall.definition import bot
 from robotlab_oncall.history import (
     IncidentDetails,

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from robotlab import Context, Refused, Transaction, UsageError, format_time, seconds, suggest
-from robotlab_oncall import incidents
+from robotlab_oncall import incidents, rights
 from robotlab_oncall.alerting import alerts, archive, chat_services
 from robotlab_oncall.alerting.payloads import Alert, Report
 from robotlab_oncall.definition import bot, exists, settings
@@ -23,6 +24,9 @@ _LONGEST_NOTE = 3_000
 #: For an incident's alerts in one reply, in characters. One long alert may take the larger room.
 _USUAL_ROOM, _MOST_ROOM = 8_000, 80_000
 _LONGEST_SNOOZE = "1w"
+
+#: A command that returns its mistake replies with it, and a page shows that as a refusal.
+Reply = str | UsageError | Refused
 
 _change = partial(bot.command, idempotent=True)
 _look_up = partial(bot.command, idempotent=True, private=True)
@@ -93,114 +97,134 @@ def _check_oncall(user: str | None, action: str = "who", details: str = "") -> N
 
 
 @_look_up("oncall", check=_check_oncall, agents=False)  # It takes any action, `ack` too.
-async def oncall(ctx: Context, action: str = "who", details: str = "") -> str:
+async def oncall(ctx: Context, action: str = "who", details: str = "") -> Reply:
     """Who is on call, shifts, overrides and incidents. See /oncall help."""
     return await _carry_out(ctx, action.lower(), details)
 
 
 @_look_up("oncall who", complete={"schedule": lambda: settings().schedules})
-async def who(ctx: Context, schedule: str = "", time: str = "") -> str:
+async def who(ctx: Context, schedule: str = "", time: str = "") -> Reply:
     """Who is on call, why, until when, and who is next."""
     return await _carry_out(ctx, "who", schedule, time)
 
 
 @_look_up("oncall shifts")
-async def shifts(ctx: Context, person: str = "") -> str:
-    """The next ten shifts."""
+async def shifts(ctx: Context, person: str = "") -> Reply:
+    """The next ten shifts of a person or a schedule."""
     return await _carry_out(ctx, "shifts", person)
 
 
 @_look_up("oncall calendar", agents=False)  # It ends the earlier address.
-async def calendar(ctx: Context) -> str:
+async def calendar(ctx: Context) -> Reply:
     """Get the address of your calendar."""
     return await _carry_out(ctx, "calendar")
 
 
 @_for_people("oncall override", complete={"schedule": lambda: settings().schedules})
-async def override(ctx: Context, person: str, period: str, *, schedule: str = "") -> str:
+async def override(
+    ctx: Context, person: str, period: str, *, schedule: str = "", zone: str = ""
+) -> Reply:
     """Put someone on call: [schedule] <person> [from TIME] <until TIME | for 2h>."""
-    return await _carry_out(ctx, "override", schedule, person, period)
+    return await _carry_out(ctx, "override", schedule, person, period, zone=zone)
 
 
 @_look_up("oncall overrides")
-async def overrides(ctx: Context) -> str:
+async def overrides(ctx: Context) -> Reply:
     """List the current and coming overrides."""
     return await _carry_out(ctx, "overrides")
 
 
 @_for_people("oncall remove")
-async def remove(ctx: Context, override: str) -> str:
+async def remove(ctx: Context, override: str) -> Reply:
     """Remove an override, by its number."""
     return await _carry_out(ctx, "remove", override)
 
 
 @_change("oncall cover")
-async def cover(ctx: Context, period: str = "") -> str:
+async def cover(
+    ctx: Context, period: str = "", *, schedule: str = "", note: str = "", zone: str = ""
+) -> Reply:
     """Ask others to take your shifts: "next", or a period. Or list requests, or "withdraw 3"."""
-    return await _carry_out(ctx, "cover", period)
+    return await _carry_out(ctx, "cover", schedule, period, note and f": {note}", zone=zone)
 
 
 @_for_people("oncall maintenance", complete={"service": lambda: settings().services})
-async def maintenance(ctx: Context, service: str = "", period: str = "") -> str:
+async def maintenance(
+    ctx: Context, service: str = "", period: str = "", *, reason: str = "", zone: str = ""
+) -> Reply:
     """Hold a service's pages, as in "checkout for 2h: upgrade". Or list windows, or "end 3"."""
-    return await _carry_out(ctx, "maintenance", service, period)
+    return await _carry_out(
+        ctx, "maintenance", service, period, reason and f": {reason}", zone=zone
+    )
 
 
 @_look_up("oncall heartbeats")
-async def heartbeats(ctx: Context) -> str:
+async def heartbeats(ctx: Context) -> Reply:
     """When each job was last heard."""
     return await _carry_out(ctx, "heartbeats")
 
 
 @_look_up("oncall incidents")
-async def list_incidents(ctx: Context) -> str:
+async def list_incidents(ctx: Context) -> Reply:
     """List the open incidents."""
     return await _carry_out(ctx, "incidents")
 
 
 @_look_up("oncall incident")
-async def show_incident(ctx: Context, number: str) -> str:
+async def show_incident(ctx: Context, number: str) -> Reply:
     """Show an incident's timeline. Add "from 1" for its alerts in full."""
     return await _carry_out(ctx, "incident", number)
 
 
 @_for_people("oncall ack")
-async def ack(ctx: Context, number: str) -> str:
+async def ack(ctx: Context, number: str) -> Reply:
     """Take an incident."""
     return await _carry_out(ctx, "ack", number)
 
 
 @_for_people("oncall resolve")
-async def resolve(ctx: Context, number: str) -> str:
+async def resolve(ctx: Context, number: str) -> Reply:
     """Resolve an incident."""
     return await _carry_out(ctx, "resolve", number)
 
 
 @_for_people("oncall escalate")
-async def escalate(ctx: Context, number: str) -> str:
+async def escalate(ctx: Context, number: str) -> Reply:
     """Page an incident's next step now."""
     return await _carry_out(ctx, "escalate", number)
 
 
 @_for_people("oncall snooze")
-async def snooze(ctx: Context, number: str, duration: str = "") -> str:
+async def snooze(ctx: Context, number: str, duration: str = "") -> Reply:
     """Pause an incident's pages, for a time such as 30m."""
     return await _carry_out(ctx, "snooze", number, duration)
 
 
 @_change("oncall test", complete={"service": lambda: settings().services})
-async def raise_sample(ctx: Context, service: str = "") -> str:
+async def raise_sample(ctx: Context, service: str = "") -> Reply:
     """Raise a sample alert, which pages for real."""
     return await _carry_out(ctx, "test", service)
 
 
-async def _carry_out(ctx: Context, action: str, *words: str) -> str:
-    """An action reads its words as one phrase, such as "is on call for primary"."""
+async def _carry_out(ctx: Context, action: str, *words: str, zone: str = "") -> Reply:
+    """An action reads its words as one phrase, such as "is on call for primary".
+
+    One that takes a period reads that in `zone`, if it is given one.
+    """
     work, text = _ACTIONS[action], " ".join(" ".join(words)[:500].split())
     try:
+        if zone:
+            work = partial(work, zone=_zone(zone))
         return await bot.transaction(lambda tx: work(tx, ctx.user, text))
     except (UsageError, Refused) as mistake:
-        return str(mistake)
+        return mistake
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise UsageError(f'{name[:60]!r} is no time zone. Write it like "Europe/Berlin".') from None
 
 
 def _list_incidents(tx: Transaction, user: str | None, text: str) -> str:
@@ -248,21 +272,10 @@ def _act(
     incident = _incident(tx, text)
     if incident.status == "resolved":
         raise Refused(f"Incident {incident.number} is resolved already.")
-    if user is not None and not _may_act(tx, incident, user):
+    if not rights.may_act(tx, user, incident):
         raise Refused(f"Incident {incident.number} is for the people in its policy to act on.")
     change(tx, incident, user)
     return f"Incident {incident.number} is now {incident.status}."
-
-
-def _may_act(tx: Transaction, incident: Incident, user: str) -> bool:
-    """As with its buttons: one that nobody has and nobody is paged for is anyone's to take."""
-    allowed = incidents.responders(tx, incident)
-    return (
-        (incident.status != "paging" and incident.owner is None)
-        or "anyone" in allowed
-        or user in tx.people(allowed)
-        or incidents.was_paged(tx, incident, user)
-    )
 
 
 def _snooze(tx: Transaction, user: str | None, text: str) -> str:
@@ -301,7 +314,7 @@ def _state(tx: Transaction, incident: Incident) -> str:
     return f"{incident.status}{owner}, open for {span(tx.now.timestamp() - incident.opened_at)}"
 
 
-_ACTIONS: dict[str, Callable[[Transaction, str | None, str], str]] = {
+_ACTIONS: dict[str, Callable[..., str]] = {
     "who": chat_schedules.who,
     "shifts": chat_schedules.next_shifts,
     "calendar": chat_schedules.calendar,

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from robotlab import Refused, Transaction, UsageError, format_time
+from robotlab_oncall import summaries
 from robotlab_oncall.assistant import cues, notes
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.scheduling import running
@@ -190,7 +191,7 @@ def moments(tx: Transaction, incident: Incident) -> Iterator[Any]:
 
 def was_paged(tx: Transaction, incident: Incident, person: str) -> bool:
     """As a stand-in too, or by an override that has ended since."""
-    return any(person in moment.to for moment in moments(tx, incident))
+    return any(person == paged for paged, _ in summaries.of(tx, incident).pages)
 
 
 def responders(tx: Transaction, incident: Incident) -> list[str]:
@@ -284,6 +285,7 @@ def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") 
     if incident.group:
         tx.records.delete(incident.group)
     _become(tx, incident, "resolved", why or how)
+    summaries.store(tx, incident)
     _emit(tx, incident, "resolved", by)
     with _whatever_happens(tx, incident, "The assistant was not told that it was resolved."):
         was_taken = bool(incident.taken_by or by)
@@ -293,7 +295,8 @@ def resolve(tx: Transaction, incident: Incident, by: str | None, why: str = "") 
 
 
 def forget(tx: Transaction, number: int) -> None:
-    alerts = [f"alert/{number:09}/{n:09}" for n in range(1, load(tx, number).archived + 1)]
+    summaries.forget(tx, incident := load(tx, number))
+    alerts = [f"alert/{number:09}/{n:09}" for n in range(1, incident.archived + 1)]
     for key in (*alerts, *tx.records.list(f"timeline/{number:09}/"), f"incident/{number:09}"):
         tx.records.delete(key)
     notes.forget(tx, number)

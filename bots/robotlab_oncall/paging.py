@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from robotlab import Cancelled, Context, Transaction, UsageError, format_time, seconds
-from robotlab_oncall import incidents
+from robotlab_oncall import incidents, summaries
 from robotlab_oncall.alerting import maintenance, uptime
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.incidents import Incident
@@ -151,6 +151,8 @@ def _log_late_answer(tx: Transaction, incident: Incident, ending: _Ending) -> st
     """An answer that something later has overtaken."""
     if ending.choice == "Acknowledge" and not incident.acknowledged_at:
         incident.acknowledged_at = incident.resolved_at or tx.now.timestamp()
+        if incident.status == "resolved":
+            summaries.store(tx, incident)
     incidents.log(tx, incident, f"Just before that, {ending.by} had answered: {ending.choice}.")
     return f"{ending.by} chose {ending.choice}, but a later change to the incident stands instead."
 

@@ -1,8 +1,19 @@
-"""Who may change a schedule or silence a service. A `user` of None is a program, which may."""
+"""Who may act on an incident, a schedule or a service. A `user` of None is a program, which may."""
 
 from robotlab import Refused, Transaction, UsageError
+from robotlab_oncall import incidents
 from robotlab_oncall.definition import bot, exists, settings, trusted
 from robotlab_oncall.scheduling import running
+
+
+def may_act(tx: Transaction, user: str | None, incident: incidents.Incident) -> bool:
+    """As with its buttons: one that nobody has and nobody is paged for is anyone's to take."""
+    if user is None or (incident.status not in ("paging", "resolved") and incident.owner is None):
+        return True
+    allowed = incidents.responders(tx, incident)
+    return (
+        "anyone" in allowed or user in tx.people(allowed) or incidents.was_paged(tx, incident, user)
+    )
 
 
 def may_change(tx: Transaction, user: str | None, schedule: str) -> bool:

@@ -241,17 +241,26 @@ class Bot:
         return _registering(lambda handler: self.routes.append((method, path, handler)))
 
     def page(
-        self, name: str, *, title: str, allow: str | Sequence[str] = ANYONE
+        self,
+        name: str,
+        *,
+        title: str,
+        allow: str | Sequence[str] = ANYONE,
+        live: bool = True,
+        linked_by: str | None = None,
     ) -> Callable[[F], F]:
-        """A page in the web console: `function(tx, visit)` returns a list of `Table`.
+        """A page in the web console: `function(tx, visit)` returns its parts, such as a `Table`.
 
         It is called within a transaction that only reads, so it must be quick. Admins may open
-        every page.
+        every page. While a `live` one is open, it is made again after changes. A question whose
+        `metadata` has the key `linked_by` links to the page, with that value as the `item`.
         """
         if not re.fullmatch(r"[a-z0-9-]+", name):
             raise ValueError(f'{name!r} cannot name a page. Use a-z, 0-9 and "-".')
         return _registering(
-            lambda tables: self.pages.append(Page(name, title, _audience(allow), tables))
+            lambda parts: self.pages.append(
+                Page(name, title, _audience(allow), parts, live, linked_by)
+            )
         )
 
     def cli(

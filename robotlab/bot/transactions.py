@@ -174,6 +174,14 @@ class Transaction:
         """Whose answer a run awaits, how each has been tried, and which rung is `next`."""
         return ladders.reaching(self._uow, self._uow.by_id(Run, run).id)
 
+    def asked(self, run: str) -> list[tuple[str, datetime]]:
+        """Each person from whom a run has wanted an answer, and when, once for each question."""
+        return ladders.asked(self._uow, self._uow.by_id(Run, run).id)
+
+    def upcoming(self, run: str, limit: int = 5) -> list[Page]:
+        """As `rehearse`, for what is left of a run's open questions."""
+        return ladders.upcoming(self._uow, self._uow.by_id(Run, run).id, limit)
+
     def rehearse(
         self, steps: Sequence[tuple[Any, Duration | None]], *, repeat: int = 0, at: datetime
     ) -> list[Page]:

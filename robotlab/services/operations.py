@@ -134,7 +134,7 @@ def press(uow: UnitOfWork, actor: Actor, button: str) -> Run:
     return run
 
 
-def start(uow: UnitOfWork, actor: Actor, command: str, arguments: Mapping[str, str]) -> str:
+def start(uow: UnitOfWork, actor: Actor, command: str, arguments: Mapping[str, object]) -> str:
     """Returns the run's id. It has no thread, unless its command has a room."""
     by = _name_of(actor)
     starting.count_command(uow, by)

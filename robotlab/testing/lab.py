@@ -29,6 +29,7 @@ from robotlab.store.changes import Changes
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.testing.chat import MemoryChat
 from robotlab.testing.clock import FakeClock
+from robotlab.testing.pages import OpenPage
 from robotlab.testing.phones import MemoryPhones, Phone
 from robotlab.testing.thread import Thread
 
@@ -192,6 +193,12 @@ class Lab:
             raise RuntimeError("The platform is stopped. Call `await lab.start()` first.")
         [(name, text)] = typed.items()
         return list(await self.chat.host.complete(Sender(by), command.lstrip("/"), name, text))
+
+    async def page(
+        self, by: str, name: str, *, item: str | None = None, after: str | None = None
+    ) -> OpenPage:
+        """Open a bot's console page. Like a browser's with no JavaScript, it then stays as is."""
+        return await OpenPage.open(self, by, name, item, after)
 
     def direct(self, person: str) -> Thread:
         """All that is in a person's direct conversation with the bot."""

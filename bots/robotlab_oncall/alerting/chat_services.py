@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from robotlab import Transaction, UsageError, format_time
 from robotlab_oncall import incidents
@@ -15,7 +16,9 @@ _END = re.compile(r"(?:end|stop|cancel|remove)\b ?#?(.*)", re.IGNORECASE)
 _SERVICES = re.compile(r"((?:[^\s,]+ ?, ?)*[^\s,]+) (.+)")
 
 
-def arrange_maintenance(tx: Transaction, user: str | None, text: str) -> str:
+def arrange_maintenance(
+    tx: Transaction, user: str | None, text: str, zone: ZoneInfo | None = None
+) -> str:
     if text.lower() in ("", "list"):
         lines = [window.line for window in maintenance.windows(tx)]
         return "\n".join(lines) or f"There is no current or coming maintenance. {_USAGE}"
@@ -29,7 +32,7 @@ def arrange_maintenance(tx: Transaction, user: str | None, text: str) -> str:
         services = [
             find("service", one.strip(), settings().services) for one in match[1].split(",")
         ]
-        zone = tx.timezone(user or "", settings().zone_of_service(services[0]))
+        zone = zone or tx.timezone(user or "", settings().zone_of_service(services[0]))
         start, end = tx.read_period(match[2], zone)
     except UsageError as error:
         raise UsageError(f"{error}\n{_USAGE}") from None

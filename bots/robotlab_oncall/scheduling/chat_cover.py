@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 from robotlab import Transaction, UsageError
 from robotlab_oncall import rights
@@ -17,7 +18,9 @@ _NEXT = re.compile(r"(my )?next( shift)?", re.IGNORECASE)
 _DAY, _LONGEST_DAY = timedelta(days=1), timedelta(hours=25)
 
 
-def arrange_cover(tx: Transaction, user: str | None, text: str) -> str:
+def arrange_cover(
+    tx: Transaction, user: str | None, text: str, zone: ZoneInfo | None = None
+) -> str:
     if text.lower() in ("", "list"):
         lines = [f"{one.line} Waiting for {names(one.waiting)}." for one in cover.requests(tx)]
         return "\n".join(lines) or f"Nobody is asking for cover. {_USAGE}"
@@ -25,7 +28,7 @@ def arrange_cover(tx: Transaction, user: str | None, text: str) -> str:
         return "\n".join(
             f"{one.line} I have asked {names(one.waiting)}, and will tell you how it ends.\n"
             f"To withdraw it: /oncall cover withdraw {one.number}"
-            for one in _request(tx, rights.person("me", user), text)
+            for one in _request(tx, rights.person("me", user), text, zone)
         )
     if not re.fullmatch("[0-9]{1,9}", match[2]):
         raise UsageError("Give the request's number. /oncall cover lists them.")
@@ -34,7 +37,7 @@ def arrange_cover(tx: Transaction, user: str | None, text: str) -> str:
     return f"Withdrawn. {cover.withdraw(tx, user, int(match[2]))}"
 
 
-def _request(tx: Transaction, user: str, text: str) -> list[cover.Request]:
+def _request(tx: Transaction, user: str, text: str, zone: ZoneInfo | None) -> list[cover.Request]:
     """One for each schedule in which they have a shift then."""
     text, note = split_note(text)
     text, *named = re.split(r",? ask ", text, maxsplit=1, flags=re.IGNORECASE)
@@ -42,7 +45,7 @@ def _request(tx: Transaction, user: str, text: str) -> list[cover.Request]:
     first, _, rest = text.partition(" ")
     chosen = [name for name in settings().schedules if name.casefold() == first.casefold()]
     period = rest if chosen else text
-    spans = {name: _span(tx, user, name, period) for name in chosen or settings().schedules}
+    spans = {name: _span(tx, user, name, period, zone) for name in chosen or settings().schedules}
     theirs = {name: span for name, span in spans.items() if cover.shifts_of(tx, user, name, *span)}
     if not theirs:
         raise UsageError("You have no shift then. /oncall shifts lists yours.")
@@ -51,13 +54,15 @@ def _request(tx: Transaction, user: str, text: str) -> list[cover.Request]:
     return [cover.request(tx, user, name, *span, note, ask) for name, span in theirs.items()]
 
 
-def _span(tx: Transaction, user: str, schedule: str, period: str) -> tuple[datetime, datetime]:
+def _span(
+    tx: Transaction, user: str, schedule: str, period: str, zone: ZoneInfo | None
+) -> tuple[datetime, datetime]:
     year = tx.now + rota.YEAR
     if _NEXT.fullmatch(period):
         shifts = cover.shifts_of(tx, user, schedule, tx.now, year)
         return next((one for one in shifts if one[0] > tx.now), (year, year))
     try:
-        start, end = tx.read_period(period, settings().zone_of(schedule))
+        start, end = tx.read_period(period, zone or settings().zone_of(schedule))
     except UsageError as error:
         if not (day := _day(tx, user, schedule, period)):
             raise UsageError(f"{error}\n{_USAGE}") from None

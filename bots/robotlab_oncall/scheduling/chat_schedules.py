@@ -2,13 +2,15 @@
 
 import re
 from difflib import get_close_matches
+from zoneinfo import ZoneInfo
 
 from robotlab import Transaction, UsageError, format_time
 from robotlab_oncall import rights
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.scheduling import feeds, overrides, rota
-from robotlab_oncall.wording import span
+from robotlab_oncall.scheduling.schedules import Shift
+from robotlab_oncall.wording import names, span
 
 OVERRIDE_USAGE = "[schedule] <person> [from TIME] <until TIME | for 2h>"
 _WHO_IS_ON_CALL = re.compile(r"(?:is )?(?:on[ -]?call\b ?)?(?:for )?", re.IGNORECASE)
@@ -33,15 +35,27 @@ def who(tx: Transaction, user: str | None, text: str) -> str:
 
 
 def next_shifts(tx: Transaction, user: str | None, text: str) -> str:
+    """A person's, unless only a schedule has that name."""
+    schedules = settings().schedules
+    if (
+        text.lower() not in ("", "me")
+        and not exists(text)
+        and get_close_matches(text.lower(), [one.lower() for one in schedules])
+    ):
+        name = find("schedule", text, schedules)
+        shifts = rota.shifts(tx, name, tx.now, tx.now + rota.YEAR)[:_MOST_SHIFTS]
+        return "\n".join(_shift_line(tx, name, one, names(one.duty.people)) for one in shifts)
     person = rights.person(text or "me", user)
-    lines = []
-    for name, shift in feeds.shifts_of(tx, person, tx.now)[:_MOST_SHIFTS]:
-        zone = settings().zone_of(name)
-        start = "now" if shift.start == tx.now else format_time(shift.start, zone)
-        end = format_time(shift.end, zone)
-        length = span((shift.end - shift.start).total_seconds())
-        lines.append(f"{name}: {start} to {end} ({length}, by {shift.duty.why})")
+    lines = [_shift_line(tx, *one) for one in feeds.shifts_of(tx, person, tx.now)[:_MOST_SHIFTS]]
     return "\n".join(lines) or f"{person} has no shift in the coming year."
+
+
+def _shift_line(tx: Transaction, schedule: str, shift: Shift, who: str = "") -> str:
+    zone = settings().zone_of(schedule)
+    start = "now" if shift.start == tx.now else format_time(shift.start, zone)
+    length = span((shift.end - shift.start).total_seconds())
+    why = shift.duty.why and f", by {shift.duty.why}"
+    return f"{who or schedule}: {start} to {format_time(shift.end, zone)} ({length}{why})"
 
 
 def calendar(tx: Transaction, user: str | None, text: str) -> str:
@@ -49,7 +63,7 @@ def calendar(tx: Transaction, user: str | None, text: str) -> str:
     return "I am sending you your calendar's address directly. Any earlier one no longer works."
 
 
-def add_override(tx: Transaction, user: str | None, text: str) -> str:
+def add_override(tx: Transaction, user: str | None, text: str, zone: ZoneInfo | None = None) -> str:
     schedules, words = settings().schedules, text.split()
     if len(schedules) == 1 and len(words) > 1 and not _begins_with_schedule(*words[:2]):
         words.insert(0, next(iter(schedules)))
@@ -58,7 +72,7 @@ def add_override(tx: Transaction, user: str | None, text: str) -> str:
     name = find("schedule", words[0], schedules)
     rights.check_may_change(tx, user, name)
     person = rights.person(words[1], user)
-    start, end = tx.read_period(" ".join(words[2:]), schedules[name].timezone)
+    start, end = tx.read_period(" ".join(words[2:]), zone or schedules[name].timezone)
     number, line = overrides.add(tx, user, name, person, start, end)
     return f"{line}\nTo undo it: /oncall remove {number}"
 

@@ -15,16 +15,17 @@ from robotlab.bot.completion import Completer, Completions
 from robotlab.bot.triggers.base import Trigger
 from robotlab.calling import call, is_async
 from robotlab.connector import CommandInfo, Form, FormField, Parameter
-from robotlab.errors import UsageError
+from robotlab.errors import Refused, UsageError
 from robotlab.names import suggest
 from robotlab.network.context import Context
 from robotlab.network.network import Network
 from robotlab.people.awaiting import all_awaited
 from robotlab.registry import Workflow
 from robotlab.replay.run_scope import RunScope
-from robotlab.scope import current_scope
+from robotlab.scope import Call, current_scope
 from robotlab.services import people
 from robotlab.services.starting import RunInput
+from robotlab.services.views.progress import DECLINED
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.values import encode
 
@@ -151,7 +152,8 @@ def function_command(
         for name in filter(values.__contains__, arguments.people):
             values[name] = await ctx.person(values[name])
         with nullcontext() if is_async(function) else all_awaited(ctx):
-            return await call(function, ctx, **values)
+            result = await call(function, ctx, **values)
+        return await _decline(result) if isinstance(result, Refused | UsageError) else result
 
     run.__wrapped__ = function  # type: ignore[attr-defined]
     network = Network(name).task(name, run, idempotent=idempotent)
@@ -164,6 +166,17 @@ def function_command(
         agents=agents,
         completions=Completions(name, arguments, complete),
     )
+
+
+async def _decline(why: Exception) -> str:
+    """An error that is returned is a reply and no failure, which a page shows as a refusal."""
+    scope = cast(RunScope, current_scope())
+
+    def note(uow: UnitOfWork) -> None:
+        uow.audit(DECLINED, by=scope.run.requester, run=scope.run.id)
+
+    await scope.transact(DECLINED, note, Call(note))
+    return str(why)
 
 
 def network_command(

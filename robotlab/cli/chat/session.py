@@ -21,6 +21,7 @@ from robotlab.cli.database import check_is_free, open_database
 from robotlab.cli.reloading import Follower
 from robotlab.cli.running import until_signalled, warm_up_models
 from robotlab.config import LOCAL, Config, load_config
+from robotlab.connector import Connector
 from robotlab.errors import StoreError, UsageError
 from robotlab.people.lines import LineReader
 from robotlab.platform import Platform
@@ -64,13 +65,14 @@ class Chat:
         person: str | None,
         bots: Sequence[Bot] | None = None,
         guide: Guide | None = None,
+        phones: Sequence[Connector] = (),
     ) -> None:
         self._read_at = time.time()
         self._config, self._guide = config, guide
         self._has_files = bots is None
         self._screen = Screen()
         self._terminal = TerminalConnector(self._screen)
-        self._platform = Platform(config, bots, connectors=[self._terminal])
+        self._platform = Platform(config, bots, connectors=[self._terminal, *phones])
         self.person = self._identify(person or next(iter(self._directory.people), "you"))
         self._lines = LineReader(sys.stdin)
         self._settling: asyncio.Task[None] | None = None

@@ -1,13 +1,17 @@
 """The demo's configuration. It is all that a robotlab.toml could hold, and nothing more."""
 
 import os
+import secrets
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from robotlab.config import Config, parse_config
 
 DATABASE = "robotlab-demo.db"
+_SIMULATED = {"model": "simulated", "vision": False}
+#: For the sample alerts, by service.
+KEYS = {name: secrets.token_hex(16) for name in ("checkout", "search", "database")}
 
 _TOOLS = "robotlab.cli.demo.incident"
 _PRINT_A_COMMIT = "import sys, hashlib; print(hashlib.sha1(repr(sys.argv).encode()).hexdigest())"
@@ -24,13 +28,15 @@ def model() -> dict[str, Any]:
     return {"model": name, "api_base": api_base, "api_key": api_key}
 
 
-def config(folder: Path) -> Config:
+def config(
+    folder: Path, *, web: bool = False, assistant: Literal["usual", "simulated"] | None = "usual"
+) -> Config:
     python = [sys.executable.replace("{", "{{").replace("}", "}}"), "-I", "-c"]
     service = {
         "resolve": [*python, _PRINT_A_COMMIT, "{service}", "{ref}"],
         "ship": [*python, _PRINT_A_DEPLOY],
     }
-    data = {
+    data: dict[str, Any] = {
         "database": f"sqlite:///{DATABASE}",
         "bots": ["robotlab_deploy", "robotlab_oncall"],
         "people": {"ana": {}, "ben": {}, "chi": {}},
@@ -58,13 +64,27 @@ def config(folder: Path) -> Config:
             },
             "policies": {"default": {"steps": [{"to": "oncall:primary"}, {"to": "chi"}]}},
             "services": {"checkout": {"policy": "default"}},
-            "assistant": {
-                **(model() or {"model": "simulated", "vision": False}),
-                "tools": [f"{_TOOLS}:recent_deploys", f"{_TOOLS}:restart"],
-                "read_only": ["recent_deploys"],
-                "max_tokens": 300,
-                "review_after": "1s",
-            },
         },
     }
+    if assistant:
+        data["oncall"]["assistant"] = {
+            **((assistant == "usual" and model()) or _SIMULATED),
+            "tools": [f"{_TOOLS}:recent_deploys", f"{_TOOLS}:restart"],
+            "read_only": ["recent_deploys"],
+            "max_tokens": 300,
+            "review_after": "1s",
+        }
+    if web:
+        _add_a_team(data)
     return parse_config(data, folder, source="the demo's configuration")
+
+
+def _add_a_team(data: dict[str, Any]) -> None:
+    """The console has more to show with zones, phones, a second schedule and more services."""
+    zones = {"ana": "Europe/Lisbon", "ben": "Europe/Berlin", "chi": "America/New_York"}
+    for number, (name, zone) in enumerate(zones.items()):
+        data["people"][name] = {"timezone": zone, "phone": f"+1 202 555 010{number}"}
+    oncall = data["oncall"]
+    secondary = {"rotation": ["chi", "ben", "ana"], "start": "2024-01-01T00:00", "days": "Mon-Sat"}
+    oncall["schedules"]["secondary"] = oncall["schedules"]["primary"] | secondary
+    oncall["services"] = {name: {"policy": "default", "key": key} for name, key in KEYS.items()}

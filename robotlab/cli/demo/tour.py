@@ -11,7 +11,10 @@ from robotlab.cli.database import open_database
 from robotlab.cli.demo import settings
 from robotlab.cli.demo.incident import SimulatedAssistant
 from robotlab.cli.demo.web import on_a_free_port, serving
+from robotlab.clock import Clock
 from robotlab.config import Config
+from robotlab.connector import Connector
+from robotlab.connector.phones import CALL, SMS
 from robotlab.errors import StoreError
 from robotlab.members.hooks import HookEvent
 from robotlab.questions.kinds import kind_of
@@ -35,11 +38,20 @@ press Ctrl-C now and start the demo again: the question will still be open."""
 
 
 async def demo(folder: Path, person: str | None, *, reset: bool, web: bool = False) -> None:
-    config, model = settings.config(folder), settings.model().get("model", "")
+    model = settings.model().get("model", "")
+    config = settings.config(folder, web=web)
     config = on_a_free_port(config) if web else config
-    chat = Chat(config, person, [*load_bots(config), _release_bot(model)], _what_next)
     if reset:
         await _delete_database(config)
+    if web and not (folder / settings.DATABASE).exists():
+        await _make_history(folder)
+    chat = Chat(
+        config,
+        person,
+        [*load_bots(config), _release_bot(model)],
+        _what_next,
+        phones=_phones() if web else (),
+    )
     greeting = _GREETING.format(
         program=_program(),
         person=chat.person,
@@ -50,6 +62,22 @@ async def demo(folder: Path, person: str | None, *, reset: bool, web: bool = Fal
         global_hooks.on(SimulatedAssistant)
     try:
         await chat.run(greeting, warm_up=bool(model), beside=serving if web else None)
+    finally:
+        global_hooks.off(SimulatedAssistant)
+
+
+def _phones() -> list[Connector]:
+    from robotlab.testing.phones import MemoryPhones
+
+    return [MemoryPhones(Clock(), (SMS, CALL))]
+
+
+async def _make_history(folder: Path) -> None:
+    from robotlab.cli.demo import history
+
+    global_hooks.on(SimulatedAssistant)
+    try:
+        await history.make(folder)
     finally:
         global_hooks.off(SimulatedAssistant)
 
@@ -107,7 +135,7 @@ def _what_next(uow: UnitOfWork, person: str) -> str:
         )
     return (
         f"That was the tour. To see what was recorded, run:  {_program()} runs\n"
-        "To page whoever is on call, and see a robot work the incident, type:  /oncall test\n"
+        "To page whoever is on call, and see a robot help, type:  /oncall test checkout\n"
         "Type /help for more to try, /deploy search prod to go again, or /quit."
     )
 

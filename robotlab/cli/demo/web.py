@@ -36,7 +36,8 @@ async def serving(platform: Platform) -> AsyncIterator[str]:
         )
         yield "\n".join(
             [
-                f"\n\nThe web console. Each link works once, within {sign_in.LINK_MINUTES} "
+                "\n\nA new database begins with sample incidents. Texts and calls are simulated.",
+                f"The web console. Each link works once, within {sign_in.LINK_MINUTES} "
                 "minutes; /robotlab console gives another.",
                 *links,
             ]

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from robotlab.durations import format_duration
 from robotlab.questions.model import QuestionState
+from robotlab.questions.rehearsal import Page, rest_of
 from robotlab.services import question_messages
 from robotlab.services.ladders import rungs
-from robotlab.store.records import Climb, StoredRing
+from robotlab.store.records import Climb, Delivery, StoredRing
 from robotlab.store.unit_of_work import UnitOfWork
 
 
@@ -73,6 +75,23 @@ def reaching(uow: UnitOfWork, run: str) -> list[Reach]:
         for person in question.yet_to_vote
         if question.people[person] in ("asked", "unreachable")
     ]
+
+
+def upcoming(uow: UnitOfWork, run: str, limit: int) -> list[Page]:
+    owed = (one for one in uow.tx.questions_of(run, "open") if not one.optional)
+    pages = (page for one in owed for page in islice(rest_of(one, uow.directory), limit))
+    return sorted(pages, key=lambda page: page.at)[:limit]
+
+
+def asked(uow: UnitOfWork, run: str) -> list[tuple[str, datetime]]:
+    """Once for each question and person. A message that was never sent has asked nobody."""
+    owed = {one.id: one for one in uow.tx.questions_of(run) if not one.optional}
+    first: dict[tuple[str, str], float] = {}
+    for sent in sorted(uow.tx.rows_of_run(Delivery, run), key=lambda one: one.created_at):
+        if sent.status != "dropped" and (question := owed.get(sent.question or "")):
+            for person in filter(question.people.__contains__, sent.people):
+                first.setdefault((question.id, person), sent.created_at)
+    return [(person, datetime.fromtimestamp(at, UTC)) for (_, person), at in first.items()]
 
 
 def reach(uow: UnitOfWork, question: QuestionState, person: str) -> Reach:

@@ -16,6 +16,9 @@ from robotlab.store.unit_of_work import UnitOfWork
 _PAUSE = "(pause) "
 _WAITS = {"sleep": "a pause to end", "signal": "a signal", "thread": "its thread to be read"}
 
+#: In the audit trail of a run whose command has returned a refusal.
+DECLINED = "declined"
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -90,6 +93,10 @@ def replies(uow: UnitOfWork, run: RunInfo) -> list[tuple[float, str]]:
     """What a run with no thread has said, with the times. One with a thread said it there."""
     said = (event for event in uow.tx.rows_of_run(AuditEvent, run.id) if event.action == "said")
     return [(event.at, event.detail) for event in said]
+
+
+def was_declined(uow: UnitOfWork, run: RunInfo) -> bool:
+    return any(event.action == DECLINED for event in uow.tx.rows_of_run(AuditEvent, run.id))
 
 
 def _failure_before(uow: UnitOfWork, sleep: JournalEntry) -> Failure | None:

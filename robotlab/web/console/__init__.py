@@ -3,14 +3,22 @@
 from aiohttp import web
 
 from robotlab.platform import Platform
-from robotlab.web.console import answering, broadcasts, commands, files, people, questions, runs
-from robotlab.web.console.bot_pages import BotPages
+from robotlab.web.console import (
+    answering,
+    bot_pages,
+    broadcasts,
+    commands,
+    files,
+    people,
+    questions,
+    runs,
+)
 from robotlab.web.console.site import Site
 
 
 def routes(platform: Platform) -> list[web.RouteDef]:
     """Everything under /console, for the HTTP server to serve."""
-    bot_pages = BotPages(platform)
+    bot_pages.check_at_each_load(platform)
     site = Site(platform.database, bot_pages.menu)
     return [
         web.get("/console", site.page(questions.waiting)),
@@ -29,6 +37,7 @@ def routes(platform: Platform) -> list[web.RouteDef]:
         web.post("/console/ladder", site.form(people.try_ladder)),
         web.get("/console/ladder", site.page(people.listing)),
         web.get("/console/broadcasts", site.page(broadcasts.listing)),
-        web.get("/console/pages/{name}", site.page(bot_pages.show)),
+        web.get("/console/pages/{id}", site.page(bot_pages.show)),
+        web.post("/console/pages/{id}", site.form(bot_pages.act)),
         *site.routes(),
     ]

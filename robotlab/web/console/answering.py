@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from robotlab import limits
 from robotlab.errors import UsageError
@@ -15,7 +16,7 @@ from robotlab.services import operations
 from robotlab.web.console.form_inputs import entered_in
 from robotlab.web.console.questions import DEFAULT, named, page_of
 from robotlab.web.console.views import (
-    AfterTheCheck,
+    Later,
     Redirect,
     View,
     Viewer,
@@ -28,7 +29,7 @@ from robotlab.workers import answer_checks
 _CORRECT_IT = "Nothing was counted yet. Correct what is marked, and send the form again."
 
 
-def answer(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect | AfterTheCheck:
+def answer(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect | Later:
     """The second of a double click's two requests gets the response that the first would have."""
     question, refusals = named(viewer), []
 
@@ -45,7 +46,7 @@ def answer(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect | AfterTh
             return _refuse(viewer, form, _CORRECT_IT if question.fields else refusal)
         return _go_back(viewer, form)
 
-    return AfterTheCheck(question.id, respond)
+    return Later(partial(answer_checks.until_checked, typed_id=question.id), respond)
 
 
 def _count(viewer: Viewer, question: QuestionState, form: Mapping[str, str]) -> str:

@@ -1,90 +1,161 @@
 """The pages that bots add with `Bot.page`."""
 
+import asyncio
+import hashlib
 import re
-from collections.abc import Callable, Sequence
-from datetime import datetime
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from robotlab.bot import visits
 from robotlab.bot.bot import Bot
-from robotlab.bot.pages import Badge, Cell, Link, Page, Visit
-from robotlab.bot.transactions import Transaction
-from robotlab.errors import ConfigError, Refused, UsageError
+from robotlab.bot.pages import CommandForm, Heading, Link, Page, Visit
+from robotlab.errors import ConfigError, Refused, StoreError, UsageError
+from robotlab.messages import Action
 from robotlab.platform import Platform
-from robotlab.questions.model import ANYONE
+from robotlab.questions.model import QuestionState
+from robotlab.services.policy import OPERATOR
+from robotlab.services.views import runs
 from robotlab.store.database import Database
-from robotlab.web.console.views import NotFound, View, Viewer, address
+from robotlab.web.console.form_inputs import entered_in
+from robotlab.web.console.views import Later, NotFound, Redirect, View, Viewer, address, typed_in
+
+#: Seconds that a press waits for its command, and that the command's reply then stays on the page.
+_PATIENCE, _REPLY_STAYS = 5.0, 60.0
+_SAFE_URL = re.compile(r"https?://|/console/", re.IGNORECASE)
 
 
-class BotPages:
-    def __init__(self, platform: Platform) -> None:
-        self._pages = _checked(platform.bots)
-        platform.reloader.parts.append(self._prepare)
+def check_at_each_load(platform: Platform) -> None:
+    def prepare(new: Database) -> Callable[[], None]:
+        _check(new.registry.all(Bot))
+        return lambda: None
 
-    def _prepare(self, new: Database) -> Callable[[], None]:
-        return partial(setattr, self, "_pages", _checked(new.registry.all(Bot)))
-
-    def menu(self, viewer: Viewer) -> dict[str, str]:
-        """The addresses and titles of those that the viewer may open."""
-        pages = [page for _, page in self._pages.values() if _may_open(viewer, page)]
-        return {_path(page.name): page.title for page in pages}
-
-    def show(self, viewer: Viewer) -> View:
-        if _path(viewer.params["name"]) not in self.menu(viewer):
-            raise NotFound
-        bot, page = self._pages[viewer.params["name"]]
-        item, after = viewer.params.get("item") or None, viewer.params.get("after") or None
-        visit, path = Visit(viewer.name, viewer.is_admin, item, after), _path(page.name)
-        try:
-            tables = page.tables(Transaction(viewer.uow, bot.name), visit)
-        except (Refused, UsageError) as error:
-            status = 403 if isinstance(error, Refused) else 404
-            return View("message.html", page.title, path, {"text": str(error)}, status=status)
-        drawn = [
-            {
-                "table": table,
-                "rows": [[_cell(viewer, cell) for cell in row] for row in table.rows],
-                "next": table.more and address(path, item=item, after=table.more),
-            }
-            for table in tables
-        ]
-        first = after and address(path, item=item)
-        return View("bot_page.html", page.title, path, {"tables": drawn, "first": first})
+    _check(platform.bots)
+    platform.reloader.parts.append(prepare)
 
 
-def _checked(bots: Sequence[Bot]) -> dict[str, tuple[Bot, Page]]:
-    pages: dict[str, tuple[Bot, Page]] = {}
+def menu(viewer: Viewer) -> dict[str, str]:
+    """The addresses and titles of those that the viewer may open."""
+    pages = visits.pages_of(viewer.uow, viewer.name)
+    return {_path(name): page.title for name, (_, page) in pages.items()}
+
+
+def page_about(viewer: Viewer, question: QuestionState) -> tuple[str, str] | None:
+    for _, page in visits.pages_of(viewer.uow, viewer.name).values() if question.metadata else ():
+        if page.linked_by in question.metadata:
+            return address(_path(page.name), item=question.metadata[page.linked_by]), page.title
+    return None
+
+
+def show(viewer: Viewer) -> View:
+    view = _view(viewer)
+    run = viewer.visible_run(viewer.params["did"]) if viewer.params.get("did") else None
+    if view.status != 200 or run is None or run.requester != viewer.name:
+        return view
+    if viewer.uow.now - (run.finished_at or viewer.uow.now) > _REPLY_STAYS:
+        return view
+    state, text = visits.outcome(viewer.uow, run)
+    tone = {"open": "busy", "done": "good", "refused": "bad"}[state]
+    values = {**view.values, "running": run.is_open and run.id}
+    return replace(view, notice=text, tone=tone, values=values, is_live=view.is_live or run.is_open)
+
+
+def act(viewer: Viewer, sent: Mapping[str, str]) -> View | Later:
+    uow, (bot, page) = viewer.uow, _named(viewer)
+
+    def start() -> str:
+        offer = visits.Opened.of(uow, bot, page, _visit(viewer)).offer(sent.get("action", ""))
+        return offer.start(uow, viewer.name, entered_in(sent, offer.form.fields))
+
+    try:
+        run = viewer.once(sent, start)
+    except (Refused, UsageError) as refusal:
+        if isinstance(refusal, Refused):
+            uow.audit("refused", f"on the page {page.name}: {refusal}", by=viewer.name)
+        return _view(viewer, sent, str(refusal).partition(" Usage: ")[0])
+    return Later(partial(_until_it_stops, run=run), partial(_after, run=run, sent=sent))
+
+
+async def _until_it_stops(database: Database, run: str) -> None:
+    """Another process may have the run, so this looks at the store again and again."""
+    with suppress(TimeoutError, StoreError):
+        async with asyncio.timeout(_PATIENCE):
+            while await database.read(
+                lambda uow: runs.find(uow, OPERATOR, run).status == "running"
+            ):
+                await asyncio.sleep(0.02)
+
+
+def _after(viewer: Viewer, run: str, sent: Mapping[str, str]) -> View | Redirect:
+    state, text = visits.outcome(viewer.uow, runs.find(viewer.uow, OPERATOR, run))
+    if state == "refused":
+        return _view(viewer, sent, text)
+    visit = _visit(viewer)
+    return Redirect(address(viewer.path, item=visit.item, after=visit.after, did=run))
+
+
+def _view(viewer: Viewer, sent: Mapping[str, str] | None = None, refusal: str = "") -> View:
+    (bot, page), visit = _named(viewer), _visit(viewer)
+    path = _path(page.name)
+    try:
+        opened = visits.Opened.of(viewer.uow, bot, page, visit)
+    except (Refused, UsageError) as error:
+        status = 403 if isinstance(error, Refused) else 404
+        return View("message.html", page.title, path, {"text": str(error)}, status=status)
+    # A refused form comes back as it was sent. If it has gone, its text is shown on its own.
+    refused = {
+        offer.key: offer.filled_in(viewer.uow, entered_in(sent, offer.form.fields))
+        for offer in opened.offers.values()
+        if sent and offer.key == sent.get("action") and offer.form.fields
+    }
+    heading = next((part for part in opened.parts if isinstance(part, Heading)), None)
+    values = {
+        "opened": opened,
+        "has_heading": bool(heading),
+        "here": partial(address, path, item=visit.item),
+        "after": visit.after,
+        "target": partial(_target, viewer),
+        "id_of": partial(_id_of, opened, Counter()),
+        "refused": refused,
+        "unsent": [] if refused else typed_in(sent or {}).values(),
+        "running": None,
+    }
+    title, status = heading.title if heading else page.title, 422 if refusal else 200
+    # An update would take away what a refusal has marked.
+    is_live = page.is_live and not refused
+    return View("bot_page.html", title, path, values, refusal, status, is_live=is_live)
+
+
+def _named(viewer: Viewer) -> tuple[Bot, Page]:
+    if found := visits.pages_of(viewer.uow, viewer.name).get(viewer.params["id"]):
+        return found
+    raise NotFound
+
+
+def _visit(viewer: Viewer) -> Visit:
+    item, after = viewer.params.get("item") or None, viewer.params.get("after") or None
+    return Visit(viewer.name, viewer.is_admin, item, after)
+
+
+def _check(bots: Sequence[Bot]) -> None:
+    taken = set()
     for bot in bots:
         for page in bot.pages:
             about = f"The page {page.name!r} of the bot {bot.name}"
-            if page.name in pages:
+            if page.name in taken:
                 raise ConfigError(f"{about} has a name that is taken. Rename it.")
             try:
                 bot.check_audience(page.allow)
             except UsageError as error:
                 raise ConfigError(f"{about}: {error}") from None
-            pages[page.name] = bot, page
-    return pages
-
-
-def _may_open(viewer: Viewer, page: Page) -> bool:
-    if viewer.is_admin or ANYONE in page.allow:
-        return True
-    return viewer.name in viewer.uow.directory.resolve(page.allow, viewer.uow.now)
+            taken.add(page.name)
 
 
 def _path(name: str) -> str:
     return f"/console/pages/{name}"
-
-
-def _cell(viewer: Viewer, cell: Cell) -> dict[str, Any]:
-    if isinstance(cell, datetime):
-        return {"at": cell.timestamp()}
-    if isinstance(cell, Badge):
-        return {"text": cell.text, "tone": cell.tone}
-    if isinstance(cell, Link):
-        return {"text": cell.text, "href": _target(viewer, cell)}
-    return {"text": "" if cell is None else cell}
 
 
 def _target(viewer: Viewer, link: Link) -> str | None:
@@ -93,4 +164,17 @@ def _target(viewer: Viewer, link: Link) -> str | None:
         return address(_path(link.page), item=link.item)
     if link.run is not None:
         return f"/console/runs/{link.run}" if viewer.visible_run(link.run) else None
-    return link.url if re.match(r"https?://", link.url or "", re.IGNORECASE) else None
+    return link.url if _SAFE_URL.match(link.url or "") else None
+
+
+def _id_of(opened: visits.Opened, given: Counter[str], title: str, row: Any = None) -> str:
+    """A row is known by where it leads, so an update never changes the link under the focus."""
+    names: list[object] = [title, row is None]
+    for piece in visits.pieces(row):
+        if isinstance(piece, Link):
+            names.append(replace(piece, text=""))
+        elif isinstance(piece, Action | CommandForm) and (offer := opened.offer_for(piece)):
+            names.append(offer.key)
+    name = hashlib.sha256(ascii(names).encode()).hexdigest()[:12]
+    given[name] += 1
+    return f"p{name}-{given[name]}"

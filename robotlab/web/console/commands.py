@@ -6,6 +6,7 @@ from dataclasses import replace
 from robotlab import limits
 from robotlab.bot.triggers.commands import SlashCommand
 from robotlab.bot.triggers.schedules import Schedule
+from robotlab.bot.visits import CORRECT_IT
 from robotlab.connector import Form
 from robotlab.errors import Refused, UsageError
 from robotlab.services import operations
@@ -14,7 +15,6 @@ from robotlab.web.console.form_inputs import entered_in
 from robotlab.web.console.views import NotFound, Redirect, View, Viewer
 
 _COMMANDS = "/console/commands"
-_CORRECT_IT = "Nothing was started. Correct what is marked, and send the form again."
 
 
 def listing(viewer: Viewer) -> View:
@@ -54,7 +54,7 @@ def start(viewer: Viewer, sent: Mapping[str, str]) -> View | Redirect:
         if isinstance(refusal, Refused):
             uow.audit("refused", f"{command.name}: {refusal}", by=viewer.name)
         form = command.form(uow, given)
-        notice = _CORRECT_IT if form.errors else str(refusal).partition(" Usage: ")[0]
+        notice = CORRECT_IT if form.errors else str(refusal).partition(" Usage: ")[0]
         return replace(_page(viewer, command, form), notice=notice, status=422)
     return Redirect(f"/console/runs/{run_id}")
 

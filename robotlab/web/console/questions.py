@@ -17,6 +17,7 @@ from robotlab.services.views import ladders, questions
 from robotlab.services.views.runs import RunInfo
 from robotlab.text import clip
 from robotlab.web.console import broadcasts, paging
+from robotlab.web.console.bot_pages import page_about
 from robotlab.web.console.views import NotFound, View, Viewer
 
 #: The value of the button that takes a question's default.
@@ -34,6 +35,8 @@ class Shown:
     barred: str
     #: With this viewer's values, if it is a form that they can fill in.
     form: Form | None
+    #: The address and title of a bot's page that is about it.
+    page: tuple[str, str] | None
 
     @property
     def tries(self) -> str:
@@ -66,7 +69,7 @@ def shown(viewer: Viewer, question: QuestionState) -> Shown:
     if form:  # Its errors stand beside its fields.
         card = replace(card, status=status_line(replace(question, reason="")))
     run = viewer.visible_run(question.run) if question.run else None
-    return Shown(question, card, run, barred, form)
+    return Shown(question, card, run, barred, form, page_about(viewer, question))
 
 
 def waiting(viewer: Viewer) -> View:

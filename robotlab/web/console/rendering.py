@@ -14,7 +14,7 @@ from robotlab.durations import format_duration
 from robotlab.files import File, label
 from robotlab.questions.kinds import kind_of
 from robotlab.times.marks import localize
-from robotlab.web.console import graph
+from robotlab.web.console import charts, graph
 from robotlab.web.console.form_inputs import has_menu, input_of
 from robotlab.web.console.views import address, field_of
 
@@ -111,6 +111,7 @@ _environment.filters |= {
     "tone": _tone,
     "duration": format_duration,
     "file_label": label,
+    "kind": lambda value: type(value).__name__,
 }
 _environment.globals |= {
     "address": address,
@@ -118,6 +119,7 @@ _environment.globals |= {
     "has_menu": has_menu,
     "input_of": input_of,
     "kind_of": kind_of,
+    "charts": charts,
     "box_height": graph.HEIGHT,
     "static": {name: f"/console/static/{name}?{digest(data)}" for name, data in _STATIC.items()},
 }

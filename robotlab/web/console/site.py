@@ -23,11 +23,10 @@ from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.times.marks import unmarked
 from robotlab.web.console import rendering
 from robotlab.web.console.cookies import SessionCookie, form_token, is_our_form
-from robotlab.web.console.views import AfterTheCheck, NotFound, Redirect, View, Viewer, typed_in
-from robotlab.workers import answer_checks
+from robotlab.web.console.views import Later, NotFound, Redirect, View, Viewer, typed_in
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
-_Outcome = View | Redirect | AfterTheCheck | File
+_Outcome = View | Redirect | Later | File
 #: A request with this header is held until the page's digest is another, or else gets a 204.
 VERSION = "RobotLab-Version"
 #: Seconds that it is held at most, which is less than proxies allow.
@@ -142,8 +141,8 @@ class Site:
             return outcome, self._surroundings(viewer) if isinstance(outcome, View) else {}
 
         view, surroundings = await transact(within)
-        if isinstance(view, AfterTheCheck):
-            await answer_checks.until_checked(self._database, view.question)
+        if isinstance(view, Later):
+            await view.wait(self._database)
             return await self._respond(request, view.then, self._database.read)
         if isinstance(view, File):
             return rendering.attachment(view)

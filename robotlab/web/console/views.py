@@ -1,7 +1,7 @@
 """What a page's function is given, and what it returns. It runs within one transaction."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from robotlab.services import policy, starting
 from robotlab.services.policy import Actor
 from robotlab.services.views import questions, runs
 from robotlab.services.views.runs import RunInfo
+from robotlab.store.database import Database
 from robotlab.store.unit_of_work import UnitOfWork
 
 #: How the name of an input begins whose value must be neither stored nor shown.
@@ -46,10 +47,10 @@ class Redirect:
 
 
 @dataclass(frozen=True)
-class AfterTheCheck:
-    """The response has to wait to hear whether the answer to a question stands."""
+class Later:
+    """The response has to wait, as to hear whether the answer to a question stands."""
 
-    question: str
+    wait: Callable[[Database], Awaitable[None]]
     then: Callable[["Viewer"], View | Redirect]
 
 

@@ -1,15 +1,30 @@
-import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
+from pydantic import SecretStr
 
 import robotlab_oncall
-from robotlab import Badge, Bot, ConfigError, Link, Refused, Table
-from tests.manual import Page
+from robotlab import (
+    Action,
+    Badge,
+    Bot,
+    Chart,
+    CommandForm,
+    ConfigError,
+    Context,
+    Heading,
+    Link,
+    Refused,
+    Span,
+    Table,
+    Timeline,
+)
+from robotlab_oncall.console import incident, incident_list
 from tests.oncall.desk import alert, serving, table
 from tests.web.console.office import make_bot, open_office
 
 MARKUP = "<img src=x onerror=alert(1)>"
+SHELF = "/console/pages/shelf"
 ONCALL = {"oncall": table(), "rooms": {"ops": "local:ops", "fallback": "local:fallback"}}
 
 
@@ -68,17 +83,93 @@ async def test_a_mistake_in_a_page_stops_the_start(second, problem):
             pass
 
 
-async def test_the_manuals_page_works():
-    names = await Page("docs/guides/extending-bots.md").run()
-    async with open_office(names["bot"]) as office:
-        await names["bot"].transaction(
-            lambda tx: [tx.records.put(f"lock/db{n:02}", {"by": "ana"}) for n in range(60)]
-        )
+def shelf():
+    bot, taken = Bot("shelf"), []
+
+    @bot.command(allow="group:release")
+    async def take(ctx: Context, item: str, count: int = 1, pin: SecretStr | None = None):
+        if count > 5:
+            return Refused("There are only 5.")
+        if item == "slow":
+            await ctx.sleep("1h")
+        taken.append((ctx.user, item, count))
+        return f"Took {count} {item}."
+
+    @bot.page("shelf", title="Shelf")
+    def page(tx, visit):
+        item = tx.records.get("item", "pears")
+        form = CommandForm(Action("Take", "take", item=item), ["count", "pin"])
+        return [Heading(item, actions=[form])]
+
+    return bot, taken
+
+
+async def send(visitor, page, **more):
+    [key] = page.find(r'name="action" value="(\w+)"')
+    return await visitor.post(SHELF, action=key, once=page.once, **more)
+
+
+async def test_a_form_runs_its_command_once_as_its_sender_and_shows_the_reply():
+    bot, taken = shelf()
+    async with open_office(bot) as office:
+        ana, dee = await office.visitor("ana"), await office.visitor("dee")
+        page = await ana.get(SHELF)
+        typed = {"text.count": "2", "text.item": "gold"}
+        first, second = [await send(ana, page, **typed) for _ in "12"]
+        there = first.headers["Location"]
+        assert there == second.headers["Location"]
+        assert "Took 2 pears." in (await ana.get(there)).text
+
+        theirs = await dee.get(there)
+        assert "Took" not in theirs.text and "Take" not in theirs.text
+        assert (await send(dee, page)).status == 422
+        assert (await ana.post(SHELF, csrf="wrong")).status == 400
+        await office.lab.advance("2m")
+        assert "Took" not in (await ana.get(there)).text
+    assert taken == [("ana", "pears", 2)]
+
+
+async def test_a_refusal_or_a_changed_page_does_nothing_and_keeps_all_but_secrets():
+    bot, taken = shelf()
+    async with open_office(bot) as office:
         ana = await office.visitor("ana")
-        first = await ana.get("/console/pages/locks")
-        second = await ana.get(first.next)
-    assert first.find(r"db\d\d<") + second.find(r"db\d\d<") == [f"db{n:02}<" for n in range(60)]
-    assert second.next is None
+        page = await ana.get(SHELF)
+        for count, why in [("many", "whole number"), ("6", "There are only 5.")]:
+            refused = await send(ana, page, **{"text.count": count, "secret.pin": "hunter2"})
+            assert refused.status == 422 and why in refused.text
+            assert f'value="{count}"' in refused.source and "hunter2" not in refused.source
+        assert [run.status for run in await office.lab.platform.runs()] == ["done"]
+
+        await bot.transaction(lambda tx: tx.records.put("item", "slow"))
+        stale = await send(ana, page, **{"text.count": "3"})
+        assert "the page had changed" in stale.text and "What you wrote 3" in stale.text
+        waits = await ana.get((await send(ana, stale)).headers["Location"])
+        assert "has started. Follow its run" in waits.text
+    assert taken == []
+
+
+async def test_charts_and_timelines_are_drawn_to_scale_in_the_readers_zone():
+    bot = Bot("b")
+
+    @bot.page("shelf", title="Shelf")
+    def page(tx, visit):
+        # For ben, midnight to midnight, over the night on which his clocks go forward.
+        start, end = datetime(2027, 3, 25, 23, tzinfo=UTC), datetime(2027, 3, 29, 22, tzinfo=UTC)
+        lanes = {MARKUP: [Span(start, end, MARKUP, note=MARKUP)]}
+        return [
+            Timeline("", lanes, start=date(2027, 3, 22), weeks=2),
+            [Chart("", [(MARKUP, 8), ("b", 2, MARKUP), ("c", 0)]), Chart("", [("none", 0)])],
+        ]
+
+    async with open_office(bot) as office:
+        page = await (await office.visitor("ben")).get(SHELF)
+    assert page.find(r'<foreignObject (x="\S+" width="\S+")') == [
+        'x="57.1%" width="42.9%"',
+        'x="0%" width="14.3%"',
+    ]
+    assert "Fri 26 Mar 00:00 Tue 30 Mar 00:00" in page.text
+    assert page.find(r'<rect width="(\S+)%"') == ["100.0", "25.0", "0", "0"]
+    assert "<img src=x" not in page.source and "style=" not in page.source
 
 
 async def test_incidents_are_seen_by_their_responders_and_answered_in_place():
@@ -95,6 +186,7 @@ async def test_incidents_are_seen_by_their_responders_and_answered_in_place():
             assert (await visitor.get(f"/console/pages/incidents?item={item}")).status == 404
 
         paged = await office.visitor(question.asked[0])
+        assert "/console/pages/incidents?item=1" in (await paged.get("/console")).source
         await paged.post(f"/console/questions/{question.id}", value="choice-0")
         assert "Open Status" in (text := (await visitor.get("/console/pages/incidents")).text)
         assert "acknowledged 1: Tangerine" in text
@@ -103,7 +195,7 @@ async def test_incidents_are_seen_by_their_responders_and_answered_in_place():
 
 
 async def test_an_incidents_page_has_each_alert_whole(monkeypatch):
-    monkeypatch.setattr(robotlab_oncall.pages, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(incident, "PAGE_SIZE", 2)
     about = {"annotations": {"message": "x" * 3000 + MARKUP}, "panelURL": "https://g.example/d"}
     async with (
         open_office(robotlab_oncall.bot, config=ONCALL) as office,
@@ -112,14 +204,14 @@ async def test_an_incidents_page_has_each_alert_whole(monkeypatch):
         await desk.send(alert("web1"), alert("web2"), alert("web3") | about)
         root = await office.visitor("root")
         first = await root.get("/console/pages/incidents?item=1")
-        later = await root.get(first.find(r'rel="next" href="([^"]+)"')[-1].replace("&amp;", "&"))
+        later = await root.get(first.find(r'rel="next" href="([^"]+)"')[0])
     assert "labels.instance web2" in first.text
     assert "x" * 3000 + MARKUP in later.text and "<img src=x" not in later.source
     assert '<a href="https://g.example/d">' in later.source
 
 
 async def test_incidents_are_paged(monkeypatch):
-    monkeypatch.setattr(robotlab_oncall.pages, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(incident_list, "PAGE_SIZE", 2)
     async with open_office(robotlab_oncall.bot, config=ONCALL) as office:
         for _ in range(6):
             await office.lab.command("dee", "/page checkout Slow")
@@ -130,14 +222,3 @@ async def test_incidents_are_paged(monkeypatch):
         later = [await root.get(path) for path in first.find(r'rel="next" href="([^"]+)"')]
     numbers = [page.find(r">(\d): Slow") for page in (first, *later)]
     assert numbers == [["6", "4", "5", "3"], ["2"], ["1"]]
-
-
-async def test_who_is_on_call_now_and_next_follows_an_override():
-    async with open_office(robotlab_oncall.bot, config=ONCALL) as office:
-        await office.lab.advance("1d")
-        dee = await office.visitor("dee")
-        text = (await dee.get("/console/pages/on-call")).text
-        assert "primary ana rotation Mon 11 Jan 08:00 ben" in text
-        await office.lab.command("ana", "/oncall override chi for 2h")
-        text = (await dee.get("/console/pages/on-call")).text
-        assert re.search(r"primary chi override Tue 05 Jan \d\d:00 ana", text)

@@ -8,8 +8,10 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
+import robotlab_oncall
 from robotlab import Refused
 from tests.web.console.office import open_office
+from tests.web.console.test_bot_pages import ONCALL
 
 # Starting a browser takes longer than any test, so they share one, and so one event loop.
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -41,9 +43,12 @@ async def sign_in(office, page, person):
 
 
 @asynccontextmanager
-async def signed_in(browser, person, **options):
+async def signed_in(browser, person, *bots, config=None, **options):
     """Fails on a script's error, a dialog, a breach of the policy, or a request elsewhere."""
-    async with open_office() as office, await browser.new_context(**options) as context:
+    async with (
+        open_office(*bots, config=config) as office,
+        await browser.new_context(**options) as context,
+    ):
         page, trouble = await context.new_page(), []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: trouble.append(dialog))
@@ -208,3 +213,22 @@ async def test_drafts_outlive_another_answer_their_question_and_the_session(brow
         await page.get_by_role("button", name="Sign out").press("Enter")
         await expect(page.get_by_text("You are not signed in")).to_be_visible()
         assert await page.evaluate("localStorage.length") == 0
+
+
+async def test_an_incident_is_taken_from_a_phones_first_screen_by_keyboard(browser):
+    bot = robotlab_oncall.bot
+    async with signed_in(browser, "ben", bot, config=ONCALL, **PHONE) as (office, page):
+        await office.lab.command("dee", "/page checkout " + "Payments are slow. " * 10)
+        await page.goto(f"{office.url}/console/pages/incidents")
+        await page.get_by_role("link", name="1: Payments").focus()
+        await office.lab.command("dee", "/page checkout Another")
+        await expect(page.get_by_role("link", name="2: Another")).to_be_visible()
+        await page.keyboard.press("Enter")
+
+        await expect(page.locator("h1")).to_contain_text("Incident 1")
+        await expect(page.get_by_role("button", name="Snooze 1h")).to_be_in_viewport(ratio=1)
+        await page.get_by_role("button", name="Acknowledge").press("Enter")
+        await expect(page.get_by_role("alert")).to_have_text("Incident 1 is now acknowledged.")
+        for name in ("on-call", "report"):
+            await page.goto(f"{office.url}/console/pages/{name}")
+            assert await page.evaluate("document.documentElement.scrollWidth") == 390

@@ -47,5 +47,9 @@ async def test_the_demo_serves_the_console_even_with_no_input(project, sign_in):
     link, url = (await demo.wait_for(r"ben  ((http://127\.0\.0\.1:\d+)/\S+)")).groups()
     await demo.wait_for("The input has ended")
     ben = await sign_in(url, link)
-    assert "Nothing is waiting for you." in (await ben.get("/console")).text
+    assert "Incidents 15 1 still open" in (await ben.get("/console/pages/report")).text
+    incident = (await ben.get("/console/pages/incidents?item=15")).text
+    assert all(words in incident for words in ("(sample)", "Acknowledge", "the assistant found"))
+    on_call = (await ben.get("/console/pages/on-call")).text
+    assert all(words in on_call for words in ("Cover wanted", "Overrides", "Maintenance"))
     assert await demo.end(signal.SIGINT) == 0

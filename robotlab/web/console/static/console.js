@@ -17,6 +17,8 @@ function isInUse(node) {
   if (node.contains(document.activeElement)) return true;
   const fields = node.querySelectorAll("textarea, [data-draft]");
   if ([...fields].some((field) => field.value)) return true;
+  const inputs = node.querySelectorAll("details[open] input");
+  if ([...inputs].some((input) => input.value !== input.defaultValue)) return true;
   if (!node.matches(".question") || document.hidden) return false;
   if (matchMedia("(any-pointer: coarse)").matches) {
     // Nothing tells where a finger is about to land.

@@ -1,0 +1,1 @@
+"""The bot's pages in the web console. Their buttons run the commands of chat.py."""
