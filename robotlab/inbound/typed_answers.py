@@ -173,9 +173,9 @@ class TypedAnswer:
             return None
         text, owed = self._message.text, self._owed or self._mine
         possible = [q for q in owed if self._answers(q, text) or self._is_attempt(q, text)]
-        meant = [q for q in self._live if q in possible or self._answers(q, text)]
-        named = [q for q in meant if _is_named(q, text)]
-        if named:  # "approve" is a yes, but takes no page, even if its writer may not approve.
+        gates = [q for q in self._shown if kind_of(q).is_gate and self._answers(q, text)]
+        named = [q for q in (*gates, *possible) if _is_named(q, text)]
+        if named:  # "approve" is a yes, but takes no page, even if it is too late or not theirs.
             possible = [q for q in possible if q in named or q.priority != "page"] or named[-1:]
         elif robot and not any(
             q.created_at >= since and (kind_of(q).takes_any_text or q.requester == self._by)

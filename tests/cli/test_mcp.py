@@ -255,7 +255,8 @@ async def test_a_token_that_is_not_an_agents_starts_nothing(lab):
     assert await lab.platform.questions() == []
 
 
-async def test_a_wrong_token_or_address_and_a_server_that_is_down_are_named(lab):
+async def test_a_wrong_token_or_address_and_a_server_that_is_down_are_named(lab, monkeypatch):
+    monkeypatch.setattr("robotlab.cli.mcp.api.backoff", lambda *_, **__: 0)
     async with Site(lab.platform).listening() as url:
         async with connected(url, "wrong") as client:
             with pytest.raises(MCPError, match="does not accept the token in ROBOTLAB_TOKEN"):

@@ -228,11 +228,17 @@ async def test_an_answer_to_the_page_approves_nothing_nor_the_reverse():
         assert not restarted and await desk.status() == "acknowledged"
 
 
-async def test_approve_takes_no_page_from_someone_who_may_not_approve():
-    async with assisted(ScriptedModel(*FOUND, RESTART), approvers=["eve"]) as desk:
+async def test_approve_takes_no_page_from_someone_who_may_not_approve_or_is_too_late():
+    async with assisted(ScriptedModel(*FOUND, RESTART, "Done."), approvers=["eve"]) as desk:
         await desk.send()
         await desk.ops.say("ana", "approve")
         assert "not for you" in desk.ops.last and await desk.status() == "paging"
+        await desk.ops.click("eve", "Approve")
+        await desk.lab.advance("5s")
+        await desk.ops.say("ana", "approve")
+        assert await desk.status() == "paging"
+        await desk.ops.say("ana", "ack")
+        assert await desk.status() == "acknowledged"
 
 
 async def test_it_keeps_to_its_budgets_for_an_incident_and_in_a_storm():

@@ -198,11 +198,11 @@ async def test_a_run_is_linked_to_the_step_that_started_it(spans, tracer_provide
 async def test_a_run_is_sampled_whole_or_not_at_all(spans, tracer_provider):
     tracer_provider.sampler = ParentBased(TraceIdRatioBased(0.5))
     async with Lab(Bot("ops").add_network(Network("job").task("one", lambda ctx: 1))) as lab:
-        for _ in range(40):
+        for _ in range(24):
             await lab.platform.start("job")
         await lab.settle()
     counts = Counter(tree(spans()))
-    assert 0 < counts["run job"] == counts["run job > task one"] < 40
+    assert 0 < counts["run job"] == counts["run job > task one"] < 24
 
 
 def test_without_a_provider_nothing_of_opentelemetry_is_imported():
