@@ -217,7 +217,8 @@ async def _carry_out(ctx: Context, action: str, *words: str, zone: str = "") -> 
             work = partial(work, zone=_zone(zone))
         return await bot.transaction(lambda tx: work(tx, ctx.user, text))
     except (UsageError, Refused) as mistake:
-        return mistake
+        # The console's forms give a zone, and have no use for how the command is typed.
+        return Refused(str(mistake).partition("\nWrite: ")[0]) if zone else mistake
 
 
 def _zone(name: str) -> ZoneInfo:

@@ -108,7 +108,7 @@ async def test_an_override_is_typed_in_the_readers_zone_and_marked_beside_the_ga
             ("04 09:00", "you", "busy", ""),
             ("05 14:00", "chi", "warning", "override"),
             ("05 22:00", "you", "busy", ""),
-            ("08 23:00", "nobody", "bad", "gap"),
+            ("08 23:00", "gap", "bad", "nobody"),
         ]
         assert (await desk.lab.page("eve", "on-call")).buttons == []
         await (await desk.lab.page("ben", "on-call")).press("Remove")

@@ -123,7 +123,11 @@ def _paging(tx: Transaction, incident: Incident) -> list[Table]:
         for step in tx.upcoming(run) if incident.status == "paging" else ():
             what = f"Pages {names(step.people)}" if step.people else "Nobody is left to page"
             coming.append((step.at.timestamp(), what))
-    if incident.until and (then := _after_the_pause(incident)):
+    if (
+        incident.until
+        and incident.until > tx.now.timestamp()
+        and (then := _after_the_pause(incident))
+    ):
         coming.append((incident.until, then))
     rows = [(time(at), what) for at, what in sorted(coming)]
     waits = (

@@ -87,7 +87,7 @@ def _now(tx: Transaction, name: str) -> tuple[Cell, Cell, Cell]:
     who: Cell = names(duty.people)
     if not duty.people:
         gap = _gap(running.schedule(tx.records, name), Shift(tx.now, tx.now, duty))
-        who = Badge(gap.text, gap.tone)
+        who = Badge("nobody" if gap.text == "gap" else gap.text, gap.tone)
     then: Cell = None
     if change:
         then = ["until ", change.start, f", then {names(change.duty.people)}"]
@@ -125,7 +125,7 @@ def _gap(schedule: Schedule, shift: Shift) -> Span:
     if schedule.ical and not (schedule.calendar and schedule.calendar.covers(shift.start)):
         return Span(shift.start, shift.end, "not known", "warning", "its calendar is not read")
     is_meant = schedule.allow_gaps and not shift.duty.is_vacant
-    return Span(shift.start, shift.end, "nobody", "plain" if is_meant else "bad", "gap")
+    return Span(shift.start, shift.end, "gap", "plain" if is_meant else "bad", "nobody")
 
 
 def _own_shifts(

@@ -61,10 +61,11 @@ def _span(
     if _NEXT.fullmatch(period):
         shifts = cover.shifts_of(tx, user, schedule, tx.now, year)
         return next((one for one in shifts if one[0] > tx.now), (year, year))
+    zone = zone or settings().zone_of(schedule)
     try:
-        start, end = tx.read_period(period, zone or settings().zone_of(schedule))
+        start, end = tx.read_period(period, zone)
     except UsageError as error:
-        if not (day := _day(tx, user, schedule, period)):
+        if not (day := _day(tx, user, schedule, period, zone)):
             raise UsageError(f"{error}\n{_USAGE}") from None
         start, end = day
     if end > year:
@@ -72,9 +73,10 @@ def _span(
     return start, end
 
 
-def _day(tx: Transaction, user: str, schedule: str, typed: str) -> cover.Span | None:
+def _day(
+    tx: Transaction, user: str, schedule: str, typed: str, zone: ZoneInfo
+) -> cover.Span | None:
     """The shifts that begin on a day, as a night does. Of a longer shift, that day's part."""
-    zone = settings().zone_of(schedule)
     if not typed:
         return None
     try:

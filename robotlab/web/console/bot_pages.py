@@ -120,13 +120,15 @@ def _view(viewer: Viewer, sent: Mapping[str, str] | None = None, refusal: str = 
         "target": partial(_target, viewer),
         "id_of": partial(_id_of, opened, Counter()),
         "refused": refused,
+        "refusal": refusal,
         "unsent": [] if refused else typed_in(sent or {}).values(),
         "running": None,
     }
     title, status = heading.title if heading else page.title, 422 if refusal else 200
     # An update would take away what a refusal has marked.
     is_live = page.is_live and not refused
-    return View("bot_page.html", title, path, values, refusal, status, is_live=is_live)
+    notice = "That did not work. The form says why." if refused else refusal
+    return View("bot_page.html", title, path, values, notice, status, is_live=is_live)
 
 
 def _named(viewer: Viewer) -> tuple[Bot, Page]:

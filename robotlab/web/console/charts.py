@@ -42,7 +42,7 @@ def bars(chart: Chart) -> list[Bar]:
             label,
             text[0] if text else f"{round(value, 2):,}",
             value and round(max(100 * value / most, _LEAST), 1),
-            position % every == 0,
+            position % every == 0 and position + every // 2 < len(chart.bars),
         )
         for position, (label, value, *text) in enumerate(chart.bars)
     ]

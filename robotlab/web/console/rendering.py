@@ -1,6 +1,7 @@
 """Templates, static files, and the headers that every response carries."""
 
 import hashlib
+import re
 from datetime import UTC, datetime, tzinfo
 from importlib import resources
 from typing import Any
@@ -13,6 +14,7 @@ from jinja2.runtime import Context
 from robotlab.durations import format_duration
 from robotlab.files import File, label
 from robotlab.questions.kinds import kind_of
+from robotlab.questions.model import QuestionState
 from robotlab.times.marks import localize
 from robotlab.web.console import charts, graph
 from robotlab.web.console.form_inputs import has_menu, input_of
@@ -39,6 +41,8 @@ _TYPES = {
 _STATIC = {name: (resources.files(__package__) / "static" / name).read_bytes() for name in _TYPES}
 #: A later time would be past the end of the calendar in some zone.
 _LAST_DAY = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+#: One that was cut short would lead to the wrong place.
+_ENDS_A_LINE = re.compile(r"(?<!\S)(https?://\S*[^\s…).,])$", re.MULTILINE)
 _TONES = {
     "good": ("done", "approved", "answered", "acknowledged", "online"),
     "busy": ("running", "sent", "provisional"),
@@ -94,6 +98,14 @@ def _local(context: Context, at: float) -> datetime:
     return local_time(at, context["zone"])
 
 
+def _with_links(question: QuestionState) -> list[tuple[str, str]]:
+    """Its detail, as pieces of text that an address may follow. Only a page's are links."""
+    pieces = (
+        _ENDS_A_LINE.split(question.detail) if question.priority == "page" else [question.detail]
+    )
+    return list(zip(pieces[::2], [*pieces[1::2], ""], strict=True))
+
+
 def _tone(status: str) -> str:
     return next((tone for tone, statuses in _TONES.items() if status in statuses), "plain")
 
@@ -119,6 +131,7 @@ _environment.globals |= {
     "has_menu": has_menu,
     "input_of": input_of,
     "kind_of": kind_of,
+    "with_links": _with_links,
     "charts": charts,
     "box_height": graph.HEIGHT,
     "static": {name: f"/console/static/{name}?{digest(data)}" for name, data in _STATIC.items()},

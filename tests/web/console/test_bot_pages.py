@@ -203,6 +203,8 @@ async def test_an_incidents_page_has_each_alert_whole(monkeypatch):
     ):
         await desk.send(alert("web1"), alert("web2"), alert("web3") | about)
         root = await office.visitor("root")
+        card = await root.get("/console?for=everyone")
+        assert '<a href="https://g.example/d">' in card.source
         first = await root.get("/console/pages/incidents?item=1")
         later = await root.get(first.find(r'rel="next" href="([^"]+)"')[0])
     assert "labels.instance web2" in first.text
