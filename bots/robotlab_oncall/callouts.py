@@ -6,15 +6,12 @@ It is a connector, so that calls are retried, and given up on, as messages to pe
 from contextlib import suppress
 from typing import Any
 
-import aiohttp
-
-from robotlab import RobotLabError, Transaction, UsageError
+from robotlab import Transaction, UsageError
 from robotlab.connector import Connector, Host, Outgoing, Place, Sent, TryLater, Undeliverable
+from robotlab.connector.http import request
 from robotlab_oncall import incidents
 from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.wording import one_line
-
-TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
 @bot.connector
@@ -92,22 +89,12 @@ async def _call(place: Place, event: str, message: Outgoing) -> None:
                 "custom_details": details,
             },
         }
-    token = callout.token
-    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else None
-    # No error here quotes the URL or the reply, since either may hold a secret.
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=TIMEOUT, trust_env=True) as session,
-            session.post(
-                callout.url.get_secret_value(), json=body, headers=headers, allow_redirects=False
-            ) as response,
-        ):
-            status = response.status
-    except (aiohttp.ClientError, TimeoutError) as error:
-        # Once connected, it may have arrived, and so must be ended like any other call.
-        kind = TryLater if isinstance(error, aiohttp.ClientConnectorError) else RobotLabError
-        raise kind(f"The call-out {name} did not answer ({type(error).__name__}).") from None
+    service, url = f"The call-out {name}", callout.url.get_secret_value()
+    bearer = f"Bearer {callout.token.get_secret_value()}" if callout.token else None
+    # No error here quotes the reply, which may hold a secret.
+    async with request(service, "POST", url, authorization=bearer, json=body) as response:
+        status = response.status
     if status in (408, 429) or status >= 500:
-        raise TryLater(f"The call-out {name} answered {status}.")
+        raise TryLater(f"{service} answered {status}.")
     if status >= 300:
-        raise Undeliverable(f"The call-out {name} answered {status}. Check its url and its key.")
+        raise Undeliverable(f"{service} answered {status}. Check its url and its key.")

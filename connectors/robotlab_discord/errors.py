@@ -5,6 +5,7 @@ import discord
 
 from robotlab import RobotLabError
 from robotlab.connector import TryLater, Undeliverable
+from robotlab.connector.http import retry_after
 from robotlab_discord.settings import NEW_TOKEN
 
 UNKNOWN_CHANNEL = 10003
@@ -68,8 +69,7 @@ def error_for(action: str, error: Exception) -> RobotLabError:
     if not isinstance(error, discord.HTTPException):
         return RobotLabError(f"Discord did not answer a call to {action} ({type(error).__name__}).")
     if error.status == 429 or error.code == _OPENING_DMS_TOO_FAST:
-        stated = error.response.headers.get("Retry-After", "")
-        return _rate_limited(action, float(stated) if stated.isdecimal() else _USUAL_WAIT)
+        return _rate_limited(action, retry_after(error.response.headers, _USUAL_WAIT))
     if error.status >= 500:
         return RobotLabError(f"Discord failed during a call to {action} (HTTP {error.status}).")
     remedy = _REMEDIES.get(error.code, error.text[:300])

@@ -10,8 +10,8 @@ from pydantic import SecretStr
 
 from robotlab import RobotLabError
 from robotlab.connector import TryLater, Undeliverable
+from robotlab.connector.http import request
 
-_TIMEOUT = aiohttp.ClientTimeout(total=10)
 #: By default a server allows one more request after this many seconds.
 _REFILL = 5.0
 
@@ -23,7 +23,7 @@ class BadToken(Undeliverable):
 class Api:
     def __init__(self, url: str, token: SecretStr | None) -> None:
         self._url = url.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+        self._authorization = f"Bearer {token.get_secret_value()}" if token else None
 
     async def call(self, method: str, path: str, body: Any = None) -> dict[str, Any]:
         """After any error but `TryLater` and `Undeliverable`, the call may have had its effect."""
@@ -44,22 +44,13 @@ class Api:
     async def _request(
         self, method: str, path: str, **given: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = f"{self._url}/{path}"
         try:
-            async with (
-                aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True) as session,
-                session.request(
-                    method,
-                    f"{self._url}/{path}",
-                    headers=self._headers,
-                    allow_redirects=False,
-                    **given,
-                ) as response,
-            ):
+            async with request(
+                "The ntfy server", method, url, authorization=self._authorization, **given
+            ) as response:
                 _check(response.status)
                 yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            kind = TryLater if isinstance(error, aiohttp.ClientConnectorError) else RobotLabError
-            raise kind(f"The ntfy server did not answer ({type(error).__name__}).") from None
         except (ValueError, TypeError):
             raise Undeliverable("That is no ntfy server's answer. Check ntfy.api_url.") from None
 

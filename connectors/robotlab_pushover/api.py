@@ -9,11 +9,11 @@ from pydantic import SecretStr
 
 from robotlab import RobotLabError
 from robotlab.connector import TryLater, Undeliverable
+from robotlab.connector.http import request
 from robotlab_pushover.settings import NEW_TOKEN
 
 #: The least time that Pushover allows between polls of a receipt, and after an error of its own.
 PAUSE = 5.0
-_TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
 class BadToken(Undeliverable):
@@ -29,34 +29,9 @@ class Api:
         """After any error but `TryLater` and `Undeliverable`, the call may have had its effect."""
         fields["token"] = self._token.get_secret_value()
         given: dict[str, Any] = {"params" if method == "GET" else "data": fields}
-        try:
-            async with (
-                self._connections,
-                aiohttp.ClientSession(
-                    timeout=_TIMEOUT, trust_env=True, middlewares=[_once]
-                ) as session,
-                session.request(
-                    method, f"{self._url}/{path}.json", allow_redirects=False, **given
-                ) as response,
-            ):
-                return _result(response.status, await _body(response))
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise _no_answer(error) from None
-
-
-async def _once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """aiohttp would at once repeat a GET whose connection broke, and so poll too often."""
-    try:
-        return await send(request)
-    except aiohttp.ClientError as error:
-        raise _no_answer(error) from None
-
-
-def _no_answer(error: Exception) -> RobotLabError:
-    kind = TryLater if isinstance(error, aiohttp.ClientConnectorError) else RobotLabError
-    return kind(f"Pushover did not answer ({type(error).__name__}).")
+        url = f"{self._url}/{path}.json"
+        async with self._connections, request("Pushover", method, url, **given) as response:
+            return _result(response.status, await _body(response))
 
 
 async def _body(response: aiohttp.ClientResponse) -> dict[str, Any]:

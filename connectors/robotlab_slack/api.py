@@ -15,6 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from robotlab.connector import Clock, TryLater, Urgency
+from robotlab.connector.http import retry_after
 from robotlab.connector.rate_limits import RateLimiter
 from robotlab_slack.errors import NoAnswer, Rejected, error_for
 from robotlab_slack.rate_limits import limit_name, limits_on
@@ -174,8 +175,7 @@ class Api:
             raise NoAnswer(f"The answer to {method} is not Slack's.") from None
 
     def _hold(self, limit: str, headers: Mapping[str, str]) -> TryLater:
-        stated = headers.get("Retry-After", "")
-        wait = float(stated) if stated.isdecimal() else _USUAL_RETRY_AFTER
+        wait = retry_after(headers, _USUAL_RETRY_AFTER)
         now = self._clock.now()
         self._held_until = {key: end for key, end in self._held_until.items() if end > now}
         self._held_until[limit] = now + wait

@@ -13,6 +13,7 @@ import aiohttp
 
 from robotlab import RobotLabError
 from robotlab.connector import TryLater, Undeliverable
+from robotlab.connector.http import new_session, retry_after
 
 Json = dict[str, Any]
 
@@ -71,17 +72,7 @@ class Api:
 
     def __init__(self, url: str, account_sid: str, auth_token: str) -> None:
         self._account = f"{url.rstrip('/')}/2010-04-01/Accounts/{account_sid}"
-
-        # As a header of the session's, it would clash with a default in ~/.netrc.
-        async def authorize(
-            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-        ) -> aiohttp.ClientResponse:
-            request.headers["Authorization"] = aiohttp.encode_basic_auth(account_sid, auth_token)
-            return await send(request)
-
-        self._session = aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT), trust_env=True, middlewares=[authorize]
-        )
+        self._session = new_session(TIMEOUT, aiohttp.encode_basic_auth(account_sid, auth_token))
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -113,9 +104,8 @@ class Api:
             async with self._session.request(
                 method, url, allow_redirects=False, **options
             ) as response:
-                status, wait = response.status, response.headers.get("Retry-After", "")
-                if status == 429:
-                    after = float(wait) if wait.isdecimal() else None
+                if (status := response.status) == 429:
+                    after = retry_after(response.headers, None)
                     raise TryLater("Twilio has too many requests from this account.", after)
                 body = await response.json() if response.content_type == "application/json" else 0
         except aiohttp.ClientConnectorError as error:

@@ -12,6 +12,8 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 
 from robotlab import RobotLabError, UsageError
+from robotlab.connector import backoff
+from robotlab.connector.http import new_session, retry_after
 from robotlab_oncall.importing.account import Account
 
 #: An object in a reply. Fields that were null are left out.
@@ -19,7 +21,7 @@ Json = dict[str, Any]
 
 _PAGE = 100
 _MOST_WAITS, _MOST_FAILURES = 8, 3
-_LONGEST_WAIT = 120
+_TIMEOUT, _LONGEST_WAIT = 60, 120
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,9 @@ async def read_account(vendor: Vendor, url: str | None, token: str, now: datetim
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
         raise UsageError(f"Set {vendor.variable} to a {vendor.name} API key that may read.")
-    headers = {"Authorization": vendor.scheme + token, "Accept": vendor.accept}
     url, account = _base(url or vendor.url, vendor), Account(vendor.name, now)
-    timeout = aiohttp.ClientTimeout(total=60)
-    async with aiohttp.ClientSession(headers=headers, timeout=timeout) as http:
+    async with new_session(_TIMEOUT, vendor.scheme + token) as http:
+        http.headers["Accept"] = vendor.accept
         api = Api(http, vendor, url, account)
         await vendor.read(api, account)
     if not api.has_answered:
@@ -127,10 +128,11 @@ class Api:
                     f"{url} could not be read ({problem}), so nothing was imported. "
                     "Check the address and the network, or try again later."
                 )
-            asked = headers.get("Retry-After") or headers.get("RateLimit-Reset") or ""
-            delay = min(int(asked) if asked.isdecimal() else 2 ** (waits - 1), _LONGEST_WAIT)
+            reset = headers.get("RateLimit-Reset", "")
+            otherwise = int(reset) if reset.isdecimal() else backoff(waits)
+            delay = min(retry_after(headers, otherwise), _LONGEST_WAIT)
             if delay > 5:
-                print(f"Waiting {delay} seconds for {self._vendor.name}.", file=sys.stderr)
+                print(f"Waiting {delay:g} seconds for {self._vendor.name}.", file=sys.stderr)
             await asyncio.sleep(delay)
 
 
