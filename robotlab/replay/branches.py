@@ -14,11 +14,12 @@ from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from types import BuiltinMethodType, FrameType, FunctionType, MethodType
+from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from robotlab.errors import RobotLabError
 from robotlab.network.context import Context
+from robotlab.network.retrying import Retrying
 from robotlab.replay.bytecode import sees_unwinding
 
 Task = asyncio.Task[Any]
@@ -28,6 +29,7 @@ Future = asyncio.Future[Any]
 branches_var: ContextVar["Branches | None"] = ContextVar("branches", default=None)
 _PRIMITIVES = (asyncio.Lock, asyncio.Event, asyncio.Condition, asyncio.Semaphore, asyncio.Queue)
 _SHARED = (*_PRIMITIVES, asyncio.Barrier, asyncio.Future)
+_ONCE = (Context.once.__code__, Retrying.once.__code__)
 
 
 @dataclass
@@ -68,7 +70,7 @@ class Branches:
         self._tasks[task] = self._unlabelled[task] = self._awake[task] = _Branch(
             asyncio.current_task(),
             frame.f_code.co_name if frame else "",
-            {n: v for n, v in given.items() if frame and n not in frame.f_code.co_freevars},
+            _arguments(frame.f_code, given) if frame else {},
             any(isinstance(value, Context) for value in given.values()),
         )
         task.add_done_callback(partial(self._remove, coroutine))
@@ -294,6 +296,15 @@ async def contained(work: Callable[[], Awaitable[Any]]) -> Any:
         raise RobotLabError(f"The code called sys.exit({error.code!r}).") from error
     except KeyboardInterrupt as error:
         raise RobotLabError("The code raised KeyboardInterrupt.") from error
+
+
+def _arguments(code: CodeType, given: dict[str, Any]) -> dict[str, Any]:
+    """What a branch is labelled by."""
+    if code in _ONCE and callable(function := given["function"]):
+        # Only the function's own parameters show which of its arguments are secrets.
+        bound = partial(function, *given["args"], **given["kwargs"])
+        return {"name": given["name"], "function": bound}
+    return {name: value for name, value in given.items() if name not in code.co_freevars}
 
 
 def _chain(awaited: Any) -> Iterator[Any]:

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NoReturn, TypeVar, cast
 
 from robotlab.cancellation import unless_cancelled
@@ -173,10 +173,6 @@ class Calls(Scope):
         def name(function: str, given: dict[str, Any]) -> tuple[str, str]:
             # Every branch may be given the whole list of hosts, which tells none of them apart.
             small = {n: v for n, v in given.items() if not _is_large(v)}
-            if callable(called := given.get("function")) and given.keys() >= {"args", "kwargs"}:
-                # It is `ctx.once` itself. Only the function's parameters show what is a secret.
-                bound = partial(called, *given["args"], **given["kwargs"])
-                small = {"name": given.get("name"), "function": bound}
             fingerprint = Fingerprint(self.journal.secrets, tuple)
             text = fingerprint.of(Call(None, (function,), small))
             # Hashed, so that the order of two secrets says nothing of their first letters.

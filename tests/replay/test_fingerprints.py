@@ -149,3 +149,14 @@ async def test_a_branch_that_is_only_a_call_stores_nothing_that_depends_on_its_s
     first = await stored_with("hunter2-hunter2")
     assert len(first) == 2
     assert first == await stored_with("letmein-letmein")
+
+
+async def test_a_branch_whose_parameters_are_named_like_those_of_once_is_an_ordinary_one():
+    async def go(ctx):
+        async def on_host(function, args, kwargs):
+            return await ctx.once("call", function, args)
+
+        return " ".join(await asyncio.gather(*(on_host(str, n, None) for n in (1, 2))))
+
+    async with Lab(bot_with(go)) as lab:
+        assert (await lab.command("ana", "/go")).last == "1 2"
