@@ -5,16 +5,21 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 MASK = "**********"
 #: Anything shorter would be found inside ordinary words.
 SHORTEST = 6
 _SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)$", re.IGNORECASE)
+#: With the marks around it, so that a password such as "postgres" is masked only in its place.
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*(:[^\s/]+@)")
 
 
 def credentials_in(settings: Any) -> set[str]:
     """The `SecretStr` fields of these models, however nested, and the environment's secrets."""
-    from_environment = (v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name))
+    from_environment = [v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name)]
+    # As in DATABASE_URL, whose name does not give it away. An error often repeats the address.
+    from_environment += _URL_PASSWORD.findall("\n".join(os.environ.values()))
     secrets = {secret.strip() for secret in (*from_environment, *_secrets_in(settings))}
     return {secret for secret in secrets if len(secret) >= SHORTEST}
 
@@ -24,6 +29,8 @@ def scrub(value: Any, secrets: Iterable[str]) -> Any:
     forms = set()
     for secret in filter(None, secrets):
         quoted = (repr(secret), json.dumps(secret), json.dumps(secret, ensure_ascii=False))
+        raw = secret.encode(errors="replace")
+        forms |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
         forms |= {secret, *(form[1:-1] for form in quoted)}
     longest_first = sorted(forms, key=len, reverse=True)
 
