@@ -24,7 +24,10 @@ from robotlab_email.addresses import only_address
 from robotlab_email.doubts import FORGET, Doubt, Footers
 from robotlab_email.outbound import Outbound
 from robotlab_email.reading import subjects
+from robotlab_email.reading.answer import Reply
 from robotlab_email.reading.edits import edits_in
+from robotlab_email.reading.lines import PICTURE
+from robotlab_email.reading.quotes import single_spaced
 from robotlab_email.received import Received
 from robotlab_email.replies import Replies, Said
 from robotlab_email.settings import EmailSettings
@@ -154,8 +157,9 @@ class Inbound:
     async def _take_first(self, received: Received, sender: str) -> None:
         """A listed person's mail that belongs to no thread."""
         thread = self._new_thread(received, self._threads.token_for(received.id), sender)
-        request, doubt = await self._request_in(received, thread)
-        files = received.mail.attachments
+        reply = await self._replies.sort(received, thread)
+        request, doubt = self._request_in(received, reply)
+        files = [*received.mail.attachments, *reply.pictures]
         if self._settings.verify != "token" and not doubt:
             await self._execute(received, await self._remember(received, thread), request, files)
             return
@@ -188,9 +192,8 @@ class Inbound:
         async with self._threads.change(thread) as thread:
             thread.unconfirmed = None
 
-    async def _request_in(self, received: Received, thread: Thread) -> tuple[str, Doubt | None]:
+    def _request_in(self, received: Received, reply: Reply) -> tuple[str, Doubt | None]:
         """What a first mail asks for, as it would be typed in a chat."""
-        reply = await self._replies.sort(received, thread)
         subject = subjects.untagged(received.mail.subject)
         first, _, rest = subject.partition(" ")
         name = first.removeprefix("/").lower()
@@ -269,7 +272,11 @@ class Inbound:
         await self._remember(received, thread)
         ours = await self._threads.wordings(thread, tokens.replied_to(received.mail))
         edits = await asyncio.to_thread(edits_in, received.mail.lines, ours, "", ())
-        typed = "\n".join(f"> {row}" for row in edits.within)
+        quoted, lines = edits.within, received.mail.lines
+        if received.mail.forwarded and not ours:  # What they forward is what they write about.
+            rows = (*lines.headings, *lines.quote)
+            quoted = single_spaced([row for row in rows if PICTURE not in row])
+        typed = "\n".join(f"> {row}".rstrip() for row in quoted)
         parts = (received.mail.text, typed, received.cut and f"[{received.cut}]")
         await self._host.accept(
             MessageEvent(

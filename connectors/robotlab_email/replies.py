@@ -48,7 +48,7 @@ class Replies:
         if not (takes_files and mail.attachments):
             return await self._read(received, thread)
         said = await self._read(replace(received, mail=replace(mail, files=())), thread)
-        return replace(said, files=mail.attachments, tap=None)
+        return replace(said, files=[*mail.attachments, *said.files], tap=None)
 
     async def _read(self, received: Received, thread: Thread) -> Said:
         tap = _tap_in(received, thread)
@@ -99,7 +99,7 @@ def _weigh(received: Received, thread: Thread, reply: Reply, reply_to: str | Non
     if not (
         is_command or thread.open or thread.unconfirmed is not None or LABEL.search(reply.text)
     ):
-        return Said(reply.text, reply_to)
+        return Said(reply.text, reply_to, files=reply.pictures)
     doubt.answer, doubt.words = reply.apart_from(_answers_in(thread))
     # A rejection's reason is no footer, and nor is a second answer.
     is_puzzling = doubt.words and _answers_in(thread)(doubt.answer)

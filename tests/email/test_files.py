@@ -69,3 +69,13 @@ def test_pictures_in_the_new_text_and_attached_mails_are_files_and_quoted_pictur
     assert read.pictures == (File("attachment.png", b"new"),)
     (enclosed,) = read.attachments
     assert enclosed.name == "attachment.eml" and b"Subject: Receipt" in enclosed.data
+
+
+async def test_a_pasted_picture_is_a_file_of_the_command_and_a_logo_is_not(office, ana):
+    await office.start()
+    markup = '<p>See <img src="cid:graph"></p><p>Ana</p><p><img src="cid:logo" alt="logo"></p>'
+    mail = clients.new_mail(ana.address, BOT, "back it", None, markup)
+    for name in ("graph", "logo"):
+        mail.add_related(name.encode(), "image", "png", cid=f"<{name}>")
+    await ana.send(mail)
+    assert attached(await ana.wait_for("Here: it")) == [("attachment.png", b"graph")]

@@ -247,6 +247,18 @@ async def test_a_strangers_mails_share_a_thread_under_their_reply_address(link, 
     assert [place.channel for place in places[3:5]] == ["eve@other.example", KIM]
 
 
+async def test_what_a_stranger_forwards_is_part_of_their_text(link, post):
+    forwarded = (
+        "---------- Forwarded message ---------\nFrom: Bank <bank@bank.example>\n"
+        "Date: Mon, 6 Jan 2025 at 10:00\nSubject: Receipt\nTo: <kim@customer.example>\n\n"
+        "You paid 40 euros twice."
+    )
+    await post.mailbox(KIM).write("Fwd: Receipt", f"Why is this?\n\n{forwarded}")
+    [text] = await link.read()
+    assert text.startswith("Why is this?") and "bank@bank.example" in text
+    assert text.endswith("> You paid 40 euros twice.")
+
+
 async def test_a_stranger_may_write_below_an_unmarked_quote(link, post, host):
     kim = post.mailbox(KIM)
     await kim.write("Charged twice", "Help.")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
+from robotlab import File
 from robotlab.answers import is_courtesy, read_yes_or_no
 from robotlab_email.reading import signatures, subjects
 from robotlab_email.reading.edits import edits_in
@@ -81,6 +82,8 @@ class Reply:
     #: What could not be read, each as a sentence.
     unread: list[str] = field(default_factory=list)
     quotes_a_part: bool = False
+    #: The small pictures in the text that are neither logos nor part of a footer.
+    pictures: list[File] = field(default_factory=list)
 
     @property
     def obstacles(self) -> list[str]:
@@ -125,6 +128,9 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     if expected.filled_in is not None:
         rows = _as_filled_in(rows, expected.filled_in, writer)
     reply = _sorted(_unknown(rows, expected.footers), writer, bot, expected.is_answer)
+    kept = "\n".join([*reply.message, *reply.besides])
+    pictures = zip(mail.picture_words, mail.pictures, strict=True)
+    reply.pictures = [picture for words, picture in pictures if words in kept]
 
     names = writer.own | bot.own
     edits = edits_in(mail.lines, expected.originals, f"{expected.subject} {mail.subject}", names)

@@ -37,6 +37,8 @@ class Mail:
     attachments: tuple[File, ...] = ()
     cards: tuple[File, ...] = ()
     pictures: tuple[File, ...] = ()
+    #: What stands for each of those pictures in `lines`.
+    picture_words: tuple[str, ...] = ()
     #: False if the mail is too long or too intricate to be read to its end.
     is_whole: bool = True
     #: Why delivery failed for good. None for a delay notice or a delivery receipt.
@@ -90,6 +92,7 @@ def _read(mail: Part) -> Mail:
         files=tuple(body.files),
         attachments=tuple(body.attachments),
         pictures=tuple(file for words, file in body.pictures.items() if words in shown),
+        picture_words=tuple(words for words in body.pictures if words in shown),
         cards=tuple(body.cards),
         is_whole=body.is_whole,
         failure=bounce.failure if bounce else None,
