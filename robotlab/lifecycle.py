@@ -26,7 +26,7 @@ from robotlab.replay.platform_scope import PlatformScope
 from robotlab.replay.run_scope import ActiveRun, RunScope
 from robotlab.scope import scope_var
 from robotlab.secrets import credentials_in
-from robotlab.services.directory.changes import record_configuration
+from robotlab.services.directory import changes
 from robotlab.services.ladders import climbs
 from robotlab.services.recovery import restoring
 from robotlab.store.database import Database, cut_off, log
@@ -149,6 +149,7 @@ class Lifecycle:
             to_close.push_async_callback(cut_off, database.jobs)
             to_close.enter_context(self.watchdog.watching())
             await self._look_over_the_database()
+            await self._record_configuration(to_close)
             for name, connector in self.supervised.items():
                 await connector.start(self._host_for(name))
             for worker in self._workers:
@@ -212,12 +213,34 @@ class Lifecycle:
     async def _look_over_the_database(self) -> None:
         def look_over(uow: UnitOfWork) -> int:
             dead_letters.erase_secrets(uow)
-            record_configuration(uow)
             climbs.begin_for_new_phones(uow)
             return restoring.announce(uow)
 
         if held := await self.database.commit(look_over):
             log.warning("%s", restoring.summary(held))
+
+    async def _record_configuration(self, to_close: AsyncExitStack) -> None:
+        """An old process that restarts during a deploy must not take the joiners for leavers."""
+        database, coordinator = self.database, self.database.coordinator
+        has_peers = coordinator.is_shared and await coordinator.count_processes() > 0
+
+        def record_unless_old(uow: UnitOfWork) -> bool:
+            if has_peers and changes.was_lately_replaced(uow):
+                return False
+            changes.record_configuration(uow)
+            return True
+
+        if await database.commit(record_unless_old):
+            return
+        log.warning(
+            "This process has the [people] and [groups] that another has just replaced, so nobody "
+            "is taken to have left yet. If you are undoing that change, run: robotlab reload"
+        )
+        alarm = database.clock.call_at(
+            database.clock.now() + changes.ROLLING_RESTART,
+            lambda: database.start_job(database.commit(changes.record_configuration)),
+        )
+        to_close.callback(alarm.cancel)
 
     def _host_for(self, name: str) -> ConnectorHost:
         return ConnectorHost(name, self.database, self._inbox, self._backfill)

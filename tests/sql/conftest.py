@@ -36,8 +36,8 @@ async def join(postgres_url, clock, monkeypatch):
     monkeypatch.setattr(coordinator, "LONGEST_INTERVAL", 0.05)
     async with AsyncExitStack() as stack:
 
-        async def start(*bots, url=postgres_url, takeover="1h"):
+        async def start(*bots, url=postgres_url, takeover="1h", **team):
             config = {"database": url, "server": {"takeover": takeover}}
-            return await stack.enter_async_context(Lab(*bots, config=config, clock=clock))
+            return await stack.enter_async_context(Lab(*bots, config=config, clock=clock, **team))
 
         yield start

@@ -62,6 +62,27 @@ async def test_the_process_that_takes_an_answer_goes_on_and_the_leader_sends(
     assert postgres.execute(postgres_url, "SELECT * FROM procrastinate_jobs") == []
 
 
+async def test_an_old_process_that_restarts_takes_no_joiner_for_a_leaver(join):
+    bot = Bot("ship")
+
+    @bot.command()
+    async def ship(ctx):
+        return (await ctx.approve("Ship?", to="dee")).status
+
+    old = await join(bot, people=["ana"])
+    new = await join(bot, people=["ana", "dee"])
+    await old.stop()
+    run = await start_on(new, "ship")
+    await new.settle()
+    await old.start()
+    [question] = await new.platform.questions(run=run)
+    assert question.asked == ["dee"]
+
+    await new.stop()  # So the change is being undone.
+    await old.advance("30m")
+    assert await old.platform.questions(run=run) == []
+
+
 async def test_a_long_run_in_one_processes_memory_is_replayed_once_another_has_had_it(
     join, monkeypatch
 ):

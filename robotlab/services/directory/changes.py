@@ -1,7 +1,10 @@
 """What follows when people come and go: the audit trail, their questions and their sessions."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping
+from hashlib import sha256
 from itertools import chain
+from typing import Any
 
 from robotlab.questions import rules
 from robotlab.questions.model import QuestionState
@@ -12,6 +15,8 @@ from robotlab.store.records import Document, Recipient
 from robotlab.store.unit_of_work import UnitOfWork
 
 Groups = Mapping[str, Collection[str]]
+#: For this many seconds, a process with the people of before may be one that is yet to be replaced.
+ROLLING_RESTART = 1_800.0
 
 
 def follow(uow: UnitOfWork, before: Merged) -> None:
@@ -35,7 +40,7 @@ def record_configuration(uow: UnitOfWork) -> None:
     give a leaver theirs back everywhere.
     """
     old, config = recorded(uow.tx), uow.config
-    people = {name: [list(one) for one in p.identities] for name, p in config.people.items()}
+    people = _configured_people(uow)
     former = {
         name: identities
         for name, identities in (old["former"] | old["people"]).items()
@@ -47,6 +52,9 @@ def record_configuration(uow: UnitOfWork) -> None:
     uow.tx.put(Document(owner=OWNER, key="config", value=new))
     if not old["people"]:  # The first start changes nothing.
         return
+    replaced = _lately_replaced(uow) | {_digest(old["people"], old["groups"]): uow.now}
+    replaced.pop(_digest(people, config.groups), None)
+    uow.tx.put(Document(owner=OWNER, key="replaced", value=replaced))
     lines = [f"{name} was removed from [people]" for name in old["people"] if name not in people]
     for name, identities in people.items():
         if name not in old["people"]:
@@ -64,6 +72,25 @@ def record_configuration(uow: UnitOfWork) -> None:
         uow.tx.put(Document(owner=OWNER, key="leavers", value={"names": names, "at": uow.now}))
         if not config.directory:
             follow_configuration(uow)
+
+
+def was_lately_replaced(uow: UnitOfWork) -> bool:
+    """Whether others have just moved on from this process's [people] and [groups]."""
+    return _digest(_configured_people(uow), uow.config.groups) in _lately_replaced(uow)
+
+
+def _configured_people(uow: UnitOfWork) -> dict[str, list[list[str]]]:
+    return {name: [list(one) for one in p.identities] for name, p in uow.config.people.items()}
+
+
+def _lately_replaced(uow: UnitOfWork) -> dict[str, float]:
+    stored = uow.tx.get(Document, OWNER, "replaced")
+    times: dict[str, float] = stored.value if stored else {}
+    return {digest: at for digest, at in times.items() if uow.now < at + ROLLING_RESTART}
+
+
+def _digest(people: Mapping[str, Any], groups: Groups) -> str:
+    return sha256(json.dumps([people, dict(groups)], sort_keys=True).encode()).hexdigest()
 
 
 def follow_configuration(uow: UnitOfWork) -> None:
