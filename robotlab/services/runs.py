@@ -109,10 +109,27 @@ def end(
     uow.save_run(run)
     uow.audit(status, reason, run=run.id)
     messages.send_edits_now(uow, run)
-    if run.key and (unread := [s for s in run.signals if isinstance(s["data"], dict)]):
+    if run.signals:
+        _pass_on_signals(uow, run)
+
+
+def _pass_on_signals(uow: UnitOfWork, run: Run) -> None:
+    """Only a dict can be a successor's parameters. The others wait for it to read them."""
+    first = next((one for one in run.signals if isinstance(one["data"], dict)), None)
+    if run.key and first:
+        # One without data only woke the run that has ended, or cancelled its question.
+        later = [one for one in run.signals if one is not first and _has_data(one)]
         run.signals = []
         uow.tx.put(run)
-        _begin_successor(uow, run, unread[0]["data"], unread[1:])
+        _begin_successor(uow, run, first["data"], later)
+    elif count := sum(map(_has_data, run.signals)):
+        notice = f"Run {run.id} ended without reading {count} signal{'s' * (count > 1)}."
+        uow.audit("signals unread", notice, run=run.id)
+        uow.say(run, f"{notice} Nothing was done about {'them' if count > 1 else 'it'}.")
+
+
+def _has_data(unread: dict[str, Any]) -> bool:
+    return unread["data"] is not None and unread["data"] is not True
 
 
 def _erase_secrets(uow: UnitOfWork, run: Run) -> None:

@@ -120,3 +120,25 @@ async def test_a_rehearsal_follows_presence_and_sends_nothing():
             (24, None, []),
         ]
         assert lab.chat.messages == []
+
+
+async def test_an_unread_signal_that_is_no_dict_goes_to_the_successor_or_is_reported():
+    bot = Bot("sample")
+
+    @bot.job("note")
+    async def note(ctx: Context):
+        await ctx.sleep("1m")
+        return await ctx.wait_for_signal(timeout=0) if ctx.params["reads"] else "done"
+
+    async with Lab(bot, config=ROOMS) as lab:
+        await bot.transaction(
+            lambda tx: tx.start_or_signal("note", "k", {"reads": False}, title="T", room="ops")
+        )
+        for data in ("red", {"reads": True}, "green"):
+            await lab.platform.signal("k", data)
+        await lab.settle()
+        await lab.advance("1m")
+        await lab.advance("1m")
+        thread = lab.room("ops")
+        assert "red" in thread
+        assert "ended without reading 1 signal" in thread
