@@ -128,6 +128,12 @@ def _edit(message: _Message) -> Handled | None:
     return (message.typed.take_edit() or _IGNORED) if message.event.edit_of else None
 
 
+def _aside(message: _Message) -> Handled | None:
+    if not (message.to_the_bot or message.addressees or message.is_command):
+        message.typed.note_aside()
+    return None
+
+
 def _reply_to_a_live_check(message: _Message) -> Handled | None:
     thread = message.thread
     if not (thread and live_checks.is_ours(thread.id)) or message.is_command or message.robots:
@@ -223,6 +229,7 @@ _MATCHERS: list[Callable[[_Message], Handled | None]] = [
     _not_for_us,
     _oversized,
     _edit,
+    _aside,
     _files_for_a_question,
     _pointed_answer,
     _reply_to_a_live_check,

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from math import inf
 
 from robotlab.connector import MessageEvent
 from robotlab.inbound import deleted_votes
@@ -17,6 +18,10 @@ from robotlab.store.unit_of_work import UnitOfWork
 _LABEL = r"[#\[(`*]*(q[0-9a-z]{4,12})[\])`*]*"
 _LABEL_FIRST = re.compile(rf"{_LABEL}(?:[\s:,.—–]+(?:-\s+)?(.*))?", re.IGNORECASE | re.DOTALL)
 _LABEL_LAST = re.compile(_LABEL + r"\.?", re.IGNORECASE)
+# Not the mark in a link.
+_ASKS = re.compile(r"\?(?!\w)|[？؟]")
+#: A yes with these words is no reply to a colleague's "did the tests pass?".
+_DECISIVE = re.compile(r"\b(approv|lgtm|sign\w* off|go ahead|proceed|ship it)", re.IGNORECASE)
 _MOST_LISTED = 10
 #: For this many seconds after an approval, a doubt is taken to be about it.
 _JUST_TOO_LATE = 300.0
@@ -146,6 +151,14 @@ class TypedAnswer:
             uow.post(uow.thread_at(self._connector, place), str(told), people=[self._by])
         return bool(voted)
 
+    def note_aside(self) -> None:
+        """Once a person has asked something beside an approval, a mere yes may be for them."""
+        for question in self._live if _ASKS.search(self._message.text) else ():
+            is_first = self._at < question.asides.get(self._by, inf)
+            if is_first and question.status == "open" and kind_of(question).is_gate:
+                question.asides[self._by] = self._at
+                self._uow.tx.put(question)
+
     def hint(self) -> None:
         """Tell someone who was asked, in private and once, that this changed nothing."""
         asked = [
@@ -232,7 +245,25 @@ class TypedAnswer:
         if len(possible) > 1:
             return self._ask_which(possible, text)
         seen = any(post.question == possible[0].id and post.ref for post in self._posts)
-        return self._give(possible[0], text) if seen or self._message.in_view else None
+        if not (seen or self._message.in_view):
+            return None
+        return self._ask_whom(possible[0], text) or self._give(possible[0], text)
+
+    def _ask_whom(self, question: QuestionState, text: str) -> Handled | None:
+        askers = [by for by, at in question.asides.items() if by != self._by and at <= self._at]
+        if not askers or self._message.addressed or self._message.place.direct:
+            return None
+        parsed = self._read(question, text)
+        if not parsed or parsed.value is not True or _DECISIVE.search(text):
+            return None
+        if question.status != "open" or (
+            self._had_voted(question) and not routing.needs_confirming(question)
+        ):
+            return None
+        return Handled(
+            f"[{question.label}] That may be a reply to {askers[-1]}, so it has not approved "
+            'anything. To approve, write "approve".'
+        )
 
     def _give(self, question: QuestionState, text: str) -> Handled:
         if self._message.sender.outsider:

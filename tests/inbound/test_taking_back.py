@@ -195,3 +195,26 @@ async def test_a_hint_that_cannot_be_delivered_makes_nobody_unreachable(lab):
     lab.chat.unreachable.add("ben")
     await thread.say("ben", "reading the diff")
     assert "Waiting for chi and ben." in thread
+
+
+@pytest.mark.parametrize("yes", ["yes", "looks good", "👍"])
+async def test_a_yes_that_may_answer_a_colleague_does_not_approve(lab, yes):
+    thread = await lab.command("ana", "/gate")
+    await thread.say("chi", "Ben, how is the migration? Did it finish")
+    await thread.say("ben", "let me look")
+    await lab.restart()
+    await thread.say("ben", yes)
+    assert "may be a reply to chi" in thread.last
+    assert await voters(lab) == []
+
+    await thread.say("chi", "yes")
+    assert await voters(lab) == ["chi"]
+    await thread.say("ben", "yes, approved")
+    assert thread.last == "approved"
+
+
+async def test_a_link_is_no_question_from_a_colleague(lab):
+    thread = await lab.command("ana", "/gate")
+    await thread.say("ana", "The diff: https://git.example.com/compare?from=1")
+    await thread.say("ben", "yes")
+    assert await voters(lab) == ["ben"]

@@ -450,6 +450,7 @@ def _add_doubts_and_hints() -> None:
     text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     for column in (
         sa.Column("doubts", text, nullable=False, server_default="{}"),
+        sa.Column("asides", text, nullable=False, server_default="{}"),
         sa.Column("unplaced", text, nullable=False, server_default="{}"),
         sa.Column("hinted", text, nullable=False, server_default="[]"),
         sa.Column("optional", sa.Boolean, nullable=False, server_default=sa.false()),
