@@ -7,7 +7,7 @@ from robotlab_oncall import (
     chat,
     checks,
     cli,
-    heartbeat,
+    outbound_heartbeat,
     paging,
     pruning,
 )

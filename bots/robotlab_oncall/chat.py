@@ -99,25 +99,25 @@ def _check_oncall(user: str | None, action: str = "who", details: str = "") -> N
 @_look_up("oncall", check=_check_oncall, agents=False)  # It takes any action, `ack` too.
 async def oncall(ctx: Context, action: str = "who", details: str = "") -> Reply:
     """Who is on call, shifts, overrides and incidents. See /oncall help."""
-    return await _carry_out(ctx, action.lower(), details)
+    return await _execute(ctx, action.lower(), details)
 
 
 @_look_up("oncall who", complete={"schedule": lambda: settings().schedules})
 async def who(ctx: Context, schedule: str = "", time: str = "") -> Reply:
     """Who is on call, why, until when, and who is next."""
-    return await _carry_out(ctx, "who", schedule, time)
+    return await _execute(ctx, "who", schedule, time)
 
 
 @_look_up("oncall shifts")
 async def shifts(ctx: Context, person: str = "") -> Reply:
     """The next ten shifts of a person or a schedule."""
-    return await _carry_out(ctx, "shifts", person)
+    return await _execute(ctx, "shifts", person)
 
 
 @_look_up("oncall calendar", agents=False)  # It ends the earlier address.
 async def calendar(ctx: Context) -> Reply:
     """Get the address of your calendar."""
-    return await _carry_out(ctx, "calendar")
+    return await _execute(ctx, "calendar")
 
 
 @_for_people("oncall override", complete={"schedule": lambda: settings().schedules})
@@ -125,19 +125,19 @@ async def override(
     ctx: Context, person: str, period: str, *, schedule: str = "", zone: str = ""
 ) -> Reply:
     """Put someone on call: [schedule] <person> [from TIME] <until TIME | for 2h>."""
-    return await _carry_out(ctx, "override", schedule, person, period, zone=zone)
+    return await _execute(ctx, "override", schedule, person, period, zone=zone)
 
 
 @_look_up("oncall overrides")
 async def overrides(ctx: Context) -> Reply:
     """List the current and coming overrides."""
-    return await _carry_out(ctx, "overrides")
+    return await _execute(ctx, "overrides")
 
 
 @_for_people("oncall remove")
 async def remove(ctx: Context, override: str) -> Reply:
     """Remove an override, by its number."""
-    return await _carry_out(ctx, "remove", override)
+    return await _execute(ctx, "remove", override)
 
 
 @_change("oncall cover")
@@ -145,7 +145,7 @@ async def cover(
     ctx: Context, period: str = "", *, schedule: str = "", note: str = "", zone: str = ""
 ) -> Reply:
     """Ask others to take your shifts: "next", or a period. Or list requests, or "withdraw 3"."""
-    return await _carry_out(ctx, "cover", schedule, period, note and f": {note}", zone=zone)
+    return await _execute(ctx, "cover", schedule, period, note and f": {note}", zone=zone)
 
 
 @_for_people("oncall maintenance", complete={"service": lambda: settings().services})
@@ -153,60 +153,58 @@ async def maintenance(
     ctx: Context, service: str = "", period: str = "", *, reason: str = "", zone: str = ""
 ) -> Reply:
     """Hold a service's pages, as in "checkout for 2h: upgrade". Or list windows, or "end 3"."""
-    return await _carry_out(
-        ctx, "maintenance", service, period, reason and f": {reason}", zone=zone
-    )
+    return await _execute(ctx, "maintenance", service, period, reason and f": {reason}", zone=zone)
 
 
 @_look_up("oncall heartbeats")
 async def heartbeats(ctx: Context) -> Reply:
     """When each job was last heard."""
-    return await _carry_out(ctx, "heartbeats")
+    return await _execute(ctx, "heartbeats")
 
 
 @_look_up("oncall incidents")
 async def list_incidents(ctx: Context) -> Reply:
     """List the open incidents."""
-    return await _carry_out(ctx, "incidents")
+    return await _execute(ctx, "incidents")
 
 
 @_look_up("oncall incident")
 async def show_incident(ctx: Context, number: str) -> Reply:
     """Show an incident's timeline. Add "from 1" for its alerts in full."""
-    return await _carry_out(ctx, "incident", number)
+    return await _execute(ctx, "incident", number)
 
 
 @_for_people("oncall ack")
 async def ack(ctx: Context, number: str) -> Reply:
     """Take an incident."""
-    return await _carry_out(ctx, "ack", number)
+    return await _execute(ctx, "ack", number)
 
 
 @_for_people("oncall resolve")
 async def resolve(ctx: Context, number: str) -> Reply:
     """Resolve an incident."""
-    return await _carry_out(ctx, "resolve", number)
+    return await _execute(ctx, "resolve", number)
 
 
 @_for_people("oncall escalate")
 async def escalate(ctx: Context, number: str) -> Reply:
     """Page an incident's next step now."""
-    return await _carry_out(ctx, "escalate", number)
+    return await _execute(ctx, "escalate", number)
 
 
 @_for_people("oncall snooze")
 async def snooze(ctx: Context, number: str, duration: str = "") -> Reply:
     """Pause an incident's pages, for a time such as 30m."""
-    return await _carry_out(ctx, "snooze", number, duration)
+    return await _execute(ctx, "snooze", number, duration)
 
 
 @_change("oncall test", complete={"service": lambda: settings().services})
 async def raise_sample(ctx: Context, service: str = "") -> Reply:
     """Raise a sample alert, which pages for real."""
-    return await _carry_out(ctx, "test", service)
+    return await _execute(ctx, "test", service)
 
 
-async def _carry_out(ctx: Context, action: str, *words: str, zone: str = "") -> Reply:
+async def _execute(ctx: Context, action: str, *words: str, zone: str = "") -> Reply:
     """An action reads its words as one phrase, such as "is on call for primary".
 
     One that takes a period reads that in `zone`, if it is given one.

@@ -15,6 +15,7 @@ from robotlab import Refused, Transaction, UsageError, format_time
 from robotlab_oncall import summaries
 from robotlab_oncall.assistant import cues, notes
 from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.numbering import next_number
 from robotlab_oncall.scheduling import running
 from robotlab_oncall.settings import Policy
 from robotlab_oncall.wording import span
@@ -127,6 +128,10 @@ def save(tx: Transaction, incident: Incident) -> None:
     tx.records.put(f"incident/{incident.number:09}", stored)
 
 
+def is_open(tx: Transaction, number: int) -> bool:
+    return tx.records.get(f"open/{number:09}") is not None
+
+
 def still_open(tx: Transaction, limit: int | None = None) -> list[Incident]:
     """Newest first."""
     return [load(tx, n) for n in tx.records.list("open/", reverse=True, limit=limit).values()]
@@ -205,8 +210,7 @@ def responders(tx: Transaction, incident: Incident) -> list[str]:
 
 
 def new(tx: Transaction, **details: Any) -> Incident:
-    number = tx.records.get("count/incidents", 0) + 1
-    tx.records.put("count/incidents", number)
+    number = next_number(tx, "incidents")
     return Incident(number=number, opened_at=tx.now.timestamp(), **details)
 
 

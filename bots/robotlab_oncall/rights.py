@@ -33,7 +33,7 @@ def check_may_change(tx: Transaction, user: str | None, schedule: str) -> None:
         )
 
 
-def check_may_silence(tx: Transaction, user: str | None, service: str) -> None:
+def may_silence(tx: Transaction, user: str | None, service: str) -> bool:
     chosen = settings()
     own = chosen.services[service]
     policies = [own.policy, *(route.policy for route in own.routes)]
@@ -41,7 +41,11 @@ def check_may_silence(tx: Transaction, user: str | None, service: str) -> None:
     for name in chosen.schedules:
         if f"oncall:{name}" in allowed:
             allowed += running.members(tx.records, name)
-    if not _is_among(tx, user, allowed):
+    return _is_among(tx, user, allowed)
+
+
+def check_may_silence(tx: Transaction, user: str | None, service: str) -> None:
+    if not may_silence(tx, user, service):
         raise Refused(
             f"Only the people whom {service} may page, or those in oncall.responders, "
             "can arrange its maintenance."

@@ -9,6 +9,7 @@ from robotlab_oncall import incidents
 from robotlab_oncall.alerting import heartbeats, maintenance
 from robotlab_oncall.definition import settings
 from robotlab_oncall.fields import find
+from robotlab_oncall.numbering import is_number
 from robotlab_oncall.wording import names, span, split_note
 
 _USAGE = "Write: /oncall maintenance <service> [from TIME] <until TIME | for 2h>[: reason]"
@@ -58,7 +59,7 @@ def list_heartbeats(tx: Transaction, user: str | None, text: str) -> str:
 
 def _number(tx: Transaction, typed: str) -> int:
     """By its number, or by its service if that has only the one."""
-    if re.fullmatch("[0-9]{1,9}", typed):
+    if is_number(typed):
         return int(typed)
     service = typed and find("service", typed, settings().services)
     found = [one for one in maintenance.windows(tx) if service in ("", *one.services)]

@@ -108,7 +108,7 @@ def _hear(tx: Transaction, key: str) -> None:
 
 def _resolve(tx: Transaction, key: str, why: str) -> None:
     number = tx.records.get(key, {}).get("incident")
-    if number and tx.records.get(f"open/{number:09}"):
+    if number and incidents.is_open(tx, number):
         incidents.resolve(tx, incidents.load(tx, number), None, why)
 
 

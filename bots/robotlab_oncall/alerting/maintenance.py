@@ -13,6 +13,7 @@ from robotlab_oncall import incidents, rights
 from robotlab_oncall.definition import bot, settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.incidents import Incident
+from robotlab_oncall.numbering import next_number
 from robotlab_oncall.wording import names, one_line, period
 
 #: Of one that a person opens. A slip of the finger must not silence a service for a year.
@@ -124,8 +125,7 @@ def _add(tx: Transaction, window: Window) -> Window:
     for past in _stored(tx):
         if past.end <= tx.now:
             tx.records.delete(_key(past))
-    window = replace(window, number=tx.records.get("count/maintenance", 0) + 1)
-    tx.records.put("count/maintenance", window.number)
+    window = replace(window, number=next_number(tx, "maintenance"))
     _save(tx, window)
     tx.audit("maintenance added", window.line, by=window.by)
     _tell_rooms(tx, window, f"{window.line}\nIts alerts page nobody in that time.")

@@ -26,6 +26,7 @@ from robotlab_oncall.assistant import notes
 from robotlab_oncall.console.cells import linked, status, time
 from robotlab_oncall.definition import settings
 from robotlab_oncall.incidents import Incident
+from robotlab_oncall.numbering import is_number
 from robotlab_oncall.wording import names, one_line, span
 
 PAGE_SIZE = 50
@@ -44,7 +45,7 @@ _NOTE_TITLES = {
 def page(tx: Transaction, visit: Visit, typed: str) -> Parts:
     incident = None
     with suppress(UsageError):
-        incident = incidents.load(tx, int(typed)) if re.fullmatch("[0-9]{1,9}", typed) else None
+        incident = incidents.load(tx, int(typed)) if is_number(typed) else None
     if incident is None or not may_see(tx, visit, incident):
         raise UsageError("There is no such incident, or it is not for you.")
     heading, after = _heading(tx, visit, incident), visit.after or ""

@@ -13,7 +13,6 @@ from robotlab import (
     Heading,
     Link,
     Parts,
-    Refused,
     Span,
     Table,
     Text,
@@ -198,7 +197,7 @@ def _maintenance(tx: Transaction, user: str) -> Table:
         label = "End now" if one.start <= tx.now else "Call off"
         end = Action(label, "oncall maintenance", period=f"end {one.number}")
         known = set(one.services) & set(settings().services)
-        may_end = all(_may_silence(tx, user, service) for service in known)
+        may_end = all(rights.may_silence(tx, user, service) for service in known)
         when: Cell = [one.start, " to ", one.end]
         rows.append((names(one.services), when, one.reason, one.by, end if may_end else None))
     return Table("Maintenance", ("Service", "When", "Reason", "By", ""), rows)
@@ -213,7 +212,7 @@ def _override_form(tx: Transaction, user: str, zone: ZoneInfo) -> list[CommandFo
 
 
 def _maintenance_form(tx: Transaction, user: str, zone: ZoneInfo) -> list[CommandForm]:
-    services = [name for name in settings().services if _may_silence(tx, user, name)]
+    services = [name for name in settings().services if rights.may_silence(tx, user, name)]
     fields = [
         _one_of("service", services),
         _period(zone, advice="Its alerts page nobody in that time."),
@@ -231,10 +230,3 @@ def _one_of(name: str, choices: list[str]) -> FormField:
 def _period(zone: ZoneInfo, value: str = "", advice: str = "") -> FormField:
     hint = f'Such as "for 2h" or "from Friday 9:00 until 17:00", in {zone.key}. {advice}'
     return FormField(name="period", label="When", hint=hint, value=value)
-
-
-def _may_silence(tx: Transaction, user: str, service: str) -> bool:
-    with suppress(Refused):
-        rights.check_may_silence(tx, user, service)
-        return True
-    return False

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from robotlab import Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import settings
+from robotlab_oncall.numbering import is_number
 from robotlab_oncall.scheduling import cover, rota
 from robotlab_oncall.scheduling.walltime import instant, wall_time
 from robotlab_oncall.wording import names, split_note
@@ -30,7 +31,7 @@ def arrange_cover(
             f"To withdraw it: /oncall cover withdraw {one.number}"
             for one in _request(tx, rights.person("me", user), text, zone)
         )
-    if not re.fullmatch("[0-9]{1,9}", match[2]):
+    if not is_number(match[2]):
         raise UsageError("Give the request's number. /oncall cover lists them.")
     if match[1].lower() == "take":
         return cover.take(tx, user, int(match[2]))

@@ -8,6 +8,7 @@ from robotlab import Transaction, UsageError, format_time
 from robotlab_oncall import rights
 from robotlab_oncall.definition import exists, settings
 from robotlab_oncall.fields import find
+from robotlab_oncall.numbering import is_number
 from robotlab_oncall.scheduling import feeds, overrides, rota
 from robotlab_oncall.scheduling.schedules import Shift
 from robotlab_oncall.wording import names, span
@@ -88,7 +89,7 @@ def list_overrides(tx: Transaction, user: str | None, text: str) -> str:
 
 def remove_override(tx: Transaction, user: str | None, text: str) -> str:
     typed = text.lower().removeprefix("override ").removeprefix("#")
-    if re.fullmatch("[0-9]{1,9}", typed):
+    if is_number(typed):
         return f"Removed. {overrides.remove(tx, user, int(typed))}"
     raise UsageError(f"There is no override {text[:40]!r}. /oncall overrides lists them.")
 

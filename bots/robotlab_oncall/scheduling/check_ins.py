@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 from robotlab import Context, Transaction, format_time
 from robotlab_oncall import incidents
 from robotlab_oncall.definition import bot, settings
+from robotlab_oncall.numbering import next_number
 from robotlab_oncall.scheduling import rota
 from robotlab_oncall.scheduling.schedules import Override
 from robotlab_oncall.scheduling.team import tell_team
@@ -191,8 +192,7 @@ def _same_shift(asked: dict[str, Any], arrival: _Arrival) -> str | None:
 
 def _remember(tx: Transaction, name: str, person: str, start: datetime) -> str:
     """A key is never used twice, since the run of a withdrawn check-in may not have ended yet."""
-    number = tx.records.get("count/check-ins", 0) + 1
-    tx.records.put("count/check-ins", number)
+    number = next_number(tx, "check-ins")
     key = f"check-in/{name}/{number:09}"
     tx.records.put(key, {"person": person, "start": start.isoformat()})
     return key

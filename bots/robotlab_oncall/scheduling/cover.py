@@ -14,6 +14,7 @@ from robotlab import Cancelled, Context, Refused, Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import bot, exists, settings
 from robotlab_oncall.fields import find
+from robotlab_oncall.numbering import next_number
 from robotlab_oncall.scheduling import handovers, overrides, rota, running
 from robotlab_oncall.scheduling.schedules import Override
 from robotlab_oncall.wording import names, one_line, period
@@ -89,8 +90,7 @@ def request(
             withdraw = f"/oncall cover withdraw {other.number}"
             raise Refused(f"You have asked already. {other.line} To ask afresh: {withdraw}")
     people = _whom_to_ask(tx, user, schedule, shifts, ask)
-    number = tx.records.get("count/cover", 0) + 1
-    tx.records.put("count/cover", number)
+    number = next_number(tx, "cover")
     note = one_line(note, _LONGEST_NOTE)
     new = Request(
         number=number, schedule=schedule, requester=user, shifts=shifts, note=note, waiting=people

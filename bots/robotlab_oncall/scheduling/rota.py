@@ -5,6 +5,7 @@ from typing import Any
 
 from robotlab import Transaction, format_time
 from robotlab_oncall.definition import bot, exists, settings
+from robotlab_oncall.numbering import next_number
 from robotlab_oncall.scheduling import running
 from robotlab_oncall.scheduling.schedules import Duty, Override, Schedule, Shift
 from robotlab_oncall.settings import Policy
@@ -86,8 +87,7 @@ def stored_overrides(
 
 
 def add_override(tx: Transaction, schedule: str, override: Override, by: str | None) -> int:
-    number: int = tx.records.get("count/overrides", 0) + 1
-    tx.records.put("count/overrides", number)
+    number = next_number(tx, "overrides")
     stored = {
         "number": number,
         "person": override.person,
