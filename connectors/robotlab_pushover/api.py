@@ -13,7 +13,7 @@ from robotlab.connector.http import request
 from robotlab_pushover.settings import NEW_TOKEN
 
 #: The least time that Pushover allows between polls of a receipt, and after an error of its own.
-PAUSE = 5.0
+INTERVAL = 5.0
 
 
 class BadToken(Undeliverable):

@@ -21,7 +21,7 @@ from robotlab.connector import (
     describe,
 )
 from robotlab_pushover import settings
-from robotlab_pushover.api import PAUSE, Api, BadToken
+from robotlab_pushover.api import INTERVAL, Api, BadToken
 from robotlab_pushover.receipts import EXPIRE, Receipts, Ringing
 
 _LONGEST_TEXT = 1024
@@ -103,7 +103,7 @@ class PushoverConnector(Connector):
                 return None
             if ringing["receipt"]:
                 return _sent(ringing)
-            if (wait := ringing["at"] + PAUSE - self._host.clock.now()) > 0:
+            if (wait := ringing["at"] + INTERVAL - self._host.clock.now()) > 0:
                 raise Throttled("Pushover asks for a pause after an error.", wait)
             await self._receipts.cancel(message.id)
             return None

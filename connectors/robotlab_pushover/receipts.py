@@ -17,7 +17,7 @@ from robotlab.connector import (
     Undeliverable,
     describe,
 )
-from robotlab_pushover.api import PAUSE, Api
+from robotlab_pushover.api import INTERVAL, Api
 
 log = logging.getLogger(__name__)
 
@@ -75,14 +75,14 @@ class Receipts:
         await self.forget(id)
 
     async def watch(self) -> NoReturn:
-        if self._host.clock.now() >= (await self._host.load(_POLLED_AT) or 0) + PAUSE:
+        if self._host.clock.now() >= (await self._host.load(_POLLED_AT) or 0) + INTERVAL:
             await self._poll()
         self.caught_up.set()
         while True:
             self._added.clear()
             if not self._ringing:
                 await self._added.wait()
-            await self._host.clock.sleep(PAUSE)
+            await self._host.clock.sleep(INTERVAL)
             await self._poll()
 
     async def _poll(self) -> None:

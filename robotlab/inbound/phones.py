@@ -140,7 +140,7 @@ def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) ->
     reply = "That is too old to answer."
     for question in filter(None, (uow.tx.get(QuestionState, one) for one in ids)):
         label = ring.choices[choice]
-        question = _sequel(uow, question, ring.person, label) if choice else question
+        question = _follow_up(uow, question, ring.person, label) if choice else question
         parsed = ParsedAnswer(label) if choice else wording.acknowledgement(question)
         if question.status != "open":
             reply = f"That is closed already. {status_line(question)}"
@@ -172,7 +172,7 @@ def _fit(uow: UnitOfWork, person: str, reply: str, end: str) -> str:
     return reply + ("" if reply.endswith((".", "?", "!", "…")) else ".") + end
 
 
-def _sequel(uow: UnitOfWork, page: QuestionState, person: str, label: str) -> QuestionState:
+def _follow_up(uow: UnitOfWork, page: QuestionState, person: str, label: str) -> QuestionState:
     """Whoever has acknowledged a page may go on to resolve it, which is by then another question.
 
     That is the same matter only if its author says so, with the same metadata in the same run.
@@ -181,13 +181,13 @@ def _sequel(uow: UnitOfWork, page: QuestionState, person: str, label: str) -> Qu
     has_it = vote and ParsedAnswer(vote["value"]) == wording.acknowledgement(page)
     if page.status == "open" or not (has_it and page.run and page.metadata):
         return page
-    sequels = [
+    follow_ups = [
         one
         for one in uow.tx.questions_of(page.run, "open")
         # One that is not optional wakes people, and a code that is sent twice must not skip them.
         if one.optional and one.metadata == page.metadata and label in one.choices
     ]
-    return sequels[0] if len(sequels) == 1 else page
+    return follow_ups[0] if len(follow_ups) == 1 else page
 
 
 def _stop_ringing(uow: UnitOfWork, question: QuestionState, person: str) -> None:

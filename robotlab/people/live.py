@@ -16,6 +16,7 @@ from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import Ask, Outcome, QuestionState, Status
 from robotlab.questions.presence import Presence
 from robotlab.questions.routing import Effects
+from robotlab.questions.validation import check_ask
 from robotlab.questions.wording import how_to_answer, status_line
 from robotlab.scope import current_scope, log
 from robotlab.text import clip
@@ -78,7 +79,7 @@ class LiveQuestion:
         ask: Ask,
         respondents: Mapping[str, Respondent],
     ) -> None:
-        rules.check(ask, respondents)
+        check_ask(ask, respondents)
         self._respondents = respondents
         clocks = (
             respondent.clock or respondent.interviewer.clock for respondent in respondents.values()

@@ -9,6 +9,7 @@ from robotlab.questions.kinds import kind_of
 from robotlab.questions.model import WITHDRAWAL, Ask, ParsedAnswer, QuestionState, Unplaced
 from robotlab.questions.provisional import confirm_while_held
 from robotlab.questions.routing import Effects
+from robotlab.questions.validation import check_ask
 from robotlab.questions.wording import status_line
 from robotlab.services import gaps, question_messages
 from robotlab.services.ladders import climbs
@@ -26,7 +27,7 @@ def check(ask: Ask, directory: Directory) -> None:
     is_gate = kind_of(ask).is_gate
     directory.check_audience(ask.also_allowed, trusted=is_gate)
     possible = directory.check_audience(audience, trusted=is_gate)
-    rules.check(ask, possible, may_grow=any(map(directory.may_grow, audience)))
+    check_ask(ask, possible, may_grow=any(map(directory.may_grow, audience)))
 
 
 def open_question(

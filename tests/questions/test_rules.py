@@ -9,6 +9,7 @@ from robotlab import UsageError
 from robotlab.questions import answers, rules
 from robotlab.questions.model import Ask, Outcome, QuestionState
 from robotlab.questions.presence import Presence
+from robotlab.questions.validation import check_ask
 from robotlab.questions.wording import status_line
 
 MINUTE = 60
@@ -198,7 +199,7 @@ def test_an_acknowledgement_waits_for_everyone_who_can_be_reached(bounces_first)
 def test_impossible_questions_are_refused(fields, possible, message):
     ask = Ask(**{"text": "?", "form": "approval", "steps": steps(("ana", None)), **fields})
     with pytest.raises(UsageError, match=message):
-        rules.check(ask, possible)
+        check_ask(ask, possible)
 
 
 def utc(hour, minute):

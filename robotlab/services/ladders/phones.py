@@ -12,8 +12,8 @@ from robotlab.store.records import UNSENT, Delivery, Document
 from robotlab.store.unit_of_work import UnitOfWork
 
 _OWNER = "phone"
-#: Each rung rings a person once in `PAUSE` at most, and more slowly after so many in `_WINDOW`.
-PAUSE, _WINDOW = 60.0, 900.0
+#: Each rung rings a person once in `INTERVAL` at most, and more slowly after so many in `_WINDOW`.
+INTERVAL, _WINDOW = 60.0, 900.0
 _MOST_CALLS, _MOST_OTHERS = 3, 5
 #: More than are likely to have been given out since a backup was made.
 _CODES_SKIPPED_AFTER_RESTORE = 10_000
@@ -47,14 +47,14 @@ class Phone:
         """When this rung may next ring. Only other pages count against one that `pages`."""
         times = (self.paged if pages else self.rang).get(rung, [])
         most = _MOST_CALLS if rung == CALL else _MOST_OTHERS
-        free = times[-1] + PAUSE if times else 0.0
+        free = times[-1] + INTERVAL if times else 0.0
         if len(times) >= most:
             # Not until the window ends, by when a new page would have passed them by.
             free = max(free, min(times[-most] + _WINDOW, times[-1] + _WINDOW / most))
         # While a service is down, rings must not pile up for when it is back.
         latest = uow.tx.get(Delivery, self.latest[rung]) if rung in self.latest else None
         if free <= uow.now and latest and latest.status in UNSENT and latest.ref is None:
-            return uow.now + PAUSE
+            return uow.now + INTERVAL
         return free
 
     def count(self, rung: str, now: float, *, pages: bool) -> None:

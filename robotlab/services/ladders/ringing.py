@@ -6,7 +6,7 @@ from robotlab.durations import format_duration
 from robotlab.questions.model import QuestionState
 from robotlab.services import gaps, question_messages
 from robotlab.services.ladders import climbs, rungs, wording
-from robotlab.services.ladders.phones import PAUSE, Phone
+from robotlab.services.ladders.phones import INTERVAL, Phone
 from robotlab.store.records import Climb, Delivery, Document, StoredRing, Timer
 from robotlab.store.unit_of_work import UnitOfWork
 
@@ -78,7 +78,7 @@ def _ring(uow: UnitOfWork, person: str, rung: str, due: list[_Due]) -> None:
     if (free_at := phone.free_at(uow, rung, pages=pages)) > uow.now:
         for climb, question in due:
             climb.held[rung] = free_at
-            if (wait := round(free_at - uow.now)) > PAUSE:
+            if (wait := round(free_at - uow.now)) > INTERVAL:
                 detail = f"{person} by {rung}, for {format_duration(wait)}: it has rung so often"
                 uow.audit("ring delayed", detail, run=question.run, question=question.id)
         return
