@@ -17,3 +17,7 @@ async def the_run(lab):
 async def release(lab, choice=None):
     await lab.platform.release((await the_run(lab)).id, choice)
     await lab.settle()
+
+
+def bot_of(network):
+    return Bot("test").add_network(network, command="go")

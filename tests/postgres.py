@@ -6,7 +6,6 @@ import itertools
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -15,6 +14,8 @@ from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+
+from tests.ports import free_port
 
 PASSWORD = "tests-only"
 
@@ -33,11 +34,6 @@ def _missing(package):
     give_up(f"{package} is missing. Install Debian's package, as .ci/run does.")
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Postgres:
     """It runs until `remove`, or until Python ends. Only a `durable` one syncs to disk."""
 
@@ -50,7 +46,7 @@ class Postgres:
             nobody = pwd.getpwnam("nobody")
             self._as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
-        self.port = _free_port()
+        self.port = free_port()
         (self._folder / "password").write_text(PASSWORD)
         atexit.register(self.remove)
         options = "-U lab --pwfile password -A password -E UTF8 --locale C --no-sync"
@@ -100,7 +96,7 @@ def pgbouncer(url, **settings):
     program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
     if not program:
         _missing("pgbouncer")
-    server_port, port = urlsplit(url).port, _free_port()
+    server_port, port = urlsplit(url).port, free_port()
     settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "auth_type": "any"}
     lines = [
         "[databases]",

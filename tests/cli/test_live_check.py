@@ -1,7 +1,6 @@
 """`robotlab check --live`, against the stand-ins."""
 
 import asyncio
-import socket
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -16,6 +15,7 @@ from robotlab_discord import gateway
 from robotlab_slack import assumptions
 from tests.discord import standin as on_discord
 from tests.email.post import Post
+from tests.ports import free_port
 from tests.slack.recording import ANA, PEOPLE
 from tests.slack.standin import OPS, Slack
 
@@ -86,8 +86,7 @@ async def test_a_click_and_a_reply_confirm_slack(slack, tmp_path):
 
 
 async def test_over_http_it_listens_and_has_other_senders_try_again(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        listen = f"127.0.0.1:{free.getsockname()[1]}"
+    listen = f"127.0.0.1:{free_port()}"
     async with Slack(PEOPLE, mode="http") as slack, aiohttp.ClientSession() as http:
         slack.request_url = f"http://{listen}/slack/events"
         check = await Check(on_slack(slack, tmp_path, http={"listen": listen})).waiting()

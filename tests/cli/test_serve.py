@@ -13,6 +13,7 @@ from robotlab.config import load_config
 from robotlab.services import sign_in
 from robotlab.store.protocol import open_store
 from tests.cli.project import ANA
+from tests.ports import free_port
 
 
 async def test_a_second_server_is_told_who_has_the_database_and_not_about_the_port(project):
@@ -74,8 +75,7 @@ async def test_a_bad_token_is_named_but_not_shown(project, slack):
 
 
 async def test_it_is_not_ready_while_connecting_and_can_be_stopped_then(project, slack):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     project.configure(slack.toml, port=port)
     slack.fail("auth.test", "hang")
     server = await project.start("serve")

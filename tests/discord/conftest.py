@@ -1,6 +1,7 @@
 import pytest
 
 from robotlab_discord import DiscordConnector, gateway, rate_limits
+from tests.discord.server import Server
 from tests.discord.standin import ANA, BEN, CHI, Discord
 from tests.slack.recording import RecordingHost
 
@@ -55,3 +56,11 @@ async def connect(discord, host):
 @pytest.fixture
 async def connector(connect):
     return await connect()
+
+
+@pytest.fixture
+async def server(discord, tmp_path):
+    server = Server(discord, tmp_path)
+    await server.start()
+    yield server
+    await server.stop()

@@ -1,8 +1,7 @@
 from tests.discord.standin import ANA, BEN
-from tests.discord.test_on_platform import server  # noqa: F401
 
 
-async def test_a_long_form_has_pages_and_goes_back_to_the_one_that_is_wrong(discord, server):  # noqa: F811
+async def test_a_long_form_has_pages_and_goes_back_to_the_one_that_is_wrong(discord, server):
     await discord.command(ANA, "/change")
     card = await discord.wait_for("Change", button="Fill in…")
     refused = await discord.click(BEN, card, "Fill in…")

@@ -14,30 +14,12 @@ from robotlab import Action, Cyborg
 from robotlab.limits import TEXT_LENGTH
 from robotlab_discord import DiscordConnector
 from robotlab_slack import SlackConnector
-from tests.chat_server import ChatServer
+from tests.discord.server import Server
 from tests.discord.standin import ANA, BEN, CHI, OPS
 from tests.slack.standin import Slack
 
 either_way = pytest.mark.parametrize("message_content", [False, True])
 DEE = "100000000000000004"
-
-
-class Server(ChatServer):
-    def __init__(self, discord, folder):
-        people = {"ana": {"discord": ANA}, "ben": {"discord": BEN, "slack": "U0BEN"}}
-        super().__init__(folder, discord.clock, people=people)
-        self._discord = discord
-
-    async def start(self, *other_connectors):
-        await super().start(DiscordConnector(**self._discord.settings), *other_connectors)
-
-
-@pytest.fixture
-async def server(discord, tmp_path):
-    server = Server(discord, tmp_path)
-    await server.start()
-    yield server
-    await server.stop()
 
 
 async def ship(discord, server, *names, channel=OPS):

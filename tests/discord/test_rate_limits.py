@@ -7,9 +7,9 @@ import pytest
 from robotlab.connector import Urgency
 from robotlab.testing import Lab
 from robotlab_discord import DiscordConnector
+from tests.busy_bot import bot, start
 from tests.discord.recording import outgoing
 from tests.discord.standin import ANA, BEN, OPS
-from tests.slack.test_rate_limits import bot, start
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import pytest
 
 from robotlab import Person
+from tests.discord.server import Server
 from tests.discord.standin import ANA, BEN, OPS
-from tests.discord.test_on_platform import Server
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ from pathlib import Path
 import pytest
 import trustme
 
+from tests.ports import free_port
+
 PASSWORD = "open-sesame"
 DOVECOT = Path("/usr/sbin/dovecot")
 
@@ -160,7 +162,7 @@ FOLDERS = {"pymap": PymapFolder, "dovecot": DovecotFolder}
 
 @functools.cache
 def _pymap():
-    port = _free_port()
+    port = free_port()
     command = [sys.executable, "-c", _PYMAP, "--no-tls"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     for service in ("managesieve", "admin", "swim"):
@@ -179,8 +181,8 @@ def _dovecot():
         give_up(f"{DOVECOT} is missing. Install Debian's dovecot-imapd, as .ci/run does.")
     is_root = os.getuid() == 0
     account = pwd.getpwnam("nobody") if is_root else pwd.getpwuid(os.getuid())
-    owner, home, port = (account.pw_uid, account.pw_gid), scratch() / "dovecot", _free_port()
-    while (starttls_port := _free_port()) == port:
+    owner, home, port = (account.pw_uid, account.pw_gid), scratch() / "dovecot", free_port()
+    while (starttls_port := free_port()) == port:
         pass
     (home / "mail").mkdir(parents=True)
     certificates()[1].private_key_and_cert_chain_pem.write_to_path(home / "server.pem")
@@ -199,11 +201,6 @@ def _dovecot():
     identity = {"user": owner[0], "group": owner[1], "extra_groups": []} if is_root else {}
     _start([DOVECOT, "-F", "-c", home / "conf"], port, **identity)
     return port, starttls_port, home, owner
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def _start(command, port, **options):

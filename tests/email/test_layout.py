@@ -2,21 +2,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from robotlab_email import layout, read_mail, tokens
-from robotlab_email.settings import EmailSettings
-from robotlab_email.threads import Thread
-from tests.email.post import Letter
-from tests.email.recording import ANA, question
-
-TOKEN = "abcdefgh234567ab"
-SERVER = {"host": "mail.example.com"}
-SETTINGS = EmailSettings(address="bot@example.com", smtp=SERVER, imap=SERVER)
-
-
-def letter_for(message):
-    subject = layout.excerpt(message.text)
-    thread = Thread(token=TOKEN, address=ANA, subject=subject, began_at=0, tried={"d1": 0})
-    return Letter("", ANA, layout.compose(SETTINGS, thread, "d1", layout.body_of(message), []))
-
+from tests.email.composing import TOKEN, letter_for
+from tests.email.recording import question
 
 USUAL_HEADERS = letter_for(question("Hi")).message.keys()
 

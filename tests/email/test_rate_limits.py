@@ -4,9 +4,9 @@ import asyncio
 
 from robotlab.connector import Urgency
 from robotlab_email.settings import SmtpSettings
+from tests.busy_bot import bot as bot_that_pages
 from tests.email.office import Office
 from tests.email.recording import outgoing
-from tests.slack.test_rate_limits import bot as bot_that_pages
 
 
 def take_only(post, per_minute):

@@ -2,8 +2,8 @@ import pytest
 
 from robotlab.connector import ActionEvent, CommandEvent, MessageEvent, Place, Sender
 from robotlab.testing import Lab
+from tests.services.ladders.flaky import Flaky
 from tests.services.ladders.pager import bot, codes, lab_with, people
-from tests.services.ladders.test_ringing import Flaky
 
 ANA = {"sender": Sender("+4915100000001"), "place": Place("+4915100000001", direct=True)}
 

@@ -15,6 +15,7 @@ import pytest
 from aiohttp import web
 
 from robotlab.web.server import Server
+from tests.ports import free_port
 
 PROGRAM = shutil.which("ntfy")
 TOKEN = "tk_sample".ljust(32, "0")
@@ -30,8 +31,7 @@ def running(**options):
     if PROGRAM is None:
         missing = "ntfy is missing. Install it: micromamba install -c conda-forge ntfy"
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         settings = {
             "listen-http": f"127.0.0.1:{port}",

@@ -9,7 +9,7 @@ from robotlab_oncall import bot, get_incident, incidents
 from tests.databases import on_both_databases
 from tests.oncall.desk import MONDAY, PEOPLE, alert, desk_with, serving, table
 from tests.oncall.ops_tools import restarted
-from tests.oncall.test_edited_rotation import Team
+from tests.oncall.scheduling.team import Team
 from tests.tracing.collected import tree
 
 call = ScriptedModel.call

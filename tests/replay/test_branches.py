@@ -4,21 +4,12 @@ import asyncio
 
 import pytest
 
-from robotlab import Approval, Bot, Network, Refused, RunConfig
+from robotlab import Approval, Network, Refused, RunConfig
 from robotlab.testing import Lab
+from tests.bots import bot_of, bot_with
 from tests.databases import on_both_databases
 
 pytestmark = on_both_databases
-
-
-def bot_with(function):
-    bot = Bot("test")
-    bot.command("go")(function)
-    return bot
-
-
-def bot_of(network):
-    return Bot("test").add_network(network, command="go")
 
 
 async def test_a_long_replay_beside_a_wait_is_not_taken_for_blocked():

@@ -6,17 +6,12 @@ from datetime import date
 
 import pytest
 
-from robotlab import Bot, Cancelled, Interrupted
+from robotlab import Cancelled, Interrupted
 from robotlab.testing import Lab
+from tests.bots import bot_with
 from tests.databases import on_both_databases
 
 pytestmark = on_both_databases
-
-
-def bot_with(function, **options):
-    bot = Bot("test")
-    bot.command("go", **options)(function)
-    return bot
 
 
 async def test_a_waiting_function_is_replayed_and_repeats_nothing_it_did_through_ctx():

@@ -8,7 +8,7 @@ from tests.deploy.service import Service
 from tests.scenarios.team import team_of
 from tests.slack.standin import FILE_SCOPES
 from tests.web.serving import client
-from tests.web.test_webhooks import SECRET, headers_for
+from tests.web.signing import SECRET, headers_for
 
 pushes = Bot("pushes")
 

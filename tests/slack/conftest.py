@@ -2,6 +2,7 @@ import pytest
 
 from robotlab_slack import SlackConnector
 from tests.slack.recording import PEOPLE, RecordingHost
+from tests.slack.server import Server
 from tests.slack.standin import Slack
 
 
@@ -44,3 +45,11 @@ async def connect(slack, host):
 @pytest.fixture
 async def connector(connect):
     return await connect()
+
+
+@pytest.fixture
+async def server(slack, tmp_path):
+    server = Server(slack, tmp_path)
+    await server.start()
+    yield server
+    await server.stop()

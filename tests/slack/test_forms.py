@@ -3,11 +3,10 @@ import copy
 import pytest
 
 from tests.slack.recording import ANA, BEN
-from tests.slack.test_on_platform import server  # noqa: F401
 
 
 @pytest.mark.parametrize("mode", ["socket", "http"])
-async def test_errors_are_beside_their_fields_and_values_outlast_a_restart(slack, server):  # noqa: F811
+async def test_errors_are_beside_their_fields_and_values_outlast_a_restart(slack, server):
     await slack.command(ANA, "/change")
     card = await slack.wait_for("Change", button="Fill in…")
     stale = copy.copy(card)
@@ -32,7 +31,7 @@ async def test_errors_are_beside_their_fields_and_values_outlast_a_restart(slack
     await slack.until(lambda: any("is closed" in one.text for one in slack.ephemerals))
 
 
-async def test_a_command_without_its_arguments_opens_a_form_for_them(slack, server):  # noqa: F811
+async def test_a_command_without_its_arguments_opens_a_form_for_them(slack, server):
     await slack.command(ANA, "/survey")
     assert list(await slack.fill(ANA, Count="many", First="7")) == ["Count"]
     assert await slack.fill(ANA, Count="1") == {}

@@ -10,45 +10,13 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from robotlab import Context
 from robotlab.limits import TEXT_LENGTH
-from robotlab_slack import SlackConnector
-from tests.chat_server import ChatServer
 from tests.slack.recording import ANA, BEN, CHI
+from tests.slack.rich_text import ME, box, rich_text, words
+from tests.slack.server import Server
 from tests.slack.standin import OPS
-from tests.slack.test_styles import ME, box, rich_text, words
 
 both_modes = pytest.mark.parametrize("mode", ["socket", "http"])
-
-
-class Server(ChatServer):
-    def __init__(self, slack, folder, **settings):
-        people = {"ana": {"slack": ANA}, "ben": {"slack": BEN}}
-        super().__init__(folder, slack.clock, people=people, **settings)
-        self._slack = slack
-        self.finish_slow_work = asyncio.Event()
-
-        @self.bot.command()
-        async def echo(ctx: Context, first: str, second: str = ""):
-            return f"first={first} second={second}"
-
-        @self.bot.command()
-        async def slow(ctx: Context):
-            await self.finish_slow_work.wait()
-            return "Finished."
-
-    async def start(self, **settings):
-        connector = SlackConnector(**self._slack.settings | settings)
-        await super().start(connector)
-        await self._slack.mount(connector.routes())
-
-
-@pytest.fixture
-async def server(slack, tmp_path):
-    server = Server(slack, tmp_path)
-    await server.start()
-    yield server
-    await server.stop()
 
 
 async def ship(slack, server, *names):

@@ -2,7 +2,7 @@ import pytest
 
 from robotlab import Person
 from tests.slack.recording import ANA, BEN
-from tests.slack.test_on_platform import Server
+from tests.slack.server import Server
 
 
 @pytest.fixture

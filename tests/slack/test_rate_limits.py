@@ -5,45 +5,12 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from robotlab import Bot
 from robotlab.connector import Throttled, TryLater, Undeliverable, Urgency
-from robotlab.scope import current_scope
 from robotlab.testing import Lab
 from robotlab_slack import SlackConnector
+from tests.busy_bot import bot, start
 from tests.slack.recording import ANA, BEN, CHI, outgoing
 from tests.slack.standin import OPS
-
-bot = Bot("test")
-
-
-@bot.command()
-async def wake(ctx):
-    await ctx.page("DB down", steps=[("ana", "1h")])
-
-
-@bot.command()
-async def gate(ctx):
-    await ctx.approve("Ship?", to="ben")
-
-
-@bot.command()
-async def chatter(ctx, lines: int, then_page: bool = False):
-    for number in range(lines):
-        await ctx.say(f"Line {number}.")
-    if then_page:
-        await ctx.sleep(5)
-        await wake(ctx)
-
-
-@bot.command()
-async def stream(ctx, edits: int):
-    """Edits a reply as often as a conversation with a robot does."""
-    scope = current_scope()
-    reply = await scope.post("reply", "Writing", scope.run.room, unfinished=True)
-    for number in range(edits):
-        scope.stream(reply, f"Writing {number}", unfinished=True)
-        await ctx.sleep(1.5)
-    scope.stream(reply, "Written.", unfinished=False)
 
 
 @pytest.fixture
@@ -64,11 +31,6 @@ async def open_lab(slack, clock):
 
     async with AsyncExitStack() as labs:
         yield open_lab
-
-
-async def start(lab, command, **how):
-    await lab.platform.start(command, **how)
-    await lab.settle()
 
 
 @pytest.mark.parametrize(("urgent", "restart"), [(False, True), (True, False)])

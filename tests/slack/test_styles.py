@@ -5,23 +5,8 @@ import pytest
 from robotlab.connector import CommandInfo, Parameter, Sender
 from robotlab_slack.reading import Reader
 from tests.slack.recording import ANA, BEN, RecordingHost
+from tests.slack.rich_text import ME, box, rich_text, words
 from tests.slack.standin import BOT_USER, OPS
-
-ME = {"type": "user", "user_id": BOT_USER}
-
-
-def words(text, *styles):
-    return {"type": "text", "text": text} | (
-        {"style": dict.fromkeys(styles, True)} if styles else {}
-    )
-
-
-def box(*elements, kind="section", **more):
-    return {"type": f"rich_text_{kind}", "elements": list(elements), **more}
-
-
-def rich_text(*boxes):
-    return [{"type": "rich_text", "elements": list(boxes)}]
 
 
 def read(markup, *boxes):

@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 
 import aiohttp
+from prometheus_client.parser import text_string_to_metric_families
 
 from robotlab.testing import Lab
 from robotlab.web.site import Site
@@ -19,3 +20,11 @@ async def served(*bots, config=None, **options):
 async def client(lab):
     async with Site(lab.platform).listening() as url, aiohttp.ClientSession(url) as http:
         yield http
+
+
+async def figures(lab):
+    text = await (await lab.http.get("/metrics")).text()
+    samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
+    return {
+        " ".join([s.name.removeprefix("robotlab_"), *s.labels.values()]): s.value for s in samples
+    }

@@ -3,7 +3,6 @@ from unittest import mock
 import aiohttp
 import pytest
 from aiohttp.test_utils import make_mocked_request
-from prometheus_client.parser import text_string_to_metric_families
 
 from robotlab import Bot, Context, Network, Robot
 from robotlab.connector import Health, TryLater
@@ -13,7 +12,7 @@ from robotlab.web import health
 from robotlab.web.local import is_local
 from robotlab.workers import supervision
 from tests.flaky import PEOPLE, Flaky, advance, until
-from tests.web.serving import served
+from tests.web.serving import figures, served
 
 
 @pytest.fixture
@@ -30,14 +29,6 @@ def bot():
 async def healthz(lab, query=""):
     response = await lab.http.get(f"/healthz{query}")
     return response.status, await response.json()
-
-
-async def figures(lab):
-    text = await (await lab.http.get("/metrics")).text()
-    samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
-    return {
-        " ".join([s.name.removeprefix("robotlab_"), *s.labels.values()]): s.value for s in samples
-    }
 
 
 async def test_health_follows_each_connector_and_the_stop(bot, clock, monkeypatch):

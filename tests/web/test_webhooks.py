@@ -1,5 +1,4 @@
 import base64
-import hmac
 import io
 import json
 from urllib.parse import urlencode
@@ -10,10 +9,9 @@ from robotlab import Bot, ConfigError, StoreError
 from robotlab.testing import Lab
 from robotlab.web.site import Site
 from tests.web.serving import served
+from tests.web.signing import KEY, SECRET, headers_for
 
-KEY = bytes(range(32))
 WHSEC = f"whsec_{base64.b64encode(KEY).decode()}"
-SECRET = "a-sample-secret-0123"
 TABLES = {
     "github": {"verify": "github", "secret": SECRET},
     "gitlab": {"verify": "gitlab", "secret": SECRET},
@@ -36,28 +34,6 @@ async def lab():
     config = {"webhooks": TABLES, "rooms": {"ops": "local:ops"}}
     async with served(bot_for(*TABLES), config=config) as lab:
         yield lab
-
-
-def headers_for(hook, body, now, *, delivery="d1", secret=SECRET, key=KEY):
-    if hook == "github":
-        signature = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
-        named = {"X-GitHub-Event": "push", "X-GitHub-Delivery": delivery}
-        return named | {"X-Hub-Signature-256": signature}
-    if hook == "gitlab":
-        return {
-            "X-Gitlab-Token": secret,
-            "X-Gitlab-Event": "Push Hook",
-            "Idempotency-Key": delivery,
-        }
-    if hook == "bearer":
-        return {"Authorization": f"bearer {secret}", "Idempotency-Key": delivery}
-    digest = hmac.digest(key, f"{delivery}.{now:.0f}.".encode() + body, "sha256")
-    return {
-        "webhook-id": delivery,
-        "webhook-timestamp": f"{now:.0f}",
-        "webhook-signature": f"v1,c3RhbGU= v1,{base64.b64encode(digest).decode()}",
-        "X-Gitlab-Event": "Push Hook",
-    }
 
 
 async def post(lab, hook, body=BODY, headers=None, **signing):

@@ -7,14 +7,11 @@ import pytest
 from robotlab import Approval, Bot, Cyborg, Memory, Network, Refused, StoreError
 from robotlab.store.records import Run
 from robotlab.testing import Lab
+from tests.bots import bot_of
 from tests.databases import on_both_databases
 from tests.rows import rows
 
 pytestmark = on_both_databases
-
-
-def bot_of(network):
-    return Bot("test").add_network(network, command="go")
 
 
 def release(ran, *, last="publish", extra_gate=False):

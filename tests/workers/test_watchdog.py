@@ -19,8 +19,7 @@ from aiohttp import web
 from robotlab import Bot
 from robotlab.testing import Lab
 from robotlab.workers import loop_sampler, watchdog
-from tests.web.serving import served
-from tests.web.test_monitoring import figures
+from tests.web.serving import figures, served
 
 
 class Logged(logging.Handler):

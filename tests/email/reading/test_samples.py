@@ -7,9 +7,9 @@ from robotlab.questions.model import Ask
 from robotlab_email import read_mail, tokens
 from robotlab_email.reading.answer import Expected, fingerprint, read_reply
 from tests.email import clients, samples
+from tests.email.composing import letter_for
 from tests.email.reading.samples import is_answer
 from tests.email.recording import question
-from tests.email.test_layout import letter_for
 
 APPROVAL = Ask(text="Ship A?", form="approval", steps=[])
 

@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from robotlab.connector import Capabilities, Connector, Place, Sent, TryLater, Undeliverable
+from robotlab.connector import Place, Sent, TryLater, Undeliverable
 from robotlab.testing import Lab
+from tests.services.ladders.flaky import Flaky
 from tests.services.ladders.pager import bot, codes, lab_with, people, rang
 
 
@@ -54,37 +55,6 @@ async def test_a_bundle_rings_until_the_last_of_its_questions_is_answered():
         assert not call.was_stopped
         await second.click("ana", "Acknowledge")
         assert call.was_stopped
-
-
-class Flaky(Connector):
-    name = "flaky"
-    capabilities = Capabilities(rungs=("sms", "call"))
-
-    def __init__(self, **errors):
-        self.errors, self.tried, self.sent, self.stopped = errors, [], {}, []
-
-    async def start(self, host):
-        self.host = host
-
-    async def stop(self):
-        pass
-
-    async def send(self, message):
-        self.tried.append(message.ring.rung)
-        error = self.errors.get(message.ring.rung)
-        if error is None or isinstance(error, TimeoutError):
-            self.sent[message.id] = message
-        if error:
-            raise error
-        return await self.find(message)
-
-    async def find(self, message):
-        sent = Sent(Place(message.person, direct=True), message.id, self.host.clock.now())
-        return sent if message.id in self.sent else None
-
-    async def update(self, message, ref):
-        self.stopped.append((message.ring.rung, message.ring.is_over))
-        return ref
 
 
 @pytest.mark.parametrize("error", [Undeliverable("opted out"), TryLater("down")])

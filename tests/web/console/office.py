@@ -2,18 +2,24 @@
 
 import html
 import re
-import socket
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 
-from robotlab import Approval, Bot, Context, Network
+from robotlab import (
+    Approval,
+    Bot,
+    Context,
+    Network,
+)
 from robotlab.services import sign_in
 from robotlab.testing import Lab
 from robotlab.web import api, console
 from robotlab.web.server import Server
+from tests.oncall.desk import table
+from tests.ports import free_port
 
 PEOPLE = {"ana": {}, "ben": {"timezone": "Europe/Berlin"}, "chi": {}, "dee": {}, "root": {}}
 
@@ -162,8 +168,7 @@ class Office:
 
 @asynccontextmanager
 async def open_office(*bots, public_url=None, config=None, people=PEOPLE, **options):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     http = {"listen": f"127.0.0.1:{port}"} | ({"public_url": public_url} if public_url else {})
     lab = Lab(
         *(bots or [make_bot()]),
@@ -179,3 +184,6 @@ async def open_office(*bots, public_url=None, config=None, people=PEOPLE, **opti
             yield office
         finally:
             await office.stop()
+
+
+ONCALL = {"oncall": table(), "rooms": {"ops": "local:ops", "fallback": "local:fallback"}}

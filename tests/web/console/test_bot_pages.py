@@ -20,12 +20,11 @@ from robotlab import (
     Timeline,
 )
 from robotlab_oncall.console import incident, incident_list
-from tests.oncall.desk import alert, serving, table
-from tests.web.console.office import make_bot, open_office
+from tests.oncall.desk import alert, serving
+from tests.web.console.office import ONCALL, make_bot, open_office
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SHELF = "/console/pages/shelf"
-ONCALL = {"oncall": table(), "rooms": {"ops": "local:ops", "fallback": "local:fallback"}}
 
 
 async def test_cells_are_data_and_links_lead_only_where_they_should():

@@ -10,8 +10,7 @@ from playwright.async_api import async_playwright, expect
 
 import robotlab_oncall
 from robotlab import Refused
-from tests.web.console.office import open_office
-from tests.web.console.test_bot_pages import ONCALL
+from tests.web.console.office import ONCALL, open_office
 
 # Starting a browser takes longer than any test, so they share one, and so one event loop.
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -8,7 +8,14 @@ from robotlab import ConfigError
 from robotlab_oncall.scheduling.ical import expanding, fetching
 from tests.cli.project import Project
 from tests.oncall.desk import desk_with, table
-from tests.oncall.ical.calendars import FORTNIGHTLY, SECRET, calendar, day, event, feed_of
+from tests.oncall.scheduling.ical.calendars import (
+    FORTNIGHTLY,
+    SECRET,
+    calendar,
+    day,
+    event,
+    feed_of,
+)
 
 ANA = "primary: ana (by calendar) until Mon 11 Jan 2027 09:00 CET, then ben."
 

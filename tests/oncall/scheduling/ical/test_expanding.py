@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from robotlab_oncall.scheduling.ical.expanding import Unreadable, expand
-from tests.oncall.ical.calendars import berlin, calendar, day, event
+from tests.oncall.scheduling.ical.calendars import berlin, calendar, day, event
 
 SPAN = [int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) for year in (2027, 2028)]
 NINE, FIVE = berlin("20270301T090000"), berlin("20270301T170000")

@@ -4,35 +4,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from robotlab.config.loader import parse_config
 from robotlab.times.marks import unmarked
-from robotlab_oncall import bot
-from tests.oncall.desk import MONDAY, PEOPLE, desk_with, table
-
-
-class Team:
-    def __init__(self, desk, oncall):
-        self.desk, self.lab, self.oncall = desk, desk.lab, oncall
-        self.primary = oncall["schedules"]["primary"]
-
-    async def reload(self, people=PEOPLE):
-        rooms = {name: f"local:{name}" for name in ("ops", "fallback", "quiet")}
-        data = {"people": {name: {} for name in people}, "rooms": rooms, "oncall": self.oncall}
-        return await self.lab.platform.reload(parse_config(data, self.lab.folder))
-
-    async def restart(self):
-        await self.lab.stop()
-        await self.lab.start(settle=False)
-
-    async def on_call(self):
-        return await bot.read(lambda tx: tx.people("oncall:primary"))
-
-    def told(self):
-        return [
-            (m.place.channel[1:], m.text)
-            for m in self.lab.chat.messages
-            if m.place.direct and "Your shifts change" in m.text
-        ]
+from tests.oncall.desk import MONDAY, desk_with, table
+from tests.oncall.scheduling.team import Team
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robotlab_oncall.scheduling.schedules import Schedule
 from robotlab_oncall.scheduling.walltime import instant, wall_time
+from tests.oncall.scheduling.schedules import on, schedule, utc
 
 HOUR, SECOND = timedelta(hours=1), timedelta(seconds=1)
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -18,19 +18,6 @@ ZONES = [
     *("Asia/Kathmandu", "Africa/Casablanca", "Antarctica/Troll"),
 ]
 PEOPLE = ["ana", "ben", "chi", "dee", "eve"]
-
-
-def utc(text):
-    return datetime.fromisoformat(text).replace(tzinfo=UTC)
-
-
-def schedule(**keys):
-    base = {"timezone": "Europe/Berlin", "rotation": ["ana", "ben"], "start": "2027-01-04T09:00"}
-    return Schedule.model_validate(base | keys)
-
-
-def on(schedule, at):
-    return " ".join(schedule.duty(utc(at)).people)
 
 
 def clock_changes(zone):

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import shutil
-import socket
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +11,7 @@ import aiohttp
 import pytest
 
 from tests.oncall.desk import KEY
+from tests.ports import free_port
 
 PROGRAM = shutil.which("prometheus-alertmanager")
 
@@ -79,8 +79,7 @@ async def alertmanager(desk, folder, receiver):
     route |= {"group_interval": "200ms", "repeat_interval": "200ms"}
     config = folder / "alertmanager.yml"
     config.write_text(json.dumps({"route": route, "receivers": [{"name": "us", **receiver}]}))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     process = await asyncio.create_subprocess_exec(
         PROGRAM,
         f"--config.file={config}",

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.oncall.desk import desk_with, table
-from tests.oncall.test_edited_rotation import Team
-from tests.oncall.test_schedules import on, schedule, utc
+from tests.oncall.scheduling.schedules import on, schedule, utc
+from tests.oncall.scheduling.team import Team
 
 
 def in_utc(**keys):
