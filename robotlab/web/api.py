@@ -119,6 +119,8 @@ class _Api:
         async def handle(request: web.Request) -> web.Response:
             try:
                 caller = self._caller(request)
+                if "RobotLab-Agent" in request.headers:  # It only ever takes rights away.
+                    caller = _Caller(caller.name, caller.token.model_copy(update={"agent": True}))
                 if self._platform.config.directory:
                     person = caller.token.acts_as
                     await self._platform.database.read(lambda uow: check_is_active(uow, person))
@@ -146,7 +148,7 @@ class _Api:
 
         found = await self._platform.database.read(allowed)
         listed = [{"name": one.name, "summary": one.summary, "schema": one.schema} for one in found]
-        return _json({"commands": listed, "agent": is_agent}, 200)
+        return _json({"commands": listed}, 200)
 
     async def start(self, request: web.Request, caller: _Caller) -> web.Response:
         wait, key, body = _wait(request), _key(request), await _body(request)

@@ -18,13 +18,11 @@ from robotlab.web.site import Site
 from tests.web.serving import served
 
 AGENT, NARROW = "agent-0123456789abcdef", "narrow-0123456789abcdef"
-SCRIPT = "script-0123456789abcdef"
 CONFIG = {
     "http": {"listen": "127.0.0.1:0"},
     "api": {
         "tokens": {
-            "agent": {"token": AGENT, "acts_as": "ana", "agent": True},
-            "script": {"token": SCRIPT, "acts_as": "ana"},
+            "agent": {"token": AGENT, "acts_as": "ana"},
             "narrow": {"token": NARROW, "acts_as": "dev", "commands": ["k8s"], "agent": True},
         }
     },
@@ -245,14 +243,6 @@ async def test_an_agents_token_fills_in_no_form_with_any_client(bot):
         headers = {"Authorization": f"Bearer {NARROW}"}
         response = await lab.http.post("/api/questions/q1/answer", json={}, headers=headers)
         assert response.status == 403
-
-
-async def test_a_token_that_is_not_an_agents_starts_nothing(lab):
-    async with agent(lab, SCRIPT) as client:
-        with pytest.raises(MCPError, match="Set `agent = true`"):
-            await client.list_tools()
-        assert "Set `agent = true`" in await call(client, "migrate", table="users")
-    assert await lab.platform.questions() == []
 
 
 async def test_a_wrong_token_or_address_and_a_server_that_is_down_are_named(lab, monkeypatch):

@@ -27,7 +27,8 @@ class Api:
             raise UsageError("Set ROBOTLAB_TOKEN to a token from the server's [api.tokens].")
         self.url = _checked(url)
         self._http = httpx2.AsyncClient(
-            base_url=f"{self.url}/api/", headers={"Authorization": f"Bearer {token}"}
+            base_url=f"{self.url}/api/",
+            headers={"Authorization": f"Bearer {token}", "RobotLab-Agent": "true"},
         )
 
     async def aclose(self) -> None:
@@ -35,11 +36,6 @@ class Api:
 
     async def commands(self) -> list[dict[str, Any]]:
         found, _ = await self._request("GET", "commands")
-        if not found.get("agent"):  # An agent with a shell can read its token, and call the API.
-            raise Refused(
-                "The token in ROBOTLAB_TOKEN is not an agent's, so it could answer in a person's "
-                "place. Set `agent = true` on it in the server's [api.tokens]."
-            )
         return list(found["commands"])
 
     async def start(self, command: str, params: dict[str, Any], key: str) -> tuple[State, bool]:
