@@ -1,5 +1,6 @@
 """A file that is sent or received. Rows and the journal hold only its `Attachment`."""
 
+import codecs
 import hashlib
 import mimetypes
 import re
@@ -91,6 +92,12 @@ class File:
         if self.problem or self._fetch is None:
             raise FileUnavailable(f"{self.name} cannot be read. {self.problem}")
         return await self._fetch()
+
+    async def read_text(self, errors: str = "strict") -> str:
+        """As UTF-8, or as the UTF-16 that Windows writes. `errors` is as for `bytes.decode`."""
+        data = await self.read()
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
 
     def past_limit(self, before: Sequence["File"]) -> str:
         """Why it cannot join the files `before` it in one message, or nothing."""

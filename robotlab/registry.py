@@ -27,6 +27,8 @@ class Workflow:
     pages: bool = False
     #: What it says goes to its requester alone.
     private: bool = False
+    #: It only helps someone to type another command, so it is not offered as one.
+    assists: bool = False
 
 
 class Named(Protocol):

@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from robotlab import Bot, Context, File, FileUnavailable, UsageError, limits
+from robotlab import Bot, Context, File, FileUnavailable, Robot, UsageError, limits
 from robotlab.connector import Capabilities, MessageEvent, Place, Sender, TryLater
 from robotlab.services.pruning import Pruning
 from robotlab.store.records import FileChunk, FileOwner, JournalEntry
-from robotlab.testing import Lab
+from robotlab.testing import Lab, ScriptedModel
 from tests.databases import on_both_databases
 from tests.rows import stored
 
@@ -213,3 +213,12 @@ async def test_a_listener_gets_the_files_of_the_message_that_it_heard():
     async with Lab(bot) as lab:
         await lab.room("general").say("ana", "It crashed", files=[File("core", b"dump")])
         assert lab.room("general").last == "Filed b'dump'"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+async def test_a_robot_reads_a_log_however_it_was_saved(encoding):
+    bot, model = Bot("logs", files=True).add_robot(Robot("sre")), ScriptedModel("It is full.")
+    async with Lab(bot, model=model) as lab:
+        log = File("app.log", "ERROR café is full".encode(encoding))
+        await lab.direct("ana").say("ana", "@sre why?", files=[log])
+    assert model.requests[0].messages[-1]["content"].endswith("app.log:]\nERROR café is full")

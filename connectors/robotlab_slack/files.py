@@ -18,7 +18,10 @@ PAUSES = (0.5, 1, 2, 4, 8)
 #: An upload that has not appeared after this many seconds is made again.
 _SHARED_WITHIN = 60
 _MOST_UPLOADS = 3
-_NO_SCOPE = "The Slack app lacks the scope {}. Give the bot files=True, and update the app."
+_NO_SCOPE = (
+    "The Slack app lacks the scope {}. Update it from `robotlab slack manifest`, "
+    "which has that scope once a bot has files=True."
+)
 
 
 class Uploader:

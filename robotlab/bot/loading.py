@@ -59,6 +59,8 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _explain(error: BaseException, base: Path) -> str:
+    if isinstance(error, SyntaxError | ValueError) and "null bytes" in str(error):
+        return "It has NUL bytes, as a file in UTF-16 does. Save it as UTF-8."
     if isinstance(error, SyntaxError):
         return f"{Path(error.filename or '').name}, line {error.lineno}: SyntaxError: {error.msg}"
     own = [

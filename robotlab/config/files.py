@@ -115,6 +115,8 @@ def _explain(problem: str, text: str) -> str:
         return f"{problem}. {_USE_STRAIGHT_QUOTES}"
     if culprit and not culprit.isascii() and not culprit.isprintable():
         return f"{problem}. An invisible character (U+{ord(culprit):04X}) is there: delete it."
+    if culprit.isalpha() and not culprit.isascii() and not problem.startswith("Invalid value"):
+        return f'{problem}. A name with letters beyond A to Z needs quotes: [people."zoë"].'
     if line.startswith("```"):
         return f"{problem}. Delete the ``` lines, which are Markdown."
     if "\\" in line[:column]:

@@ -110,9 +110,9 @@ async def file_as_text(file: File) -> str:
     """A robot that is not told of a file would answer as if there were none."""
     if not file.problem and file.size <= _LONGEST_FILE:
         with suppress(UnicodeDecodeError):
-            if "\0" not in (text := (await file.read()).decode("utf-8-sig")):
+            if "\0" not in (text := await file.read_text()):
                 return f"[The attached file {file.name}:]\n{text}"
-    return f"[{file} is attached. Say that you cannot open it: you read only short texts.]"
+    return f"[{file} is attached. Say that you cannot open it: you read only short UTF-8 texts.]"
 
 
 def _within(thread: list[Said], size: int) -> list[Said | int]:

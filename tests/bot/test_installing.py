@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 from pydantic import BaseModel
 
 from robotlab import Approval, Bot, ConfigError, Network
-from robotlab.bot.installing import build_registry
+from robotlab.bot.installing import build_registry, install
+from robotlab.config import parse_config
 from robotlab.testing import Lab
 
 
@@ -48,3 +51,10 @@ async def test_triggers_may_depend_on_the_settings_and_nothing_else_is_added_tha
         bot.configure(lambda more: more.route("GET", "/lost")(print))
         with pytest.raises(ConfigError, match="adds only triggers"):
             await lab.restart()
+
+
+def test_a_bot_that_powershell_saved_is_refused_with_the_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "wide.py").write_text("import robotlab", encoding="utf-16")
+    with pytest.raises(ConfigError, match=r"wide\.py.*Save it as UTF-8"):
+        install(parse_config({"bots": ["wide.py"]}, tmp_path))

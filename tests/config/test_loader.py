@@ -191,6 +191,8 @@ def test_a_folder_called_dotenv_is_passed_over(tmp_path):
         ("lab.toml", "\ntoken = “hunter2”\n", ["line 2", "Curly quotes"]),
         ("lab.toml", '\ntoken = "hunter2”\n', ["line 2", "Curly quotes"]),
         ("lab.toml", '\ntoken = "hunter2”', ["line 2", "Curly quotes"]),
+        ("lab.toml", "[people.zoë]\n", ["line 1", "needs quotes"]),
+        ("lab.toml", "[people]\nélise = {}\n", ["line 2", "needs quotes"]),
         ("lab.toml", "```toml\n", ["line 1", "Markdown"]),
         ("lab.toml", "token = hunter2\n", ["line 1", 'needs "quotes"']),
         ("lab.toml", 'token\xa0= "hunter2"\n', ["line 1", "U+00A0"]),

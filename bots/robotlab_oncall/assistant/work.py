@@ -130,7 +130,7 @@ async def _review(ctx: Context, toolbox: Toolbox, number: int) -> None:
 async def _as_text(ctx: Context, file: File) -> str:
     try:
         if not file.problem and file.size <= 200_000:
-            return (await file.read()).decode("utf-8-sig").strip()
+            return (await file.read_text()).strip()
     except UnicodeDecodeError:
         pass
     await ctx.say(

@@ -56,7 +56,7 @@ def missing_arguments_for(command: SlashCommand) -> MissingArguments:
 
     name = _name_for(command)
     network = Network(name).task("arguments", arguments, idempotent=True)
-    workflow = Workflow(name, network, private=command.workflow.private)
+    workflow = Workflow(name, network, private=command.workflow.private, assists=True)
     return MissingArguments(workflow=workflow, allow=command.allow)
 
 

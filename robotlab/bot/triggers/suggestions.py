@@ -55,7 +55,7 @@ def suggestions_for(command: SlashCommand, completions: Completions) -> Suggesti
 
     name = f"{command.name}?"
     network = Network(name).task("suggestions", suggestions, idempotent=True)
-    workflow = Workflow(name, network, private=True)
+    workflow = Workflow(name, network, private=True, assists=True)
     return Suggestions(workflow=workflow, allow=command.allow, command=command)
 
 

@@ -60,12 +60,13 @@ def listing(viewer: Viewer) -> View:
     search = runs.Search(asked["q"], asked["command"], by, apart)
     found = partial(runs.listing, uow, viewer.actor, filters["status"], search=search)
     page = paging.of_listing(viewer, found, **filters)
+    commands = [name for name, one in uow.registry.workflows.items() if not one.assists]
     values = {
         "page": page,
         "standings": [Standing.of(viewer, run) for run in page.rows],
         "filters": filters,
         "statuses": runs.STATUSES,
-        "commands": sorted({*uow.registry.workflows, asked["command"]} - {""}),
+        "commands": sorted({*commands, asked["command"]} - {""}),
         "people": sorted(uow.directory.people, key=str.casefold)[:200],
         "apart": apart,
     }

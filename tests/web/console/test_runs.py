@@ -66,6 +66,12 @@ async def test_runs_are_found_by_words_command_person_and_status():
         assert (await ana.get("/console/runs?q=ship")).find(r'<tr id="(\w+)"') == [failed]
 
 
+async def test_the_filter_offers_each_command_once():
+    async with open_office() as office:
+        page = await (await office.visitor("ana")).get("/console/runs")
+        assert page.find(r"<option[^>]*>(deploy[^<]*)") == ["deploy"]
+
+
 async def test_a_wait_says_for_what_and_until_when_in_the_readers_zone():
     async with open_office(workshop([])) as office:
         nap, ben = await started(office, "ben", "/nap"), await office.visitor("ben")
