@@ -147,7 +147,7 @@ class Round:
         if kind == "ladder" and not world.phones.unused:
             await asyncio.sleep(0.1)
             return
-        job = world.add(Job(world.next_name(), kind))
+        job = world.add(Job(world.next_name(), kind, edition=world.edition))
         self._beginning += 1
         await Story(world, job, Random(f"{self._plan.seed} {job.name}"), self._spawn).begin()
         self._beginning -= 1

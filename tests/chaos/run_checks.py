@@ -84,12 +84,13 @@ def _may_ring_again(first, second, upsets):
 
 def _check_silence(job, answered_at, upsets):
     for ring in job.rings:
+        held_up_by = {
+            upset.kind for upset in upsets if upset.began <= ring.at <= upset.ended + TIME_TO_RECORD
+        }
         # One that was on its way may still arrive.
-        was_held_up = any(
-            upset.kind == "pause" and upset.began <= ring.at <= upset.ended + TIME_TO_RECORD
-            for upset in upsets
-        )
-        if ring.at > answered_at + TIME_TO_RECORD and not was_held_up:
+        if ring.at > answered_at + TIME_TO_RECORD and "pause" not in held_up_by:
             yield Fault(RINGING, f"{ring.rung} began to ring after the page was answered.")
-        if not ring.ended_at:
+        # The documented window: an overtaken leader's second call is left to ring out.
+        is_second_call = any(ring in pair for pair in repeated_rings(job) if ring.rung == "call")
+        if not (ring.ended_at or is_second_call):
             yield Fault(RINGING, f"It is answered, and {ring.rung} still rings.", is_owed=True)

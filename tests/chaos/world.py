@@ -123,7 +123,6 @@ class World:
 
     def add(self, job):
         self.jobs[job.name], self._changes[job.name] = job, asyncio.Event()
-        job.edition = self.edition
         return job
 
     def job_named(self, name):
