@@ -58,11 +58,11 @@ class Receipts:
     async def put(self, id: str, ringing: Ringing) -> None:
         self._ringing[id] = ringing
         self._added.set()
-        await self._host.save(_KEY, dict(self._ringing))
+        await self._host.save(_KEY, dict(self._ringing), as_leader=True)
 
     async def forget(self, id: str) -> None:
         if self._ringing.pop(id, None):
-            await self._host.save(_KEY, dict(self._ringing))
+            await self._host.save(_KEY, dict(self._ringing), as_leader=True)
 
     async def cancel(self, id: str, receipt: str = "") -> None:
         """First by its tag, which also reaches an attempt whose receipt never came."""

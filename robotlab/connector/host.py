@@ -104,4 +104,9 @@ class Host(Protocol):
     async def load(self, key: str) -> Any:
         """A JSON value that this connector saved, or None."""
 
-    async def save(self, key: str, value: Any) -> None: ...
+    async def save(self, key: str, value: Any, *, as_leader: bool = False) -> None:
+        """With `as_leader`, a process that has lost the lead writes nothing.
+
+        An exclusive connector that saves from memory needs that: after a pause, its send would
+        otherwise write over all that the new leader has saved.
+        """

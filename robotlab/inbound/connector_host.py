@@ -82,6 +82,9 @@ class ConnectorHost:
         document = await self._database.read(lambda uow: uow.tx.get(Document, self._owner, key))
         return document.value if document else None
 
-    async def save(self, key: str, value: Any) -> None:
-        document = Document(owner=self._owner, key=key, value=value)
-        await self._database.commit(lambda uow: uow.tx.put(document))
+    async def save(self, key: str, value: Any, *, as_leader: bool = False) -> None:
+        def put(uow: UnitOfWork) -> None:
+            if not as_leader or uow.coordinator.leads(uow.tx):
+                uow.tx.put(Document(owner=self._owner, key=key, value=value))
+
+        await self._database.commit(put)

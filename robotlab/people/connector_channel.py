@@ -241,7 +241,7 @@ class _Host:
     async def load(self, key: str) -> Any:
         return self._saved.get(key)
 
-    async def save(self, key: str, value: Any) -> None:
+    async def save(self, key: str, value: Any, *, as_leader: bool = False) -> None:
         self._saved[key] = value
 
 

@@ -45,6 +45,8 @@ class Installation:
         code = (_HERE / "triggers_bot.py").read_text()
         code = code.replace("EDITION = 0", f"EDITION = {self.edition}")
         code += f"\n\n@bot.command()\nasync def new{self.edition}(ctx: Context): ...\n"
+        # Python trusts its bytecode for a file of the same size that was saved in the same second.
+        code += "\n" * self.edition
         settings = "\n".join([*self._lines, f"[triggers]\nedition = {self.edition}"])
         # By renaming, since a process may be starting.
         for name, text in {"triggers_bot.py": code, "robotlab.toml": settings}.items():

@@ -3,7 +3,9 @@ import logging
 import pytest
 
 from robotlab import ConfigError
+from robotlab.store.coordinator import Coordinator
 from robotlab_pushover import PushoverConnector
+from robotlab_pushover.receipts import Receipts
 from tests.pager import PEOPLE, PUBLIC_URL, lab_with, result, until
 from tests.pushover.standin import TOKEN, Pushover, user_key
 
@@ -42,6 +44,27 @@ async def test_a_tap_acknowledges_also_after_a_restart_and_stops_the_other_phone
     assert result(thread) == "Result: Acknowledge by ana"
     assert pushover.ringing() == []
     assert len(pushover.notifications) == 2
+
+
+async def test_a_leader_that_was_overtaken_in_a_send_spoils_no_later_receipt(
+    pushover, clock, monkeypatch
+):
+    class WithAnEarlierLeader(PushoverConnector):
+        async def start(self, host):
+            self.earlier = await Receipts.load(None, host)
+            await super().start(host)
+
+    connector = WithAnEarlierLeader(TOKEN, pushover.url)
+    async with lab_with(connector, user_key, clock) as lab:
+        thread = await lab.command("chi", "/wake Disk full")
+        with monkeypatch.context() as patch:
+            patch.setattr(Coordinator, "leads", lambda *_: False)
+            await connector.earlier.put("late", {"user": user_key("ben"), "at": 0, "receipt": ""})
+        await lab.stop()
+        pushover.tap(latest(pushover, "ana"))
+        await lab.start()
+        await until(lab, lambda: result(thread))
+        assert result(thread) == "Result: Acknowledge by ana"
 
 
 async def test_an_answer_in_chat_stops_the_ringing_and_a_late_tap_answers_no_other_page(
