@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -57,7 +58,13 @@ def main():
             broken=options.broken,
         )
         folder = Path(tempfile.mkdtemp(prefix="robotlab-chaos-"))
-        report = asyncio.run(Round(plan, folder, postgres).run())
+        try:
+            report = asyncio.run(Round(plan, folder, postgres).run())
+        except Exception:  # The other rounds still have something to tell.
+            traceback.print_exc()
+            print(f"Round {number} broke off, which counts as a fault. See {folder}.", flush=True)
+            faults += 1
+            continue
         totals.update(report.counts)
         faults += len(report.faults)
         print(f"Round {number}: {plan.kills} kills, {len(report.faults)} faults.", flush=True)

@@ -84,6 +84,10 @@ class Round:
             try:
                 async with asyncio.TaskGroup() as self._group:
                     await self._play()
+                    # A kill can make the bot break its rate limits, which is no broken promise.
+                    self._counts.update(
+                        f"Pushover saw: {one}" for one in world.phones.pushover.violations
+                    )
                     report = Report(world.jobs.values(), world.upsets, world.counts)
                     for task in self._background:
                         task.cancel()

@@ -68,7 +68,7 @@ def _check_ladder(job, upsets):
             yield Fault(RUNG, f"{first.rung} rang twice.")
     if others := {ring.to for ring in job.rings} - {sleeper}:
         yield Fault(OWN_PAGE, f"It rang {sorted(others)}, and was for {sleeper}.")
-    said = [[answer.says.replace("ack", "Acknowledge"), answer.by] for answer in job.answers]
+    said = [["Acknowledge" if one.says == "ack" else one.says, one.by] for one in job.answers]
     for given in (one.given for one in job.sightings if one.given not in said):
         yield Fault(OWN_PAGE, f"It ended with {given}, and its own answers are {said}.")
     if job.sightings:
