@@ -327,7 +327,7 @@ def upgrade(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 @db.command()
 def backup(
-    target: Annotated[Path, typer.Argument(metavar="PATH", help="A new file, or a folder.")],
+    target: Annotated[str, typer.Argument(metavar="PATH", help="A new file, or a folder.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:

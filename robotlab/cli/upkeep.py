@@ -18,6 +18,7 @@ from robotlab.services.pruning import Pruning
 from robotlab.services.views.audit import audit_trail
 from robotlab.services.views.backlog import backlog
 from robotlab.store.protocol import StoreMissing, open_store
+from robotlab.times.marks import unmarked
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 #: Less than this is more likely a slip than a wish: "90" is 90 seconds.
@@ -35,8 +36,9 @@ async def upgrade(config: Config) -> None:
     show("Made a new database." if schema == "missing" else "Upgraded the database.")
 
 
-async def back_up(config: Config, target: Path, *, overwrite: bool) -> None:
-    if target.is_dir():
+async def back_up(config: Config, path: str, *, overwrite: bool) -> None:
+    target = Path(path)
+    if target.is_dir() or path.endswith("/"):
         target /= f"robotlab-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     if any(Path(f"{target.resolve()}{end}").exists() for end in ("-lock", "-wal")) or (
         target.name.endswith(("-lock", "-wal", "-shm"))
@@ -128,7 +130,7 @@ async def audit(config: Config, since: str | None) -> None:
             lines, after = await database.read(partial(audit_trail, after=after))
             if not lines:
                 return
-            show("\n".join(map(json.dumps, lines)))
+            show("\n".join(json.dumps(unmarked(line)) for line in lines))
 
 
 def _moment(text: str) -> float:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from robotlab import Bot, Context
+from robotlab import Bot, Context, format_time
 from robotlab.services.views import audit
 from robotlab.testing import FakeClock, Lab
 from tests.cli.project import Project
@@ -61,6 +61,8 @@ async def test_a_backup_replaces_a_file_only_when_told_and_never_the_database(pr
         live = str(project.folder / name)
         assert (await project.call("db", "backup", live, "--overwrite")).status == 2
     assert (await project.call("db", "backup", str(project.folder / "no" / "x.db"))).status == 1
+    assert (await project.call("db", "backup", f"{project.folder}/no/")).status == 1
+    assert not (project.folder / "no").exists()
 
 
 async def test_upgrade_makes_a_database_and_backup_does_not(project):
@@ -130,3 +132,10 @@ async def test_an_undeliverable_message_is_sent_again_unless_its_question_is_ove
 async def test_a_path_that_the_system_refuses_is_named_without_a_traceback(project):
     ending = await project.call("db", "backup", "a" * 300)
     assert ending.status == 1 and "File name too long" in ending.err
+
+
+async def test_a_time_in_the_audit_trail_has_no_invisible_mark(project, lab):
+    await lab.platform.broadcast(f"Freeze at {format_time(0)}", to="ben")
+    await lab.settle()
+    entry = json.loads((await project.call("audit")).out.splitlines()[0])
+    assert entry["question_text"] == "Freeze at Thu 01 Jan 1970 00:00 UTC"
