@@ -11,7 +11,8 @@ log = logging.getLogger("robotlab.oncall")
 
 @bot.repeat
 async def heartbeat() -> float | None:
-    if (chosen := settings().heartbeat) is None:
+    # Someone's chat must not hide that the server is down.
+    if (chosen := settings().heartbeat) is None or bot.in_terminal:
         return None
     # A server that cannot store an alert is as good as down, so then this fails first.
     await bot.transaction(lambda tx: tx.records.put("heartbeat", tx.now.timestamp()))

@@ -364,6 +364,11 @@ class Bot:
         """
         return self._database.directory.check_audience(_audience(audience), trusted=trusted)
 
+    @property
+    def in_terminal(self) -> bool:
+        """Whether it is loaded by `robotlab chat`, which serves no routes and reaches nobody."""
+        return self._database.is_in_terminal
+
     def person(self, who: str) -> Person:
         """As `ctx.person`, outside a run. Raises `UsageError` unless it means one person."""
         return people.find(self._database.directory, who)

@@ -50,6 +50,7 @@ class Database:
         #: Nothing else keeps it, so replacing it replaces the bots' code for all new work.
         self.registry = Registry()
         self.is_closed = False
+        self.is_in_terminal = False
         #: Told of each commit once it is on disk, whichever process made it.
         self.subscribers: list[Callable[[Changes], None]] = []
         #: Each may add to a commit, after its change has been made.

@@ -5,6 +5,7 @@ from robotlab.replay.run_scope import RunScope
 from robotlab.services.recovery import holds
 from robotlab.services.recovery.holds import Hold
 from robotlab.store.records import Run
+from tests.cli.project import Project
 from tests.oncall.desk import alert, desk_with
 from tests.rows import rows
 
@@ -89,6 +90,20 @@ async def test_the_heartbeat_beats_only_while_the_platform_runs(receiver, caplog
         await desk.lab.start()
         assert len(receiver.requests) == 5
     assert "The heartbeat got 500" in caplog.text and "url-secret" not in caplog.text
+
+
+async def test_a_chat_sends_no_heartbeat_in_a_dead_servers_place(receiver, tmp_path):
+    project = Project(tmp_path)
+    project.configure(f'[oncall.heartbeat]\nurl = "{receiver.url}"', bots=["robotlab_oncall"])
+    try:
+        chat = await project.start("chat", "--as", "ana")
+        chat.type("/oncall incidents")
+        await chat.wait_for("(?i)no .*incident")
+        chat.keyboard.close()
+        assert await chat.end() == 0
+    finally:
+        await project.close()
+    assert receiver.requests == []
 
 
 @pytest.mark.parametrize("end", ["answer", "resolution"])
