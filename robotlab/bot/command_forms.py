@@ -15,9 +15,14 @@ from robotlab.questions.form_lines import as_typed
 
 
 class WrongArguments(UsageError):
-    def __init__(self, message: str, form: Form | None) -> None:
-        super().__init__(message)
-        self.form = form
+    def __init__(self, mistake: str, usage: str, form: Form | None) -> None:
+        super().__init__(f"{mistake} Usage: {usage}".strip())
+        self.mistake, self.form = mistake, form
+
+
+def without_usage(error: Exception) -> str:
+    """For someone who has filled in a form, and typed no command."""
+    return error.mistake if isinstance(error, WrongArguments) else str(error)
 
 
 def form_for(

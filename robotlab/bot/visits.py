@@ -130,9 +130,7 @@ def _offer(uow: UnitOfWork, user: str, shown: Action | CommandForm) -> Offer | N
     action, commands = wanted.action, uow.registry.named(SlashCommand)
     if (command := commands.get(action.command)) is None:
         raise LookupError(f"{action} names no command. {suggest(action.command, commands)}")
-    try:
-        command.check_allowed(uow, user)
-    except Refused:
+    if not command.allows(uow, user):
         return None
     own = {field.name: field for field in command.form(uow).fields} if wanted.fields else {}
     asked: list[FormField] = []

@@ -140,10 +140,11 @@ class _Api:
         def allowed(uow: UnitOfWork) -> list[SlashCommand]:
             found = []
             for name, command in uow.registry.named(SlashCommand).items():
-                if _covers(caller.token.commands, name) and (command.agents or not is_agent):
-                    with suppress(Refused):
-                        command.check_allowed(uow, caller.token.acts_as)
-                        found.append(command)
+                is_covered = _covers(caller.token.commands, name) and (
+                    command.agents or not is_agent
+                )
+                if is_covered and command.allows(uow, caller.token.acts_as):
+                    found.append(command)
             return found
 
         found = await self._platform.database.read(allowed)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from robotlab import StoreError
-from robotlab_oncall import bot, incidents, paging
+from robotlab_oncall import bot, incidents
 from tests.oncall.desk import alert
 
 
@@ -55,12 +55,12 @@ async def test_a_later_decision_by_a_person_stands(desk):
 async def test_a_database_that_fails_for_a_moment_loses_no_page(desk, monkeypatch):
     failures = [StoreError("The disk is full.")]
 
-    def failing_once(work, tx, **arguments):
+    def failing_once(work, *arguments):
         if failures:
             raise failures.pop()
-        return work(tx, **arguments)
+        return work(*arguments)
 
-    monkeypatch.setattr(paging, "_next_question", partial(failing_once, paging._next_question))
+    monkeypatch.setattr(incidents, "responders", partial(failing_once, incidents.responders))
     await desk.enqueue()
     await desk.lab.advance("10s")
-    assert desk.paged() == ["ana"]
+    assert (failures, desk.paged()) == ([], ["ana"])

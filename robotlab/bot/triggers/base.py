@@ -48,6 +48,13 @@ class Trigger(Startable):
         if self.workflow.room:
             database.connectors.room(self.workflow.room)
 
+    def allows(self, uow: UnitOfWork, by: str | None) -> bool:
+        try:
+            self.check_allowed(uow, by)
+        except Refused:
+            return False
+        return True
+
     def check_allowed(self, uow: UnitOfWork, by: str | None) -> None:
         check_is_active(uow, by or "")
         if (

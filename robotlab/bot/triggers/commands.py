@@ -100,11 +100,11 @@ class SlashCommand(Trigger):
                 context.run(checking_var.set, uow)
                 context.run(self.check, by, **arguments.defaults | values)
         except UsageError as error:
-            usage, form = f"{error} Usage: {self.label} {arguments.usage}".strip(), None
+            form = None
             if given is not None:
                 convert = partial(self._convert, uow)
                 form = form_for(self.name, arguments, given, str(error), convert, bool(params))
-            raise WrongArguments(usage, form) from None
+            raise WrongArguments(str(error), f"{self.label} {arguments.usage}", form) from None
         secrets = {name: given[name] for name in arguments.secrets if name in given}
         if secrets or params:
             text = " ".join(f"{name}={value}" for name, value in shown.items())

@@ -60,9 +60,7 @@ class InChat(Automatic):
 
     def _start(self, uow: UnitOfWork, by: str, given: RunInput) -> bool:
         """Nobody addressed the bot, so whoever may not start it is not told."""
-        try:
-            self.check_allowed(uow, by)
-        except Refused:
+        if not self.allows(uow, by):
             return False
         try:
             count_command(uow, by)

@@ -70,6 +70,14 @@ class QuestionKind(ABC):
         """For a channel whose buttons send their own text."""
         return tuple(ask.choices)
 
+    def phone_choices(self, ask: Ask) -> list[str]:
+        """A number can be spoofed and a topic read, so a phone never gives a yes or a no."""
+        return []
+
+    def phone_tap(self, ask: Ask) -> ParsedAnswer | None:
+        """The answer that a bare tap gives. With None, a tap only stops its person's ladder."""
+        return None
+
     # Wording
 
     @abstractmethod

@@ -25,6 +25,9 @@ class Acknowledgement(QuestionKind):
     def buttons(self, ask: Ask) -> list[Button]:
         return [Button("Acknowledge", "yes", "primary")]
 
+    def phone_tap(self, ask: Ask) -> ParsedAnswer | None:
+        return ParsedAnswer(True)
+
     def how_to_answer(self, ask: Ask) -> str:
         return 'Reply "ack" once you have read this.'
 

@@ -25,6 +25,16 @@ class Choice(QuestionKind):
     def buttons(self, ask: Ask) -> list[Button]:
         return [Button(label, f"choice-{n}") for n, label in enumerate(ask.choices)]
 
+    def phone_choices(self, ask: Ask) -> list[str]:
+        said = {choice: Utterance(choice) for choice in ask.choices}
+        return [choice for choice in said if not (said[choice].says_yes or said[choice].says_no)]
+
+    def phone_tap(self, ask: Ask) -> ParsedAnswer | None:
+        for choice in self.phone_choices(ask):
+            if Utterance(choice).says_ack or ask.words.get("ack") == choice:
+                return ParsedAnswer(choice)
+        return None
+
     def how_to_answer(self, ask: Ask) -> str:
         numbered = [f"{n}) {choice}" for n, choice in enumerate(ask.choices, 1)]
         return (

@@ -6,7 +6,6 @@ from datetime import tzinfo
 
 from robotlab.connector.phones import OPT_OUT_WORDS, SMS
 from robotlab.questions.kinds import kind_of
-from robotlab.questions.meaning import Utterance
 from robotlab.questions.model import ParsedAnswer, QuestionState
 from robotlab.services.ladders.phones import spell
 from robotlab.store.records import StoredRing
@@ -20,21 +19,7 @@ _MOST_QUOTED = 3
 
 
 def acknowledgement(question: QuestionState) -> ParsedAnswer | None:
-    """The answer that a bare tap gives. With None, a tap only stops its person's ladder."""
-    if question.form == "acknowledgement":
-        return ParsedAnswer(True)
-    for choice in _safe_choices(question):
-        if Utterance(choice).says_ack or question.words.get("ack") == choice:
-            return ParsedAnswer(choice)
-    return None
-
-
-def _safe_choices(question: QuestionState) -> list[str]:
-    """A number can be spoofed and a topic read, so a phone never gives what amounts to a yes."""
-    if question.form != "choice":
-        return []
-    said = {choice: Utterance(choice) for choice in question.choices}
-    return [choice for choice in said if not (said[choice].says_yes or said[choice].says_no)]
+    return kind_of(question).phone_tap(question)
 
 
 def choices(questions: Sequence[QuestionState], rung: str) -> list[str]:
@@ -45,9 +30,10 @@ def choices(questions: Sequence[QuestionState], rung: str) -> list[str]:
         return ["Acknowledge all" if any(map(acknowledgement, questions)) else silence]
     [question] = questions
     tap = acknowledgement(question)
+    offered = kind_of(question).phone_choices(question) if question.priority == "page" else []
     others = [
         choice
-        for choice in (_safe_choices(question) if tap and question.priority == "page" else ())
+        for choice in (offered if tap else ())
         if ParsedAnswer(choice) != tap and len(choice) <= _LONGEST_CHOICE
         if not (rung == SMS and choice.lower() in OPT_OUT_WORDS)
     ]

@@ -12,6 +12,7 @@ from typing import Any
 
 from robotlab.bot import visits
 from robotlab.bot.bot import Bot
+from robotlab.bot.command_forms import without_usage
 from robotlab.bot.pages import CommandForm, Heading, Link, Page, Visit
 from robotlab.errors import ConfigError, Refused, StoreError, UsageError
 from robotlab.messages import Action
@@ -24,7 +25,7 @@ from robotlab.web.console.form_inputs import entered_in
 from robotlab.web.console.views import Later, NotFound, Redirect, View, Viewer, address, typed_in
 
 #: Seconds that a press waits for its command, and that the command's reply then stays on the page.
-_PATIENCE, _REPLY_STAYS = 5.0, 60.0
+_PRESS_TIMEOUT, _REPLY_STAYS = 5.0, 60.0
 _SAFE_URL = re.compile(r"https?://|/console/", re.IGNORECASE)
 
 
@@ -75,14 +76,14 @@ def act(viewer: Viewer, sent: Mapping[str, str]) -> View | Later:
     except (Refused, UsageError) as refusal:
         if isinstance(refusal, Refused):
             uow.audit("refused", f"on the page {page.name}: {refusal}", by=viewer.name)
-        return _view(viewer, sent, str(refusal).partition(" Usage: ")[0])
+        return _view(viewer, sent, without_usage(refusal))
     return Later(partial(_until_it_stops, run=run), partial(_after, run=run, sent=sent))
 
 
 async def _until_it_stops(database: Database, run: str) -> None:
     """Another process may have the run, so this looks at the store again and again."""
     with suppress(TimeoutError, StoreError):
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_PRESS_TIMEOUT):
             while await database.read(
                 lambda uow: runs.find(uow, OPERATOR, run).status == "running"
             ):

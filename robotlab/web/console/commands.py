@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from robotlab import limits
+from robotlab.bot.command_forms import without_usage
 from robotlab.bot.triggers.commands import SlashCommand
 from robotlab.bot.triggers.schedules import Schedule
 from robotlab.bot.visits import CORRECT_IT
@@ -33,7 +34,7 @@ def listing(viewer: Viewer) -> View:
             }
         )
     values = {
-        "commands": [one for one in commands if _may_start(viewer, one)],
+        "commands": [one for one in commands if one.allows(viewer.uow, viewer.name)],
         "schedules": schedules,
     }
     return View("commands.html", "Commands", _COMMANDS, values)
@@ -54,7 +55,7 @@ def start(viewer: Viewer, sent: Mapping[str, str]) -> View | Redirect:
         if isinstance(refusal, Refused):
             uow.audit("refused", f"{command.name}: {refusal}", by=viewer.name)
         form = command.form(uow, given)
-        notice = CORRECT_IT if form.errors else str(refusal).partition(" Usage: ")[0]
+        notice = CORRECT_IT if form.errors else without_usage(refusal)
         return replace(_page(viewer, command, form), notice=notice, status=422)
     return Redirect(f"/console/runs/{run_id}")
 
@@ -74,14 +75,6 @@ def _page(viewer: Viewer, command: SlashCommand, form: Form) -> View:
 
 def _named(viewer: Viewer) -> SlashCommand:
     command = viewer.uow.registry.named(SlashCommand).get(viewer.params["id"])
-    if command is None or not _may_start(viewer, command):
+    if command is None or not command.allows(viewer.uow, viewer.name):
         raise NotFound
     return command
-
-
-def _may_start(viewer: Viewer, command: SlashCommand) -> bool:
-    try:
-        command.check_allowed(viewer.uow, viewer.name)
-    except Refused:
-        return False
-    return True
