@@ -289,6 +289,8 @@ def _snooze(tx: Transaction, user: str | None, text: str) -> str:
 def _test(tx: Transaction, user: str | None, text: str) -> str:
     services = settings().services
     service = next(iter(services)) if len(services) == 1 and not text else text
+    if not service:
+        raise UsageError(f"Name the service. {suggest(service, services)}")
     alert = Alert(
         id=f"{tx.now.timestamp()}",
         labels={"alertname": "TestAlert", "severity": "critical", "instance": "sample-1"},

@@ -175,6 +175,12 @@ async def test_a_sample_alert_pages_for_real(desk):
     assert "TestAlert" in desk.lab.direct("ana")
 
 
+async def test_a_sample_alert_asks_which_of_several_services():
+    async with desk_with(services__search={"policy": "default"}) as desk:
+        said = await desk.command("eve", "/oncall test")
+        assert said == "Name the service. Known: checkout, search."
+
+
 async def test_cancelling_the_run_closes_the_incident(desk):
     await desk.send()
     await desk.lab.platform.cancel((await desk.incident()).runs[0])
