@@ -21,7 +21,7 @@ from robotlab import UsageError, seconds, suggest
 
 T = TypeVar("T")
 
-_DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _TIME = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
 _TO = r"\s*(?:[-–—]|\bto\b)\s*"
 _CLOCK = _TIME + r"(?::([0-5]\d))?"
@@ -74,7 +74,7 @@ def _moment(value: Any) -> datetime:
 
 def _days(value: Any) -> frozenset[int]:
     def number(word: str) -> int:
-        for position, day in enumerate(_DAYS):
+        for position, day in enumerate(DAYS):
             if len(word) >= 3 and day.startswith(word):
                 return position
         raise ValueError(f'{word!r} is not a day. Write "mon-fri", or ["sat", "sun"]')
@@ -122,13 +122,16 @@ def _secret(secret: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _url(secret: SecretStr) -> SecretStr:
+def is_url(text: str) -> bool:
     try:
-        parts = urlsplit(secret.get_secret_value())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        parts = urlsplit(text)
+        return bool(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
     except ValueError:
-        usable = False
-    if not usable:
+        return False
+
+
+def _url(secret: SecretStr) -> SecretStr:
+    if not is_url(secret.get_secret_value()):
         raise ValueError("expected a URL that starts with https:// or http://")
     return secret
 

@@ -9,6 +9,7 @@ from math import ceil
 from aiohttp import web
 
 from robotlab import StoreError, Transaction, UsageError, format_time
+from robotlab.connector import backoff
 from robotlab_oncall import incidents
 from robotlab_oncall.alerting import alerts, uptime
 from robotlab_oncall.alerting.intake import offered_key
@@ -89,13 +90,13 @@ async def _store_later(key: str) -> None:
 
     A failure that lasts longer than this makes `listen` late, and so counts as an outage.
     """
-    waited, delay = 0.0, 0.25
+    waited, failures = 0.0, 1
     try:
         while waited < 2 * _LONGEST_DELAY:
-            await asyncio.sleep(delay)
+            await asyncio.sleep(delay := backoff(failures, first=0.25, longest=5))
             with suppress(StoreError):
                 return await bot.transaction(lambda tx: _hear(tx, key))
-            waited, delay = waited + delay, min(2 * delay, 5)
+            waited, failures = waited + delay, failures + 1
     finally:
         del _storing[key]
 

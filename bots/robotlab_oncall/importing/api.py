@@ -14,6 +14,7 @@ import aiohttp
 from robotlab import RobotLabError, UsageError
 from robotlab.connector import backoff
 from robotlab.connector.http import new_session, retry_after
+from robotlab_oncall.fields import is_url
 from robotlab_oncall.importing.account import Account
 
 #: An object in a reply. Fields that were null are left out.
@@ -149,11 +150,6 @@ def _parse(body: bytes) -> Json:
 
 
 def _base(url: str, vendor: Vendor) -> str:
-    try:
-        parts = urlsplit(url.strip())
-        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_usable = False
-    if not is_usable or "@" in parts.netloc or parts.query:
+    if not is_url(url := url.strip()) or "@" in urlsplit(url).netloc or urlsplit(url).query:
         raise UsageError(f"--api-url: expected an address like {vendor.eu_url}")
-    return url.strip().rstrip("/").removesuffix("/v2")
+    return url.rstrip("/").removesuffix("/v2")

@@ -2,6 +2,7 @@
 
 import re
 
+from robotlab_oncall.fields import DAYS
 from robotlab_oncall.importing.account import APP, Account, about, moment, title_of
 from robotlab_oncall.importing.api import Api, Json, Vendor, objects
 from robotlab_oncall.importing.comparing import AHEAD, Entry, Rendering, rendering
@@ -20,7 +21,6 @@ from robotlab_oncall.importing.schedules import (
 
 _WAYS = {"email": "email", "sms": "sms", "voice": "call", "mobile": APP}
 _TURNS = {"hourly": 3600, "daily": DAY, "weekly": WEEK}
-_DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 #: A timeline begins with the week of its date, so this many reach past 90 days.
 _TIMELINE = {"interval": 14, "intervalUnit": "weeks"}
 
@@ -175,8 +175,8 @@ def _windows(restriction: Json) -> list[Window]:
         if restriction["type"] == "time-of-day":
             found += every_day(opens, (closes - opens) % DAY or DAY)
         else:
-            opens += DAY * _DAYS.index(one["startDay"].lower())
-            closes += DAY * _DAYS.index(one["endDay"].lower())
+            opens += DAY * DAYS.index(one["startDay"].lower())
+            closes += DAY * DAYS.index(one["endDay"].lower())
             found.append((opens, (closes - opens) % WEEK or WEEK))
     return found
 
