@@ -55,6 +55,8 @@ class Incident:
     #: How many entries archive.py has for it, and whether those lines leave something out.
     archived: int = 0
     is_abridged: bool = False
+    #: How often alerts have joined it or grown more urgent, whether or not that made an entry.
+    worsened: int = 0
 
     status: Status = "paging"
     #: Why it pages again, or what it is held for.

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar, Unpack, cast
 from weakref import ref
 
 from robotlab import limits
-from robotlab.bot import user_groups
+from robotlab.bot import user_groups, visits
 from robotlab.bot.completion import Completer
 from robotlab.bot.pages import Page
 from robotlab.bot.transactions import Transaction
@@ -259,7 +259,7 @@ class Bot:
             raise ValueError(f'{name!r} cannot name a page. Use a-z, 0-9 and "-".')
         return _registering(
             lambda parts: self.pages.append(
-                Page(name, title, _audience(allow), parts, live, linked_by)
+                Page(self.name, name, title, _audience(allow), parts, live, linked_by)
             )
         )
 
@@ -409,8 +409,11 @@ class Bot:
 
         scope = current_scope()
         run = scope.run if isinstance(scope, RunScope) else None
+        pressed = isinstance(scope, RunScope) and visits.press_to_check(scope)
 
         def change(uow: UnitOfWork) -> T:
+            if pressed:
+                visits.check_still_offered(uow, pressed)
             return work(Transaction(uow, self.name, run))
 
         if isinstance(scope, RunScope):

@@ -97,8 +97,9 @@ def build_registry(config: Config, bots: Sequence[Bot]) -> Registry:
     workflows = [trigger.workflow for trigger in triggers.values()]
     repeats = [repeat for bot in bots for repeat in bot.repeats]
     connectors = filter(None, [context.run(make) for bot in bots for make in bot.connector_makers])
+    pages = [page for bot in bots for page in bot.pages]
     return Registry(
-        [*bots, *triggers.values(), *workflows, *repeats],
+        [*bots, *triggers.values(), *workflows, *repeats, *pages],
         settings,
         connectors,
     )

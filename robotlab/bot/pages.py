@@ -60,6 +60,7 @@ class CommandForm:
 
     It is left out for a reader whom the command's `allow` excludes. When it is sent, the page is
     made again, and it acts only if that still has it, with the same label, arguments and `version`.
+    If the command begins with a `bot.transaction`, that looks once more, and raises `Refused`.
     """
 
     action: Action
@@ -177,6 +178,7 @@ Parts = Sequence[Part | Sequence[Part]]
 
 @dataclass(frozen=True)
 class Page:
+    bot: str
     name: str
     title: str
     allow: list[str]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal, Self
 
-from robotlab.bot.bot import Bot
 from robotlab.bot.pages import Chart, CommandForm, Page, Parts, Table, Visit
 from robotlab.bot.transactions import Transaction
 from robotlab.bot.triggers.commands import SlashCommand
@@ -15,10 +14,12 @@ from robotlab.messages import Action
 from robotlab.names import suggest
 from robotlab.people.form_models import REQUIRED
 from robotlab.questions.model import ANYONE
+from robotlab.replay.run_scope import RunScope
 from robotlab.services import operations, policy
 from robotlab.services.policy import Actor
 from robotlab.services.views import progress
 from robotlab.services.views.runs import RunInfo
+from robotlab.store.records import Run
 from robotlab.store.unit_of_work import UnitOfWork
 
 CORRECT_IT = "Nothing was started. Correct what is marked, and send the form again."
@@ -33,6 +34,8 @@ class Offer:
 
     #: It is the same for as long as pressing it would mean the same.
     key: str
+    page: str
+    visit: Visit
     action: Action
     command: SlashCommand
     form: Form
@@ -52,10 +55,14 @@ class Offer:
             checked.append(replace(typed, error=error, value="" if field.secret else typed.value))
         return replace(self.form, fields=checked)
 
-    def start(self, uow: UnitOfWork, user: str, entered: Mapping[str, str]) -> str:
+    def start(self, uow: UnitOfWork, entered: Mapping[str, str]) -> str:
         if self.filled_in(uow, entered).errors:
             raise UsageError(CORRECT_IT)
-        return operations.start(uow, Actor(user), self.command.name, self._arguments(entered))
+        by, arguments = Actor(self.visit.user), self._arguments(entered)
+        run = uow.require(Run, operations.start(uow, by, self.command.name, arguments))
+        run.pressed = {"page": self.page, "visit": vars(self.visit), "key": self.key}
+        uow.tx.put(run)
+        return run.id
 
     def _arguments(self, entered: Mapping[str, str]) -> dict[str, Any]:
         typed = {field.name: entered.get(field.name, "") for field in self.form.fields}
@@ -69,10 +76,10 @@ class Opened:
     offers: Mapping[int, Offer]
 
     @classmethod
-    def of(cls, uow: UnitOfWork, bot: Bot, page: Page, visit: Visit) -> Self:
-        parts = list(page.parts(Transaction(uow, bot.name), visit))
+    def of(cls, uow: UnitOfWork, page: Page, visit: Visit) -> Self:
+        parts = list(page.parts(Transaction(uow, page.bot), visit))
         actions = (one for one in pieces(parts) if isinstance(one, Action | CommandForm))
-        made = {id(one): _offer(uow, visit.user, one) for one in actions}
+        made = {id(one): _offer(uow, page, visit, one) for one in actions}
         return cls(parts, {key: offer for key, offer in made.items() if offer})
 
     def offer_for(self, shown: Action | CommandForm) -> Offer | None:
@@ -85,15 +92,30 @@ class Opened:
         raise Refused(_OUT_OF_DATE)
 
 
-def pages_of(uow: UnitOfWork, user: str) -> dict[str, tuple[Bot, Page]]:
+def pages_of(uow: UnitOfWork, user: str) -> dict[str, Page]:
     """Those that someone may open, by name."""
     is_admin = policy.is_admin(uow, Actor(user))
     return {
-        page.name: (bot, page)
-        for bot in uow.registry.all(Bot)
-        for page in bot.pages
+        page.name: page
+        for page in uow.registry.all(Page)
         if is_admin or ANYONE in page.allow or user in uow.directory.resolve(page.allow, uow.now)
     }
+
+
+def press_to_check(scope: RunScope) -> dict[str, Any] | None:
+    """The press that started a run which has yet to do anything. Its own deeds change the page."""
+    if pressed := scope.run.pressed:
+        others = (one for one in scope.journal.entries.values() if one.path != scope.path)
+        return pressed if all(one.kind in ("graph", "read", "value") for one in others) else None
+    return None
+
+
+def check_still_offered(uow: UnitOfWork, pressed: Mapping[str, Any]) -> None:
+    """A command runs in a later commit than the press, and anything may have come between."""
+    visit = Visit(**pressed["visit"])
+    if (page := pages_of(uow, visit.user).get(pressed["page"])) is None:
+        raise Refused(_OUT_OF_DATE)
+    Opened.of(uow, page, visit).offer(pressed["key"])
 
 
 def outcome(uow: UnitOfWork, run: RunInfo) -> tuple[Literal["open", "done", "refused"], str]:
@@ -124,13 +146,13 @@ def pieces(value: Any) -> Iterator[Any]:
             yield value.empty
 
 
-def _offer(uow: UnitOfWork, user: str, shown: Action | CommandForm) -> Offer | None:
+def _offer(uow: UnitOfWork, page: Page, visit: Visit, shown: Action | CommandForm) -> Offer | None:
     """Raises `LookupError` for a mistake of the page's author, which no reader can mend."""
     wanted = shown if isinstance(shown, CommandForm) else CommandForm(shown)
     action, commands = wanted.action, uow.registry.named(SlashCommand)
     if (command := commands.get(action.command)) is None:
         raise LookupError(f"{action} names no command. {suggest(action.command, commands)}")
-    if not command.allows(uow, user):
+    if not command.allows(uow, visit.user):
         return None
     own = {field.name: field for field in command.form(uow).fields} if wanted.fields else {}
     asked: list[FormField] = []
@@ -143,4 +165,5 @@ def _offer(uow: UnitOfWork, user: str, shown: Action | CommandForm) -> Offer | N
     terms: list[object] = [action.label, action.command, action.arguments, wanted.version]
     terms += [(field.name, field.value) for field in asked]
     key = hashlib.sha256(ascii(terms).encode()).hexdigest()[:20]
-    return Offer(key, action, command, Form(title=action.label, fields=asked), wanted.primary)
+    form = Form(title=action.label, fields=asked)
+    return Offer(key, page.name, visit, action, command, form, wanted.primary)

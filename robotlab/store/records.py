@@ -64,6 +64,8 @@ class Run:
     by_agent: bool = False
     #: If a traced run started it: that run's id, a space, and the id of the span that did.
     link: str | None = None
+    #: If a button on a bot's page started it: see `visits.check_still_offered`.
+    pressed: dict[str, Any] | None = None
     #: How often in a row its process has died under it.
     crashes: int = 0
     #: After those, it is being run apart from the other runs that were there each time.

@@ -63,7 +63,7 @@ class OpenPage:
                 offer = _open(uow, self._name, self._visit).offer(shown.key)
                 if complaint := offer.filled_in(uow, entered).complaint:
                     raise Refused(complaint)
-                return offer.start(uow, user, entered)
+                return offer.start(uow, entered)
             except UsageError as mistake:
                 raise Refused(str(mistake)) from None
 
@@ -91,4 +91,4 @@ def _words(parts: Parts) -> str:
 def _open(uow: UnitOfWork, name: str, visit: Visit) -> visits.Opened:
     if name not in (pages := visits.pages_of(uow, visit.user)):
         raise UsageError(f"{visit.user} can open no page {name!r}. {suggest(name, pages)}")
-    return visits.Opened.of(uow, *pages[name], visit)
+    return visits.Opened.of(uow, pages[name], visit)

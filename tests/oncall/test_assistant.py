@@ -196,6 +196,18 @@ async def test_a_question_to_the_bot_is_for_it_and_so_is_an_onlookers_yes():
         assert (len(model.requests), await desk.status(), restarted) == (5, "paging", [])
 
 
+async def test_the_incidents_page_leads_to_a_fix_that_waits_for_approval():
+    async def text_for(person):
+        return (await desk.lab.page(person, "incidents", item="1")).text
+
+    async with assisted(ScriptedModel(*FOUND, RESTART, "Done.")) as desk:
+        await desk.send()
+        assert "waits for your approval. See what it proposes" in await text_for("ana")
+        assert "waits for approval from ana." in await text_for("dee")
+        await desk.ops.click("ana", "Approve")
+        assert "assistant waits" not in await text_for("ana")
+
+
 async def test_an_approval_that_the_resolution_overtakes_runs_nothing():
     async with assisted(ScriptedModel(*FOUND, RESTART, "Never mind.")) as desk:
         await desk.send()

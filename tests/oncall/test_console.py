@@ -1,10 +1,15 @@
 """The bot's pages. It is Monday 09:00 UTC, ana has primary, and ben has it next week."""
 
+import asyncio
+
 import pytest
 
 from robotlab import Chart, Link, Refused, Timeline, UsageError
 from robotlab_oncall import bot
+from robotlab_oncall.alerting import alerts
+from robotlab_oncall.alerting.payloads import Alert, Report
 from robotlab_oncall.console.cells import linked
+from tests.databases import on_both_databases
 from tests.oncall.desk import PEOPLE, alert, desk_with
 
 ACTIONS = ["Acknowledge", "Resolve", "Escalate", "Snooze 1h"]
@@ -76,6 +81,43 @@ async def test_a_stale_page_resolves_no_unseen_alert_and_escalates_no_further(de
     with pytest.raises(Refused, match="had changed"):
         await second.press("Acknowledge")
     assert (await desk.incident()).owner == "ana"
+
+
+def report(*names):
+    firing = [Alert(id=name, labels={"alertname": name}, summary=name) for name in names]
+    return lambda tx: alerts.receive(tx, "checkout", Report("test", "group", alerts=firing))
+
+
+@on_both_databases
+async def test_what_happens_between_a_press_and_its_command_is_not_acted_on_unseen(desk):
+    await bot.transaction(report("web1"))
+    await desk.lab.settle()
+    page = await incident_page(desk, "ana")
+    with pytest.raises(Refused, match="had changed"):
+        await asyncio.gather(page.press("Resolve"), bot.transaction(report("web1", "web2")))
+    assert await desk.status() == "paging"
+
+    for label in ("Escalate", "Acknowledge"):
+        pages = [await incident_page(desk, person) for person in ("ana", "ben")]
+        ends = await asyncio.gather(*(one.press(label) for one in pages), return_exceptions=True)
+        assert sorted(type(end).__name__ for end in ends) == ["Refused", "str"]
+    assert desk.paged() == ["ana", "chi"]
+
+
+async def test_alerts_that_a_sender_only_counts_make_a_page_stale_too(desk):
+    await desk.send(truncatedAlerts=1)
+    stale = await incident_page(desk, "ana")
+    await desk.send(truncatedAlerts=5)
+    with pytest.raises(Refused, match="had changed"):
+        await stale.press("Resolve")
+
+
+async def test_an_alert_that_has_become_more_severe_makes_a_page_stale(desk):
+    await desk.enqueue(severity="warning")
+    stale = await incident_page(desk, "ana")
+    await desk.enqueue(severity="critical")
+    with pytest.raises(Refused, match="had changed"):
+        await stale.press("Resolve")
 
 
 @pytest.mark.parametrize(

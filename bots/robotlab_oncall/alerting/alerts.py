@@ -105,8 +105,10 @@ def _update(tx: Transaction, report: Report, key: str, group: dict[str, Any]) ->
     if gone:
         incidents.log(tx, incident, f"{count(len(gone), 'alert')} stopped firing.")
     if lead and _is_more_urgent(tx, lead, incident):
+        incident.worsened += 1
         _follow(tx, incident, lead)
     elif joined:
+        incident.worsened += 1
         _join(tx, incident, f"{count(joined, 'new alert')}" + (f": {new[0].line}" if new else ""))
     elif incident.status == "unanswered" and firing and now >= (incident.until or 0):
         incidents.page_again(tx, incident, "it is still firing")

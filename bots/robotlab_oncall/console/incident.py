@@ -22,7 +22,7 @@ from robotlab import (
 )
 from robotlab_oncall import incidents, rights
 from robotlab_oncall.alerting import archive
-from robotlab_oncall.assistant import notes
+from robotlab_oncall.assistant import cues, notes
 from robotlab_oncall.console.cells import linked, status, time
 from robotlab_oncall.definition import settings
 from robotlab_oncall.incidents import Incident
@@ -58,6 +58,7 @@ def page(tx: Transaction, visit: Visit, typed: str) -> Parts:
     return [
         heading,
         *[Text("", linked(brief))] * bool(brief),
+        *_proposals(tx, visit, incident),
         *([] if incident.status == "resolved" else [_paging(tx, incident)]),
         *_findings(tx, incident),
         *_alerts(tx, incident, 1),
@@ -93,7 +94,7 @@ def _actions(incident: Incident, user: str) -> list[CommandForm]:
         return CommandForm(action, version=version)
 
     # Nobody resolves or silences an alert that they have not seen, or escalates a step twice.
-    seen = f"{incident.archived} {incident.owner}"
+    seen = f"{incident.worsened} {incident.owner}"
     step = f"{seen} {incident.status} {incident.first_step} {incident.asked_from}"
     snoozes = [span(length) for length in settings().snooze]
     buttons = [
@@ -148,6 +149,18 @@ def _after_the_pause(incident: Incident) -> str | None:
         "held": "Paging begins" + (incident.reason and f", since {incident.reason}"),
         "unanswered": "From then on, a repeat of its alert pages again",
     }.get(incident.status)
+
+
+def _proposals(tx: Transaction, visit: Visit, incident: Incident) -> Iterator[Text]:
+    """A fix that waits for approval may be the quickest way back to bed."""
+    for turn in notes.state(tx, incident.number).working:
+        run = tx.holder(cues.turn_key(incident.number, turn))
+        asked = {one.person: one.question for one in (tx.reaching(run) if run else ())}
+        if own := asked.get(visit.user):
+            link = Link("See what it proposes", url=f"/console/questions/{own}")
+            yield Text("", ["The assistant waits for your approval. ", link])
+        elif asked:
+            yield Text("", f"The assistant waits for approval from {names(list(asked))}.")
 
 
 def _findings(tx: Transaction, incident: Incident) -> Iterator[Text]:

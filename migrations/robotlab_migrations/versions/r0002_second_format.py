@@ -462,6 +462,7 @@ def _add_arguments_and_holds() -> None:
     op.add_column("journal", sa.Column("arguments", _TEXT, nullable=False, server_default="null"))
     for column in (
         sa.Column("hold", _TEXT, nullable=False, server_default="null"),
+        sa.Column("pressed", _TEXT, nullable=False, server_default="null"),
         sa.Column("depth", sa.BigInteger, nullable=False, server_default="0"),
         sa.Column("crashes", sa.BigInteger, nullable=False, server_default="0"),
         sa.Column("isolated", sa.Boolean, nullable=False, server_default=sa.false()),

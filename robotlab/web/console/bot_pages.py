@@ -41,11 +41,11 @@ def check_at_each_load(platform: Platform) -> None:
 def menu(viewer: Viewer) -> dict[str, str]:
     """The addresses and titles of those that the viewer may open."""
     pages = visits.pages_of(viewer.uow, viewer.name)
-    return {_path(name): page.title for name, (_, page) in pages.items()}
+    return {_path(name): page.title for name, page in pages.items()}
 
 
 def page_about(viewer: Viewer, question: QuestionState) -> tuple[str, str] | None:
-    for _, page in visits.pages_of(viewer.uow, viewer.name).values() if question.metadata else ():
+    for page in visits.pages_of(viewer.uow, viewer.name).values() if question.metadata else ():
         if page.linked_by in question.metadata:
             return address(_path(page.name), item=question.metadata[page.linked_by]), page.title
     return None
@@ -65,11 +65,11 @@ def show(viewer: Viewer) -> View:
 
 
 def act(viewer: Viewer, sent: Mapping[str, str]) -> View | Later:
-    uow, (bot, page) = viewer.uow, _named(viewer)
+    uow, page = viewer.uow, _named(viewer)
 
     def start() -> str:
-        offer = visits.Opened.of(uow, bot, page, _visit(viewer)).offer(sent.get("action", ""))
-        return offer.start(uow, viewer.name, entered_in(sent, offer.form.fields))
+        offer = visits.Opened.of(uow, page, _visit(viewer)).offer(sent.get("action", ""))
+        return offer.start(uow, entered_in(sent, offer.form.fields))
 
     try:
         run = viewer.once(sent, start)
@@ -99,10 +99,10 @@ def _after(viewer: Viewer, run: str, sent: Mapping[str, str]) -> View | Redirect
 
 
 def _view(viewer: Viewer, sent: Mapping[str, str] | None = None, refusal: str = "") -> View:
-    (bot, page), visit = _named(viewer), _visit(viewer)
+    page, visit = _named(viewer), _visit(viewer)
     path = _path(page.name)
     try:
-        opened = visits.Opened.of(viewer.uow, bot, page, visit)
+        opened = visits.Opened.of(viewer.uow, page, visit)
     except (Refused, UsageError) as error:
         status = 403 if isinstance(error, Refused) else 404
         return View("message.html", page.title, path, {"text": str(error)}, status=status)
@@ -132,7 +132,7 @@ def _view(viewer: Viewer, sent: Mapping[str, str] | None = None, refusal: str = 
     return View("bot_page.html", title, path, values, notice, status, is_live=is_live)
 
 
-def _named(viewer: Viewer) -> tuple[Bot, Page]:
+def _named(viewer: Viewer) -> Page:
     if found := visits.pages_of(viewer.uow, viewer.name).get(viewer.params["id"]):
         return found
     raise NotFound

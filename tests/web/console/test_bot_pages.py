@@ -19,6 +19,7 @@ from robotlab import (
     Table,
     Timeline,
 )
+from robotlab.testing import Lab
 from robotlab_oncall.console import incident, incident_list
 from tests.oncall.desk import alert, serving
 from tests.web.console.office import ONCALL, make_bot, open_office
@@ -145,6 +146,24 @@ async def test_a_refusal_or_a_changed_page_does_nothing_and_keeps_all_but_secret
         waits = await ana.get((await send(ana, stale)).headers["Location"])
         assert "has started. Follow its run" in waits.text
     assert taken == []
+
+
+async def test_a_command_may_change_the_page_that_it_was_pressed_on():
+    bot, _ = shelf()
+
+    @bot.command()
+    async def restock(ctx: Context):
+        for item in ("plums", "figs"):
+            await bot.transaction(lambda tx, item=item: tx.records.put("item", item))
+        return "Restocked."
+
+    @bot.page("store", title="Store")
+    def store(tx, visit):
+        form = CommandForm(Action("Restock", "restock"), version=tx.records.get("item", ""))
+        return [Heading("Store", actions=[form])]
+
+    async with Lab(bot, people=["ana"], groups={"release": ["ana"]}) as lab:
+        assert await (await lab.page("ana", "store")).press("Restock") == "Restocked."
 
 
 async def test_charts_and_timelines_are_drawn_to_scale_in_the_readers_zone():
