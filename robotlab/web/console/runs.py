@@ -99,7 +99,7 @@ def one(viewer: Viewer) -> View:
 def act(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect:
     uow, actor, run = viewer.uow, viewer.actor, _named(viewer)
 
-    def carry_out() -> str:
+    def execute() -> str:
         """Returns the id of the run to show next."""
         match form.get("action", "").split():
             case ["retry"]:
@@ -113,7 +113,7 @@ def act(viewer: Viewer, form: Mapping[str, str]) -> View | Redirect:
         return run.id
 
     try:
-        return Redirect(f"{_RUNS}/{viewer.once(form, carry_out)}")
+        return Redirect(f"{_RUNS}/{viewer.once(form, execute)}")
     except (Refused, UsageError) as refusal:
         what = form.get("action", "a button")[:40]
         uow.audit("refused", f"{what}: {refusal}", by=viewer.name)
