@@ -22,6 +22,8 @@ class FormField:
     multiline: bool = False
     #: Only the console asks for one.
     secret: bool = False
+    #: It takes what `tx.read_period` reads. The console adds date pickers, which write that.
+    is_period: bool = False
     #: What the person has entered so far, or else the default.
     value: str = ""
     error: str = ""

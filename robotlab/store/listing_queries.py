@@ -46,8 +46,8 @@ class ListingQueries(Protocol):
     ) -> list[QuestionState]:
         """The open ones whose recipient is this person or "anyone", in the order they were put."""
 
-    def list_pages_put_to(self, person: str, limit: int) -> list[QuestionState]:
-        """The open ones, in the order they were put."""
+    def list_urgent_put_to(self, person: str, limit: int) -> list[QuestionState]:
+        """The open pages, and then the urgent ones, each in the order they were put."""
 
     def list_broadcasts(
         self,

@@ -200,6 +200,11 @@ async def test_the_report_counts_nights_in_the_zone_of_whoever_was_paged():
         assert bars(page, "Time to acknowledge") == [("checkout", "2m")]
         assert bars(page, "Time to resolve") == [("checkout", "8m30s")]
         assert "Incidents 0" in (await desk.lab.page("eve", "report", item="last-month")).text
+        assert "Incidents 3" in (await desk.lab.page("eve", "report", item="2027-01")).text
+        earlier = (await desk.lab.page("eve", "report", item="2026-02")).text
+        assert "to 28 Feb 2026. ← January 2026 March 2026 →" in earlier
+        with pytest.raises(UsageError, match="no report"):
+            await desk.lab.page("eve", "report", item="2026-13")
 
         def as_an_earlier_version_left_it(tx):
             for key in tx.records.list("summar"):

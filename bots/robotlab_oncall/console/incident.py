@@ -136,10 +136,9 @@ def _paging(tx: Transaction, incident: Incident) -> list[Table]:
         "It waits for someone to take it." if incident.status == "unanswered" else "Nothing yet."
     )
     unless = "unless someone answers" if incident.status == "paging" else None
-    return [
-        Table("Being reached", (), reached, empty="Nobody is being paged."),
-        Table("What happens next", (), rows, caption=unless, empty=waits),
-    ]
+    now = Table("Being reached", (), reached, empty="Nobody is being paged.")
+    then_what = Table("What happens next", (), rows, caption=unless, empty=waits)
+    return [now, then_what] if reached or incident.status == "paging" else [then_what]
 
 
 def _after_the_pause(incident: Incident) -> str | None:

@@ -229,4 +229,4 @@ def _one_of(name: str, choices: list[str]) -> FormField:
 
 def _period(zone: ZoneInfo, value: str = "", advice: str = "") -> FormField:
     hint = f'Such as "for 2h" or "from Friday 9:00 until 17:00", in {zone.key}. {advice}'
-    return FormField(name="period", label="When", hint=hint, value=value)
+    return FormField(name="period", label="When", hint=hint, value=value, is_period=True)

@@ -1,12 +1,13 @@
 """How many incidents there were, how quickly they were dealt with, and who lost sleep."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from robotlab import Chart, Figures, Heading, Link, Parts, Transaction, UsageError, Visit
+from robotlab import Cell, Chart, Figures, Heading, Link, Parts, Transaction, UsageError, Visit
 from robotlab_oncall import incidents, summaries
 from robotlab_oncall.definition import bot
 from robotlab_oncall.summaries import Summary
@@ -26,18 +27,25 @@ _BATCH = 25
 @bot.page("report", title="Report", live=False)
 def report_page(tx: Transaction, visit: Visit) -> Parts:
     zone = tx.timezone(visit.user)
-    periods = _periods(tx.now.astimezone(zone).date())
-    if visit.item not in periods:
-        raise UsageError("There is no report for that period.")
-    _, first, last = periods[visit.item]
+    periods = _periods(today := tx.now.astimezone(zone).date())
+    _, first, last = periods.get(visit.item) or _month(visit.item or "")
     start, end = (datetime.combine(day, time(), zone) for day in (first, last + _DAY))
     still_open = incidents.still_open(tx, _MOST_OPEN + 1)
     found = summaries.since(tx, start) + [summaries.of(tx, one) for one in still_open[:_MOST_OPEN]]
     found = [one for one in found if start.timestamp() <= one.opened_at < end.timestamp()]
 
-    facts = [f"Incidents opened from {_day(first)} {first.year} to {_day(last)} {last.year}."]
+    facts: list[Cell] = [
+        f"Incidents opened from {_day(first)} {first.year} to {_day(last)} {last.year}."
+    ]
     if len(still_open) > _MOST_OPEN:
         facts.append(f"Of those that are still open, only the latest {_MOST_OPEN} are counted.")
+    if first.day == 1 and (last + _DAY).day == 1 and first.month == last.month:
+        beside = {"← {:%B %Y}": first - _DAY, "{:%B %Y} →": last + _DAY}
+        facts += [
+            Link(label.format(day), page="report", item=f"{day:%Y-%m}")
+            for label, day in beside.items()
+            if day <= today
+        ]
     tabs = [Link(label, page="report", item=item) for item, (label, *_) in periods.items()]
     to_ack, to_resolve = _times(found, "acknowledged_at"), _times(found, "resolved_at")
     nights = _nights(tx, found)
@@ -99,6 +107,14 @@ def _periods(today: date) -> dict[str | None, tuple[str, date, date]]:
         "this-month": ("This month", today.replace(day=1), today),
         "last-month": ("Last month", last_month.replace(day=1), last_month),
     }
+
+
+def _month(item: str) -> tuple[str, date, date]:
+    """Any month, written like "2027-01"."""
+    if not re.fullmatch("2[0-9]{3}-(0[1-9]|1[0-2])", item):
+        raise UsageError("There is no report for that period.")
+    first = date.fromisoformat(f"{item}-01")
+    return item, first, (first + 31 * _DAY).replace(day=1) - _DAY
 
 
 def _over_time(found: Sequence[Summary], first: date, last: date, zone: ZoneInfo) -> Chart:

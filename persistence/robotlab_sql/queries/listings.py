@@ -79,11 +79,11 @@ def list_questions_put_to(person: Arg, after: Arg = None, limit: Arg = None) -> 
 
 
 @many
-def list_pages_put_to(person: Arg, limit: Arg) -> Rows:
+def list_urgent_put_to(person: Arg, limit: Arg) -> Rows:
     r = recipients.c
     found = select(questions).join(recipients, r.question == questions.c.id)
-    found = found.where(r.open, r.person == person, questions.c.priority == "page")
-    return found.order_by(r.seq).limit(limit)
+    found = found.where(r.open, r.person == person, questions.c.priority != "routine")
+    return found.order_by(questions.c.priority, r.seq).limit(limit)
 
 
 @many

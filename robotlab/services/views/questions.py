@@ -71,10 +71,10 @@ def waiting_for(uow: UnitOfWork, person: str, after: str | None = None) -> Itera
     return (question for question in put if policy.waits_for(question, person))
 
 
-def pages_for(uow: UnitOfWork, person: str, limit: int) -> list[QuestionState]:
-    """Those of `waiting_for` that cannot wait their turn."""
-    paged = uow.tx.list_pages_put_to(person, limit)
-    return [one for one in paged if not one.optional and policy.waits_for(one, person)]
+def urgent_for(uow: UnitOfWork, person: str, limit: int) -> list[QuestionState]:
+    """Those of `waiting_for` that cannot wait their turn: pages, and then what is urgent."""
+    put = uow.tx.list_urgent_put_to(person, limit)
+    return [one for one in put if not one.optional and policy.waits_for(one, person)]
 
 
 def still_open(uow: UnitOfWork, actor: Actor, after: str | None = None) -> Iterator[QuestionState]:

@@ -75,18 +75,18 @@ def shown(viewer: Viewer, question: QuestionState) -> Shown:
 def waiting(viewer: Viewer) -> View:
     everyone = viewer.is_admin and viewer.params.get("for") == "everyone"
 
-    pages = [] if everyone else questions.pages_for(viewer.uow, viewer.name, paging.PAGE_SIZE)
+    urgent = [] if everyone else questions.urgent_for(viewer.uow, viewer.name, paging.PAGE_SIZE)
 
     def listing(after: str | None) -> Iterator[QuestionState]:
         if not everyone:
-            on_top = {page.id for page in pages}
+            on_top = {question.id for question in urgent}
             found = questions.waiting_for(viewer.uow, viewer.name, after)
             return (question for question in found if question.id not in on_top)
         still_open = questions.still_open(viewer.uow, viewer.actor, after)
         return (question for question in still_open if kind_of(question).takes_answers)
 
     page = paging.of_listing(viewer, listing, **{"for": "everyone" if everyone else None})
-    listed = page.rows if page.first else [*pages, *page.rows]
+    listed = page.rows if page.first else [*urgent, *page.rows]
     values = {"page": page, "cards": [shown(viewer, q) for q in listed], "everyone": everyone}
     return confirming(viewer, View("questions.html", "Questions", _HOME, values))
 

@@ -36,6 +36,7 @@ _TYPES = {
     "console.css": "text/css",
     "console.js": "text/javascript",
     "drafts.js": "text/javascript",
+    "pickers.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 _STATIC = {name: (resources.files(__package__) / "static" / name).read_bytes() for name in _TYPES}

@@ -96,4 +96,4 @@ async def test_a_search_finds_an_old_run_in_any_case_and_takes_no_mark_for_a_wil
     for search in ({"words": "SHIP über"}, {"words": "5%"}, {"words": "a\\"}, {"command": "ship"}):
         assert await stored.read(partial(ids, requester="ana", **search)) == ["rold"]
     assert await stored.read(partial(ids, not_commands=["ask"])) == ["rold"]
-    assert await stored.read(lambda uow: questions.pages_for(uow, "ben", 5)) == []
+    assert await stored.read(lambda uow: questions.urgent_for(uow, "ben", 5)) == []

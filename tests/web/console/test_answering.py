@@ -139,7 +139,7 @@ async def test_a_questions_label_is_its_address_for_those_who_may_see_it(office)
         assert page.status == status
 
 
-async def test_a_page_comes_first_and_an_optional_one_waits_for_nobody():
+async def test_a_page_comes_first_then_what_is_urgent_and_an_optional_one_waits_for_nobody():
     bot = Bot("pager")
 
     @bot.command()
@@ -148,12 +148,13 @@ async def test_a_page_comes_first_and_an_optional_one_waits_for_nobody():
 
     async with open_office(bot) as office:
         await office.lab.platform.broadcast("Routine", to="ben", by="ana", ack=True)
+        await office.lab.platform.broadcast("Hurry", to="ben", by="ana", ack=True, urgent=True)
         await office.lab.command("ana", "/page Taken yes")
         await office.lab.command("ana", "/page Fire")
         listed = await (await office.visitor("ben")).get("/console")
-        assert listed.find(r'-text" class="text">(\w+)<') == ["Fire", "Routine", "Taken"]
+        assert listed.find(r'-text" class="text">(\w+)<') == ["Fire", "Hurry", "Routine", "Taken"]
         assert listed.source.count(">page</span>") == listed.text.count("Waiting for ben") == 1
-        assert "(2) Questions" in listed.text
+        assert "(3) Questions" in listed.text
 
 
 async def test_a_broadcast_that_has_expired_is_marked(office):

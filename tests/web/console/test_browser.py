@@ -231,3 +231,16 @@ async def test_an_incident_is_taken_from_a_phones_first_screen_by_keyboard(brows
         for name in ("on-call", "report"):
             await page.goto(f"{office.url}/console/pages/{name}")
             assert await page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+async def test_date_pickers_write_a_period_and_keep_the_half_that_was_typed(browser):
+    async with signed_in(browser, "ben", robotlab_oncall.bot, config=ONCALL) as (office, page):
+        await page.goto(f"{office.url}/console/pages/on-call")
+        await page.get_by_text("Plan maintenance…").press("Enter")
+        form = page.locator("details[open] form")
+        await form.get_by_label("When").fill("for 2h")
+        await form.get_by_label("Pick a start").fill("2040-07-02T03:00")
+        await expect(form.get_by_label("When")).to_have_value("from 2040-07-02 03:00 for 2h")
+        await form.get_by_label("Pick an end").fill("2040-07-02T04:30")
+        whole = "from 2040-07-02 03:00 until 2040-07-02 04:30"
+        await expect(form.get_by_label("When")).to_have_value(whole)
