@@ -55,6 +55,13 @@ async def test_a_responder_who_was_not_paged_sees_what_is_happening_and_acts():
         assert (await incident_page(desk, "ana")).buttons == []
 
 
+async def test_many_alerts_are_counted_at_the_top_and_listed_after_what_happens_next(desk):
+    await desk.send(*(alert(f"web{n}") for n in range(12)))
+    top, _, rest = (await incident_page(desk, "ana")).text.partition("What happens next")
+    assert "12 alerts firing" in top and "instance=web11" not in top
+    assert "instance=web11" in rest.partition("As it was sent")[0]
+
+
 async def test_a_stand_in_who_is_paged_finds_the_incident_and_may_act():
     async with desk_with(people=people(ana={"stand_in": "eve"})) as desk:
         await desk.command("ana", "/robotlab away")

@@ -33,6 +33,8 @@ PAGE_SIZE = 50
 #: Characters of alerts on one page.
 _ROOM = 200_000
 _MOST_NOTES, _MOST_REACHED = 10, 20
+#: More would push what happens next off a phone's screen.
+_MOST_LINES_ON_TOP = 3
 _NOTE_TITLES = {
     "findings": "What the assistant found",
     "answer": "The assistant's answer",
@@ -54,13 +56,16 @@ def page(tx: Transaction, visit: Visit, typed: str) -> Parts:
             heading,
             *(_alerts if match[1] == "alert" else _timeline)(tx, incident, int(match[2])),
         ]
-    brief = "\n".join([*incident.notes, *incident.alert_lines])
+    lines = incident.alert_lines
+    is_long = len(lines) > _MOST_LINES_ON_TOP
+    brief = "\n".join([*incident.notes, *([] if is_long else lines)])
     return [
         heading,
         *[Text("", linked(brief))] * bool(brief),
         *_proposals(tx, visit, incident),
         *([] if incident.status == "resolved" else [_paging(tx, incident)]),
         *_findings(tx, incident),
+        *[Text("The latest alerts", linked("\n".join(lines)))] * is_long,
         *_alerts(tx, incident, 1),
         *_timeline(tx, incident, 0),
     ]
@@ -80,6 +85,8 @@ def _heading(tx: Transaction, visit: Visit, incident: Incident) -> Heading:
         ["opened ", time(incident.opened_at)],
         *(f"{what} after {span(at - incident.opened_at)}" for what, at in ends.items() if at),
     ]
+    if incident.firing > 1 and incident.status != "resolved":
+        facts.insert(1, f"{incident.firing:,} alerts firing")
     actions = []
     if incident.status != "resolved" and rights.may_act(tx, visit.user, incident):
         actions = _actions(incident, visit.user)
