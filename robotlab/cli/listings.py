@@ -90,7 +90,7 @@ async def failures(config: Config, limit: int, *, as_json: bool) -> None:
 
 async def costs(config: Config, days: int, *, as_json: bool) -> None:
     first_day = day_of(time.time(), days - 1)
-    found = await _list(config, lambda uow: by_command(uow.tx, first_day))
+    found = await _list(config, lambda uow: by_command(uow, first_day))
     if as_json:
         show_json([asdict(cost) for cost in found])
     elif found:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from robotlab.store.records import ModelUsage
-from robotlab.store.transaction import Transaction
 from robotlab.store.unit_of_work import UnitOfWork
 
 #: For calls outside any run, as in a route or a repeating function.
@@ -37,11 +36,12 @@ def add(
     uow.tx.put(usage)
 
 
-def by_command(tx: Transaction, first_day: str = "") -> list[Cost]:
+def by_command(uow: UnitOfWork, first_day: str = "") -> list[Cost]:
     """The dearest first."""
+    sums = uow.tx.sum_usage(first_day)
     found = [
         Cost(command, model, int(calls), int(unpriced), int(sent), int(received), dollars)
-        for command, model, calls, unpriced, sent, received, dollars in tx.sum_usage(first_day)
+        for command, model, calls, unpriced, sent, received, dollars in sums
     ]
     return sorted(found, key=lambda cost: (-cost.dollars, cost.command, cost.model))
 

@@ -64,7 +64,7 @@ class Metrics(Hook):
         works = await self._health.store_works()
         database, connectors = self._platform.database, list(self._platform.supervised)
         found = await database.store.read(lambda tx: backlog(tx, connectors))
-        costs = await database.store.read(by_command)
+        costs = await database.read(by_command)
         stored = [*_stored(found, database.clock.now()), *_by_command(costs)]
         self._gauges = [_gauge("store_up", "1 if the database takes writes.", works), *stored]
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}

@@ -36,6 +36,7 @@ def test_its_test_passes(tmp_path, monkeypatch):
     (tmp_path / "mybot.py").write_text(f"{BOT}\n\n{SCHEDULE}")
     (tmp_path / "test_mybot.py").write_text(TEST)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mybot", raising=False)  # another test's, from `init`
     try:
         runpy.run_path(tmp_path / "test_mybot.py")["test_the_bot"]()
     finally:

@@ -42,12 +42,12 @@ async def test_each_call_counts_once_for_its_command_across_replays_and_restarts
         await lab.platform.retry(run.id)
         await lab.command("ben", "/guess")
         await lab.restart()
-        read, today = lab.platform.database.store.read, day_of(lab.clock.now())
+        read, today = lab.platform.database.read, day_of(lab.clock.now())
         assert list(map(astuple, await read(by_command))) == [
             ("draft", model.name, 3, 0, 30, 15, pytest.approx(0.06)),
             ("guess", model.name, 1, 1, 10, 5, 0),
         ]
-        assert (await read(lambda tx: by_command(tx, today)))[0].calls == 2
+        assert (await read(lambda uow: by_command(uow, today)))[0].calls == 2
         async with client(lab) as http:
             metrics = await (await http.get("/metrics")).text()
     labels = f'{{command="draft",model="{model.name}"}}'
@@ -65,5 +65,5 @@ async def test_a_call_outside_any_run_is_counted_too():
 
     async with Lab(bot, model=ScriptedModel("Fine.")) as lab:
         await lab.settle()
-        [cost] = await lab.platform.database.store.read(by_command)
+        [cost] = await lab.platform.database.read(by_command)
     assert (cost.command, cost.calls) == ("(no command)", 1)

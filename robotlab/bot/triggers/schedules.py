@@ -103,4 +103,5 @@ class Schedule(Automatic, Timed):  # type: ignore[override]
     def _input(self, due: float) -> RunInput:
         local = datetime.fromtimestamp(due, self.cron.zone)
         params = stored_params({"due": local.isoformat(timespec="seconds")})
-        return RunInput(f"{self.name}, due {format_time(due)}", params=params, heading=False)
+        title = f"{self.name}, due {format_time(due, self.cron.zone)}"
+        return RunInput(title, params=params, heading=False)

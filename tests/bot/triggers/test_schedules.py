@@ -5,6 +5,7 @@ import pytest
 
 from robotlab import Bot
 from robotlab.testing import FakeClock, Lab
+from robotlab.times.marks import unmarked
 from tests import postgres
 from tests.sql.cluster import until, until_acquainted
 
@@ -94,7 +95,8 @@ async def test_it_runs_once_on_postgres_though_the_next_process_has_a_slower_clo
         await until(lambda: slow.platform.database.coordinator.is_leading)
         await slow.advance("61m")
         await until(lambda: posted(slow))
-        assert [run.title[-9:] for run in await slow.platform.runs()] == ["11:01 CET", "10:01 CET"]
+        titles = [unmarked(run.title) for run in await slow.platform.runs()]
+        assert [title[-9:] for title in titles] == ["11:01 CET", "10:01 CET"]
 
 
 @pytest.mark.parametrize(
