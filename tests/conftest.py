@@ -13,6 +13,9 @@ from tests.tracing.collected import spans, tracer_provider  # noqa: F401 (fixtur
 for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
     del os.environ[variable]
 
+# As while a platform is open. Collecting would take much of the time that the imports do.
+gc.set_threshold(YOUNG_OBJECTS)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -26,7 +29,6 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     # Otherwise every full collection walks all the libraries, which takes a second.
     gc.freeze()
-    gc.set_threshold(YOUNG_OBJECTS)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ _PACKAGES = ["robotlab.cli", "robotlab.workers", "robotlab.web", "robotlab_migra
 _PACKAGES += [f"robotlab_{name}" for name in ("slack", "discord", "email", "sql", "oncall")]
 _PACKAGES += ["robotlab_twilio", "robotlab_pushover"]
 
+gc.disable()
 for package in map(importlib.import_module, _PACKAGES):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         if module.name != "robotlab_migrations.env":  # which only Alembic can run
@@ -21,3 +22,4 @@ importlib.import_module("tests.cli.forks")
 model._load()
 # Otherwise each child's first collection would copy all of this memory.
 gc.freeze()
+gc.enable()
