@@ -14,6 +14,9 @@ from robotlab.connector.http import request
 
 #: By default a server allows one more request after this many seconds.
 _REFILL = 5.0
+#: The server keeps one current user for each IP address, so of two requests that overlap, one may
+#: be taken for anonymous and get a 403. That has had no effect, so it is made again.
+_TRIES_WHEN_FORBIDDEN = 3
 
 
 class BadToken(Undeliverable):
@@ -46,11 +49,14 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         url = f"{self._url}/{path}"
         try:
-            async with request(
-                "The ntfy server", method, url, authorization=self._authorization, **given
-            ) as response:
-                _check(response.status)
-                yield response
+            for tries_left in reversed(range(_TRIES_WHEN_FORBIDDEN if self._authorization else 1)):
+                async with request(
+                    "The ntfy server", method, url, authorization=self._authorization, **given
+                ) as response:
+                    if response.status != 403 or not tries_left:
+                        _check(response.status)
+                        yield response
+                        return
         except (ValueError, TypeError):
             raise Undeliverable("That is no ntfy server's answer. Check ntfy.api_url.") from None
 

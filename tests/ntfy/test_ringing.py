@@ -128,6 +128,13 @@ async def test_mistakes_in_the_set_up_are_named(ntfy, caplog):
     assert "ntfy.api_url" in (await NtfyConnector(ntfy.url + "/some/topic").check())[0]
 
 
+async def test_a_good_token_that_is_refused_once_still_wakes_its_person(ntfy):
+    async with ringing(ntfy) as (lab, topic, _):
+        ntfy.failures["POST"] = [403]
+        await lab.command("chi", "/drop")
+        assert len(await ntfy.shown(topic("ana"))) == 1
+
+
 async def test_a_server_at_its_limit_is_left_alone_for_five_seconds(ntfy):
     async with ringing(ntfy) as (lab, topic, _):
         ntfy.failures["POST"] = [429]
