@@ -2,6 +2,7 @@
 
 from robotlab import Transaction
 from robotlab_oncall import incidents
+from robotlab_oncall.alerting import order
 from robotlab_oncall.definition import bot
 
 INCIDENTS_PER_COMMIT = 25
@@ -11,6 +12,7 @@ INCIDENTS_PER_COMMIT = 25
 async def forget_pruned() -> str:
     while await bot.transaction(_forget_oldest):
         pass
+    await order.forget_old()
     return "1h"
 
 

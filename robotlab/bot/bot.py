@@ -436,6 +436,10 @@ class Bot:
         """Where people reach this bot's routes, with no slash at the end."""
         return self._database.config.http.url
 
+    def now(self) -> datetime:
+        """For a route or a timer. In a run, use `ctx.now`, which a replay sees unchanged."""
+        return datetime.fromtimestamp(self._database.clock.now(), UTC)
+
     @property
     def started_at(self) -> datetime:
         """When this process started. Before that, the bot's routes may have been unreachable."""

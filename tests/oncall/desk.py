@@ -1,8 +1,10 @@
 """The on-call bot on the real platform, behind the real HTTP server, and alerts to send it."""
 
+import asyncio
 import copy
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from unittest import mock
 
 import aiohttp
 
@@ -114,6 +116,24 @@ class Desk:
         status, reply = await self.post("/v2/enqueue", event(*args, **payload), key=None)
         assert status == 202, reply
         return reply
+
+    @asynccontextmanager
+    async def paused_in(self, request):
+        """Its server stops short of the commit. In the block, 10 s later, another one serves."""
+        paused, woken = asyncio.Event(), asyncio.Event()
+
+        async def pause_first(work):
+            paused.set()
+            await woken.wait()
+            return await bot.transaction(work)
+
+        with mock.patch.object(bot, "transaction", pause_first):
+            late = asyncio.create_task(request)
+            await paused.wait()
+        await self.lab.advance("10s")
+        yield late
+        woken.set()
+        await late
 
     async def command(self, by, line):
         """Gives the reply, whether private or in the command's thread."""

@@ -59,6 +59,7 @@ def states(tx: Transaction) -> list[tuple[str, str, InboundHeartbeat, State]]:
 @bot.route("GET", "/heartbeats/{name}")
 @bot.route("POST", "/heartbeats/{name}")
 async def beat(request: web.Request) -> web.Response:
+    received = bot.now().timestamp()
     if (service := settings().service_with(offered_key(request))) is None:
         raise web.HTTPUnauthorized(
             text="Send the key of the heartbeat's service as a bearer token.\n",
@@ -66,16 +67,17 @@ async def beat(request: web.Request) -> web.Response:
         )
     try:
         known = settings().services[service].heartbeats
-        key = _key(service, find("heartbeat", request.match_info["name"], known))
+        name = find("heartbeat", request.match_info["name"], known)
     except UsageError as error:
         text = f"{error} This is the key of the service {service}.\n"
         raise web.HTTPNotFound(text=text) from None
+    key, good_until = _key(service, name), received + known[name].limit
     try:
-        await bot.transaction(lambda tx: _hear(tx, key))
+        await bot.transaction(lambda tx: _hear(tx, key, good_until))
     except StoreError as error:
         log.error("A heartbeat of %s was not stored. %s", service, error)
         if key not in _storing:
-            _storing[key] = asyncio.create_task(_store_later(key))
+            _storing[key] = asyncio.create_task(_store_later(key, good_until))
         raise web.HTTPServiceUnavailable(text="It could not be stored. Send it again.\n") from None
     return web.Response(text="OK\n", headers={"Cache-Control": "no-store"})
 
@@ -85,7 +87,7 @@ async def listen() -> float:
     return await bot.transaction(_look)
 
 
-async def _store_later(key: str) -> None:
+async def _store_later(key: str, good_until: float) -> None:
     """Its sender may not call again, and `listen` may be another process's work.
 
     A failure that lasts longer than this makes `listen` late, and so counts as an outage.
@@ -95,14 +97,16 @@ async def _store_later(key: str) -> None:
         while waited < 2 * _LONGEST_DELAY:
             await asyncio.sleep(delay := backoff(failures, first=0.25, longest=5))
             with suppress(StoreError):
-                return await bot.transaction(lambda tx: _hear(tx, key))
+                return await bot.transaction(lambda tx: _hear(tx, key, good_until))
             waited, failures = waited + delay, failures + 1
     finally:
         del _storing[key]
 
 
-def _hear(tx: Transaction, key: str) -> None:
+def _hear(tx: Transaction, key: str, good_until: float) -> None:
     now = tx.now.timestamp()
+    if now >= good_until and tx.records.get(key, {}).get("incident"):
+        return  # It was held up, as in a paused server, and says nothing of the silence since.
     _resolve(tx, key, "its heartbeat was heard again")
     tx.records.put(key, vars(State(origin=now, since=now, was_heard=True)))
 

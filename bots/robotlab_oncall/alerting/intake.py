@@ -2,12 +2,14 @@
 
 import base64
 import logging
+from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 from aiohttp import web
 
-from robotlab import StoreError
-from robotlab_oncall.alerting import alerts
+from robotlab import StoreError, Transaction
+from robotlab_oncall.alerting import alerts, order
 from robotlab_oncall.alerting.payloads import Event, Malformed, Report, Webhook, parse
 from robotlab_oncall.definition import bot, settings
 
@@ -37,12 +39,15 @@ async def grafana(request: web.Request) -> web.Response:
 
 @bot.route("POST", "/v2/enqueue")
 async def enqueue(request: web.Request) -> web.Response:
+    received = bot.now()
     try:
         _check_load()
         event = parse(Event, await _body(request, LARGEST_EVENT))
         if (service := settings().service_with(event.routing_key)) is None:
             raise _Refusal(400, "Invalid routing key: routing_key is no service's key")
-        await _store(service, report := event.read())
+        report = event.read()
+        with suppress(order.Overtaken):  # Sent again, it would pass for the latest.
+            await _store(service, report, received)
     except Malformed as malformed:
         return _refuse_event(_Refusal(400, *malformed.args))
     except _Refusal as refusal:
@@ -54,12 +59,16 @@ async def enqueue(request: web.Request) -> web.Response:
 async def _webhook(
     request: web.Request, source: Literal["alertmanager", "grafana"]
 ) -> web.Response:
+    received = bot.now()
     try:
         if (service := settings().service_with(offered_key(request))) is None:
             raise _Refusal(401, "Send the key of one of [oncall.services] as a bearer token")
         _check_load()
         webhook = parse(Webhook, await _body(request, LARGEST_WEBHOOK))
-        incident = await _store(service, webhook.read(source))
+        incident = await _store(service, webhook.read(source), received)
+    except order.Overtaken:
+        # The later one may be from another installation, which knows nothing of these alerts.
+        return _refuse_webhook(_Refusal(503, "A later report was stored first. Send it again"))
     except Malformed as malformed:
         return _refuse_webhook(_Refusal(400, *malformed.args))
     except _Refusal as refusal:
@@ -67,13 +76,20 @@ async def _webhook(
     return web.json_response({"status": "success", "incident": incident})
 
 
-async def _store(service: str, report: Report) -> int | None:
+async def _store(service: str, report: Report, received: datetime) -> int | None:
+    def store(tx: Transaction) -> int | None:
+        order.take_turn(tx, service, report, received)
+        return alerts.receive(tx, service, report)
+
     _check_load()
     _pending.add(ticket := object())
     try:
         # Most of a storm is repeats, which need not queue for a commit.
         repeated = await bot.read(lambda tx: alerts.quick_repeat(tx, service, report))
-        return repeated or await bot.transaction(lambda tx: alerts.receive(tx, service, report))
+        return repeated or await bot.transaction(store)
+    except order.Overtaken:
+        log.warning("A report for %s was held up, and a later one has taken its place.", service)
+        raise
     except StoreError as error:
         log.error("An alert for %s was not stored. %s", service, error)
         raise _Refusal(503, "The alert could not be stored. Send it again") from None

@@ -53,6 +53,13 @@ async def test_a_job_that_was_never_heard_is_noticed_through_restarts_and_wrong_
         assert "has never been heard" in desk.ops
 
 
+async def test_a_beat_that_a_paused_server_stores_late_does_not_end_the_silence_after_it():
+    async with hourly() as desk:
+        async with desk.paused_in(beat(desk)):
+            await desk.lab.advance("71m")
+        assert await desk.open_numbers() == [1]
+
+
 async def test_resolving_it_by_hand_does_not_end_the_watch():
     async with hourly() as desk:
         await desk.lab.advance("70m")

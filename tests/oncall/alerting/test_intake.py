@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import threading
+from unittest import mock
 
 import pytest
 
@@ -229,3 +230,34 @@ async def test_control_characters_and_leading_space_do_not_spoil_a_page(desk):
     await desk.enqueue(summary=" " * 1000 + "Disk\x00full\x1b", source="db\x001")
     assert desk.lab.direct("ana").messages[0].text == "Incident 1 (checkout, error): Disk full"
     assert "source=db 1" in desk.lab.direct("ana")
+
+
+@pytest.mark.parametrize("late", ["resolve", "acknowledge"])
+async def test_an_event_that_a_paused_server_stores_late_leaves_the_next_incident_alone(desk, late):
+    await desk.enqueue()
+    async with desk.paused_in(desk.enqueue(late)):
+        await desk.enqueue("resolve")
+        await desk.enqueue()
+    assert (await desk.status(1), await desk.status(2)) == ("resolved", "paging")
+
+
+async def test_an_alert_that_a_paused_server_stores_late_does_not_come_back(desk):
+    async with desk.paused_in(desk.post(AM, webhook())) as late:
+        await desk.send()
+        await desk.send(alert(status="resolved"))
+    assert (late.result()[0], await desk.open_numbers()) == (503, [])
+    assert await desk.send() == 2  # A sender that still means it sends it again.
+
+
+async def test_a_late_alert_counts_unless_its_own_group_has_had_news(desk):
+    async with desk.paused_in(desk.enqueue()):
+        await desk.enqueue("acknowledge")
+        await desk.enqueue("resolve", dedup_key="another")
+    assert desk.paged() == ["ana"]
+
+
+async def test_a_server_whose_clock_is_ahead_hides_no_later_alert(desk):
+    with mock.patch.object(desk.lab.clock, "now", return_value=desk.lab.clock.now() + 60):
+        await desk.enqueue("resolve")
+    await desk.enqueue()
+    assert desk.paged() == ["ana"]
