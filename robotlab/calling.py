@@ -6,7 +6,7 @@ import contextvars
 import inspect
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -73,6 +73,10 @@ def watched(work: Work) -> Work:
     for started in _watchers.get():
         started.append(work)
     return work
+
+
+def until_ended(work: Iterable[Work]) -> asyncio.Future[Any]:
+    return asyncio.gather(*map(asyncio.wrap_future, work), return_exceptions=True)
 
 
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:

@@ -11,11 +11,13 @@ A scope does steps. What needs the types of higher layers has an interface of it
 import asyncio
 import contextvars
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any, Literal, Protocol, TypeVar
 
+from robotlab.calling import Work
 from robotlab.cancellation import unless_cancelled
 from robotlab.clock import Clock
 from robotlab.errors import NeedsPlatform
@@ -116,6 +118,21 @@ class Scope:
     def member_call(self, message: Any, params: Mapping[str, Any]) -> Call:
         """As a task, or under `ctx.run`, a member's own step is matched by the one around it."""
         return Call(None, (message,), params, exact=self.function is not None)
+
+    def identify(self, call: Call) -> Hashable:
+        """Within a step: what is equal for another that has the same function and arguments."""
+        function = call.function
+        if not isinstance(function, FunctionType):
+            return repr((function, call.args, call.kwargs))
+        bound = []  # A lambda is made anew for each call. A list that it fills is no argument.
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # not assigned yet
+                if isinstance(cell.cell_contents, Hashable):
+                    bound.append(cell.cell_contents)
+        return function.__code__, repr((function.__defaults__, bound, call.args, call.kwargs))
+
+    def stay_for(self, thread: Work) -> None:
+        """Until that has ended, this step must not go on in another process."""
 
     async def begin_function(self, function: Callable[..., Any]) -> None:
         """Before it is called. On a platform the run is held if it no longer fits its records."""

@@ -16,6 +16,7 @@ from robotlab.members.memory import Memory
 from robotlab.members.results import FlowResult, RobotResult
 from robotlab.members.run_config import RunConfig
 from robotlab.messages import Action, Location, Message, Said, checked_actions
+from robotlab.network.overlap import without_overlap
 from robotlab.network.retrying import Retrying
 from robotlab.people import asking
 from robotlab.people.asking import Audience, Escalation
@@ -113,12 +114,13 @@ class Context:
         Within an idempotent function this raises `Interrupted` instead, or calls it again if
         `idempotent` says that doing so does no harm.
         """
-        return await current_scope().step(
+        scope, given = current_scope(), Call(function, args, kwargs)
+        return await scope.step(
             once_step(name, function),
-            lambda: call(function, *args, **kwargs),
+            lambda: without_overlap(scope, given, lambda: call(function, *args, **kwargs)),
             kind="once",
             idempotent=idempotent,
-            call=Call(function, args, kwargs),
+            call=given,
         )
 
     def retrying(self, duration: Duration, *, tell: str | Sequence[str] = ()) -> Retrying:

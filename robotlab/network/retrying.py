@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from robotlab.backoff import backoff
@@ -9,6 +10,7 @@ from robotlab.calling import call
 from robotlab.cancellation import is_cancelled, shielded
 from robotlab.durations import format_duration
 from robotlab.errors import BadResult, Cancelled, Interrupted, describe
+from robotlab.network.overlap import without_overlap
 from robotlab.scope import Call, current_scope, once_step
 
 #: The delay stops growing at 5 minutes, or later if there would be more attempts than this.
@@ -45,7 +47,8 @@ class Retrying:
                 return await self._until_it_succeeds(name, attempt)
 
         given = Call(function, args, kwargs)
-        return await scope.step(step, attempts, kind="once", idempotent=True, call=given)
+        work = partial(without_overlap, scope, given, attempts)
+        return await scope.step(step, work, kind="once", idempotent=True, call=given)
 
     async def _until_it_succeeds(self, name: str, attempt: Callable[[], Any]) -> Any:
         scope, period = current_scope(), format_duration(self._seconds)

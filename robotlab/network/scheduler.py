@@ -12,7 +12,7 @@ from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from robotlab.backoff import backoff
-from robotlab.calling import Work, call, call_in_pool, is_async, watching_work
+from robotlab.calling import Work, call, call_in_pool, is_async, until_ended, watching_work
 from robotlab.cancellation import Cancellation, cancellable, is_cancelled
 from robotlab.durations import format_duration
 from robotlab.errors import BadResult, Cancelled, Interrupted, Unanswered, describe
@@ -287,10 +287,10 @@ class Scheduler:
         raise TimeoutError(why)
 
     async def _end_within(self, started: list[Work], seconds: float) -> bool:
-        if going := [asyncio.wrap_future(work) for work in started if not work.done()]:
+        if going := [work for work in started if not work.done()]:
             with suppress(TimeoutError):
                 async with self._scope.clock.timeout(seconds):
-                    await asyncio.gather(*going, return_exceptions=True)
+                    await until_ended(going)
         return all(work.done() for work in started)
 
     def _call(self, task: Task, assignment: Assignment, before: list[str]) -> Awaitable[FlowResult]:

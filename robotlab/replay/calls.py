@@ -2,18 +2,19 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from typing import Any, NoReturn, TypeVar, cast
 
+from robotlab.calling import Work, until_ended
 from robotlab.cancellation import unless_cancelled
 from robotlab.errors import Cancelled
 from robotlab.registry import registry_var
 from robotlab.replay import bytecode, fingerprints
 from robotlab.replay.fingerprints import Fingerprint
 from robotlab.replay.journal import Journal
-from robotlab.replay.matching import Arguments, Matcher, Mismatch
+from robotlab.replay.matching import Arguments, Matcher, Mismatch, call_of
 from robotlab.replay.replay_order import ReplayOrder
 from robotlab.replay.suspender import Suspender
 from robotlab.replay.time_limits import enclosing_limits, time_limit
@@ -98,6 +99,14 @@ class Calls(Scope):
             "time limit", paths.TIME_LIMIT, lambda: self.clock.now() + seconds, True
         )
         return time_limit(self.journal, self._suspender, self._order, path)
+
+    def identify(self, call: Call) -> Hashable:
+        arguments = self.journal.arguments.get(self.path)
+        return call_of(arguments) if arguments and "function" in arguments else self.path
+
+    def stay_for(self, thread: Work) -> None:
+        if self.journal.database.coordinator.is_shared:
+            self._suspender.put_off_parking(until_ended([thread]))
 
     def is_cleaning_up(self) -> bool:
         return any(map(bytecode.is_cleaning_up, self._suspender.branches.frames()))

@@ -33,6 +33,8 @@ class ConversationSteps(Steps):
     run: Run
 
     async def say(self, text: str, *, name: str | None = None, **details: Any) -> str | None:
+        # Other text from the same line may be news, such as a changed plan above an approval.
+        # Only a name says that it is not, and a second message is safer than a missing one.
         return await self.post(f"say {name or text}", text, self.run.room, **details)
 
     async def reply(self, text: str, *, name: str | None = None, **details: Any) -> str | None:

@@ -105,7 +105,7 @@ class Matcher:
 
     async def renamed_from(self, arguments: Arguments) -> JournalEntry | None:
         """For a new call: a record of the same call that the code has not come back to."""
-        same = self._by_call.get(_call(arguments), [])
+        same = self._by_call.get(call_of(arguments), [])
 
         def left() -> JournalEntry | None:
             while same and same[-1].path in self.claimed:
@@ -193,7 +193,7 @@ class Matcher:
         for entries in reversed(self._unclaimed.values()):
             for entry in reversed(entries.values()):
                 if entry.arguments and "function" in entry.arguments:
-                    found[_call(entry.arguments)].append(entry)
+                    found[call_of(entry.arguments)].append(entry)
         return found
 
     @cached_property
@@ -209,7 +209,7 @@ def _identity(arguments: Arguments) -> tuple[object, ...]:
     return arguments.get("digest"), arguments.get("objects"), arguments.get("branch", "")
 
 
-def _call(arguments: Arguments) -> tuple[object, ...]:
+def call_of(arguments: Arguments) -> tuple[object, ...]:
     return arguments["function"], arguments["digest"], arguments.get("objects")
 
 

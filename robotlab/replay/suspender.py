@@ -59,6 +59,7 @@ class Suspender:
         self._busy = 0
         self._waits: dict[asyncio.Future[None], Iterable[str]] = {}
         self._held_back: list[Change] = []
+        self._parks_after: list[asyncio.Future[Any]] = []
         self._check: asyncio.Handle | None = None
         self._news = self._settling = 0
         self._next_news: asyncio.Future[None] | None = None
@@ -211,6 +212,11 @@ class Suspender:
         if self._busy:
             self.release()
 
+    def put_off_parking(self, until: asyncio.Future[Any]) -> None:
+        """Unlike `busy`, this lets the step end meanwhile."""
+        self._parks_after.append(until)
+        until.add_done_callback(self.stir)
+
     def busy(self) -> AbstractContextManager[None]:
         """Something is being done, so the step must not unwind."""
         return self
@@ -288,6 +294,8 @@ class Suspender:
         elif [NEXT_ATTEMPT] not in self._waits.values() and self.branches.has_asyncio_timeout():
             for wait in self._waits:
                 wait.set_exception(TimeoutRefused())
+        elif [NEXT_ATTEMPT] not in self._waits.values() and self._is_parking_put_off():
+            self.release()
         elif self._can_stay():
             self._resumed = self._loop.create_future()
             self.woken = self._journal.suspended[self._path] = self._loop.create_future()
@@ -296,6 +304,9 @@ class Suspender:
             self._parked_on = list(self)
             main.cancel()
             self._close()
+
+    def _is_parking_put_off(self) -> bool:
+        return not all(one.done() for one in self._parks_after)
 
     def _must_go_on(self) -> bool:
         """Whether a branch is held, or waits to try its clean-up again."""
