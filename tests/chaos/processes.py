@@ -12,7 +12,7 @@ from tests.cli.forks import Fork
 from tests.email.servers import certificates
 
 _READY = re.compile(r"robotlab: Ready (?:on (http://127\.0\.0\.1:\d+)|as a worker)")
-_RELOADED = re.compile(r"Reloaded\.|Not reloaded|The reload did not finish")
+_RELOADED = re.compile(r"(Reloaded\.|Not reloaded|The reload did not finish).*\n")
 _LONGEST_START = 120
 
 
@@ -67,10 +67,11 @@ class Process:
                         return
                     await asyncio.sleep(0.02)
                     written += log.read()
-            if said[0] == "Reloaded.":
+            if said[1] == "Reloaded.":
                 counts["reloads"] += 1
                 return
-            counts["reloads that failed, and were repeated"] += 1
+            reason = re.sub(r"\d+", "N", said[0].strip())  # so that like reasons are added up
+            counts[f"reloads that failed, and were repeated: {reason}"] += 1
             await asyncio.sleep(1)
 
     def signal(self, number):
