@@ -74,6 +74,8 @@ class Incident:
     asked_from: int | None = None
     #: Its run has been given a question, and that question still fits this record.
     asking: bool = False
+    #: The snoozes that the question offers, in seconds by label. The settings may change meanwhile.
+    snoozes: dict[str, float] = field(default_factory=dict)
     #: Alerts have joined since that question was written.
     has_unseen_alerts: bool = False
     #: Since then a person has given a command, or new alerts have paged again. That beats an

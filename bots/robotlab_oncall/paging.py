@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from robotlab import Cancelled, Context, Transaction, UsageError, format_time, seconds
+from robotlab import Cancelled, Context, Transaction, UsageError, format_time
 from robotlab_oncall import incidents, summaries
 from robotlab_oncall.alerting import maintenance, uptime
 from robotlab_oncall.definition import bot, exists, settings
@@ -25,8 +25,6 @@ QUESTIONS_PER_RUN = 50
 #: Seconds that a sender gets to deliver what it could not while we were down. It tries again at
 #: each `group_interval`, which is five minutes by default.
 _GRACE_AFTER_OUTAGE = 3600.0
-#: An answer is stored as its label. The length is read from that, since the settings may change.
-_SNOOZE = "Snooze"
 
 Steps = list[tuple[list[str], float | None]]
 
@@ -102,11 +100,12 @@ def _next_question(tx: Transaction, number: int, ending: _Ending | None) -> dict
     if incident.status not in ("resolved", "paging"):
         question = _card(tx, incident, had_unseen_alerts, ending)
     incident.asking = question is not None
+    incident.snoozes = {f"Snooze {span(length)}": length for length in settings().snooze}
     incident.has_unseen_alerts = incident.is_overruled = False
     incidents.save(tx, incident)
     return question and question | {
         "detail": incident.detail,
-        "choices": _choices(),
+        "choices": _choices(incident),
         "also_allowed": incidents.responders(tx, incident),
     }
 
@@ -140,8 +139,8 @@ def _obey(tx: Transaction, incident: Incident, ending: _Ending) -> str:
         incidents.resolve(tx, incident, ending.by)
     elif ending.choice == "Escalate":
         incidents.escalate(tx, incident, ending.by)
-    elif ending.choice.startswith(_SNOOZE):
-        incidents.snooze(tx, incident, ending.by, seconds(ending.choice.removeprefix(_SNOOZE)))
+    elif ending.choice in incident.snoozes:
+        incidents.snooze(tx, incident, ending.by, incident.snoozes[ending.choice])
     else:
         incidents.acknowledge(tx, incident, ending.by)
     return ""
@@ -224,14 +223,14 @@ def _card(
     }
 
 
-def _choices() -> dict[str, list[str]]:
+def _choices(incident: Incident) -> dict[str, list[str]]:
     choices = {
         "Acknowledge": ["ack", "acked", "acknowledged", "on it", "mine"],
         "Resolve": ["resolved"],
         "Escalate": [],
     }
-    for position, duration in enumerate(settings().snooze):
-        choices[f"{_SNOOZE} {span(duration)}"] = [] if position else ["snooze"]
+    for position, label in enumerate(incident.snoozes):
+        choices[label] = [] if position else ["snooze"]
     return choices
 
 

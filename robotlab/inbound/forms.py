@@ -1,7 +1,6 @@
 """The form that a connector is to show to the sender of an event."""
 
 import asyncio
-import json
 import time
 from dataclasses import asdict
 
@@ -40,14 +39,16 @@ async def of_question(database: Database, connector: str, event: ActionEvent) ->
 
 def offer(uow: UnitOfWork, connector: str, event: CommandEvent, form: Form) -> None:
     """It is kept beside its event, and pruned with that. No run begins before it is filled in."""
-    key, kept = _key(connector, event), json.dumps(asdict(form))
-    uow.tx.put(InboxItem(id=key, source=connector, status="done", reply=kept, received_at=uow.now))
+    key, kept = _key(connector, event), asdict(form)
+    uow.tx.put(
+        InboxItem(id=key, source=connector, status="done", payload=kept, received_at=uow.now)
+    )
 
 
 def of_command(uow: UnitOfWork, connector: str, event: CommandEvent) -> Form | None:
     if (item := uow.tx.get(InboxItem, _key(connector, event))) is None:
         return None
-    kept = json.loads(item.reply)
+    kept = item.payload
     return Form(**kept | {"fields": [FormField(**field) for field in kept["fields"]]})
 
 

@@ -12,7 +12,7 @@ from robotlab.services.recovery.holds import Hold
 from robotlab.services.runs import secrets_topic
 from robotlab.store import paths
 from robotlab.store.database import Database, log
-from robotlab.store.records import OPEN_RUN_STATUSES, JournalEntry, Run
+from robotlab.store.records import OPEN_RUN_STATUSES, JournalEntry, Run, StepSpan
 from robotlab.store.unit_of_work import UnitOfWork
 
 Change = Callable[[UnitOfWork], Any]
@@ -35,7 +35,7 @@ class Journal:
         self.kinds: dict[str, Kind] = {}
         self.arguments: dict[str, dict[str, Any] | None] = {}
         #: Only while their steps have not ended.
-        self.spans: dict[str, str] = {}
+        self.spans: dict[str, StepSpan] = {}
         #: The configured credentials and the run's own secrets, which no record may hold.
         self.secrets = database.credentials
         #: Held while a value is recorded, which a sync function does from its own thread.

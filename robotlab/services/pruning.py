@@ -193,7 +193,7 @@ class Pruning:
         if item.status == "pending" or item.received_at >= self._oldest_open:
             return False
         # An idempotency key lasts as long as the run that it started.
-        if item.source == "api" and uow.tx.get(Run, item.reply.split()[0]) is not None:
+        if item.source == "api" and uow.tx.get(Run, item.reply) is not None:
             return False
         return item.received_at < (uow.tx.last_event_at(item.source) or 0) - REDELIVERY_WINDOW
 

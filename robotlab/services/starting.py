@@ -202,20 +202,22 @@ def _heading(run: Run) -> str:
 
 
 def remember(uow: UnitOfWork, idempotency_key: str, run: str, fingerprint: str = "") -> None:
-    source, reply = uow.via or "", f"{run} {fingerprint}"
     uow.tx.put(
         InboxItem(
-            id=idempotency_key, source=source, status="done", reply=reply, received_at=uow.now
+            id=idempotency_key,
+            source=uow.via or "",
+            status="done",
+            reply=run,
+            fingerprint=fingerprint,
+            received_at=uow.now,
         )
     )
 
 
 def started_with(uow: UnitOfWork, idempotency_key: str) -> tuple[str, str] | None:
     """The id of the run that the key started, and the fingerprint of that input."""
-    if (item := uow.tx.get(InboxItem, idempotency_key)) is None:
-        return None
-    run, _, fingerprint = item.reply.partition(" ")
-    return run, fingerprint
+    item = uow.tx.get(InboxItem, idempotency_key)
+    return (item.reply, item.fingerprint) if item else None
 
 
 def start_or_signal(

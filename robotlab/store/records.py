@@ -3,7 +3,7 @@
 import itertools
 import time
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, TypedDict
 
 from robotlab.files import Attachment
 from robotlab.questions.presence import PresenceState
@@ -35,6 +35,18 @@ LEFT_IN_TIME, REACHED_IN_A_WAIT = "left", "reached"
 _next_order = itertools.count(time.time_ns()).__next__
 
 
+class SpanLink(TypedDict):
+    run: str
+    span: str
+
+
+class StepSpan(TypedDict):
+    id: str
+    start: float
+    #: The name of its task, function, robot, model or tool.
+    subject: str
+
+
 @dataclass(kw_only=True)
 class Run:
     id: str
@@ -62,8 +74,8 @@ class Run:
     depth: int = 0
     #: An agent started it, or started the run that did. It can end nobody's question.
     by_agent: bool = False
-    #: If a traced run started it: that run's id, a space, and the id of the span that did.
-    link: str | None = None
+    #: If a traced run started it: the span that did.
+    link: SpanLink | None = None
     #: If a button on a bot's page started it: see `visits.check_still_offered`.
     pressed: dict[str, Any] | None = None
     #: How often in a row its process has died under it.
@@ -105,8 +117,8 @@ class JournalEntry:
     arguments: dict[str, Any] | None = None
     #: In code with branches: its place in the order in which the code was given its outcomes.
     turn: int | None = None
-    #: In a traced run: its span's id, start and subject, separated by spaces.
-    span: str | None = None
+    #: Only in a traced run.
+    span: StepSpan | None = None
     at: float
     order: int = field(default_factory=_next_order, compare=False)
 
@@ -274,14 +286,17 @@ class StoredRing:
 
 @dataclass(kw_only=True)
 class InboxItem:
-    """An event that arrived. Only one that is pending or dead-lettered keeps its payload."""
+    """An event that arrived, an idempotency key, or the form that a command was answered with."""
 
     id: str
     source: str
     status: Literal["pending", "done", "refused", "invalid", "set aside"]
+    #: The event, while it is pending or dead-lettered; or the form.
     payload: Any = None
-    #: What the sender was told, or the error that set it aside.
+    #: What the sender was told, the error that set it aside, or the id of what the key started.
     reply: str = ""
+    #: Of the request that came with the key.
+    fingerprint: str = ""
     received_at: float
 
 

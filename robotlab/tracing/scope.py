@@ -9,6 +9,7 @@ from opentelemetry import context
 from robotlab.replay.journal import Change
 from robotlab.replay.run_scope import ActiveRun, RunScope
 from robotlab.scope import Call, Kind
+from robotlab.store.records import SpanLink, StepSpan
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.tracing import spans
 from robotlab.tracing.tracer import Tracer
@@ -25,7 +26,7 @@ class TracedScope(RunScope):
         #: By path, what the spans of the steps within this one are named after.
         self._subjects: dict[str, str] = {}
         own = self.journal.spans.get(path)
-        self._span: str = own.split()[0] if own else outer._span if outer else self._root
+        self._span: str = own["id"] if own else outer._span if outer else self._root
 
     @property
     def _root(self) -> str:
@@ -36,8 +37,7 @@ class TracedScope(RunScope):
 
     def name_step(self, subject: str) -> None:
         if own := self.journal.spans.get(self.path):
-            id, start, _ = spans.parts_of(own)
-            self.journal.spans[self.path] = f"{id} {start} {subject}"
+            self.journal.spans[self.path] = own | {"subject": subject}
 
     async def enter(
         self, kind: Kind, name: str, terms: Any = None, call: Call | None = None
@@ -48,7 +48,7 @@ class TracedScope(RunScope):
         elif kind == "once" and call:  # whose own name is often made of its arguments
             self._subjects[path] = getattr(call.function, "__name__", "")
         elif kind == "once":  # one try under `ctx.retrying`
-            self._subjects[path] = spans.parts_of(self.journal.spans[self.path])[2]
+            self._subjects[path] = self.journal.spans[self.path]["subject"]
         return path
 
     async def run_pass(self, work: Callable[[], Awaitable[Any]]) -> Any:
@@ -65,7 +65,7 @@ class TracedScope(RunScope):
             for run in uow.runs:
                 is_new = run.attempt == 0 and run.created_at == uow.now
                 if is_new and run.id != self.run.id and run.link is None:
-                    run.link = f"{self.run.id} {self._span}"
+                    run.link = SpanLink(run=self.run.id, span=self._span)
                     uow.tx.put(run)
             return result
 
@@ -74,7 +74,8 @@ class TracedScope(RunScope):
     def step_starts(self, path: str) -> None:
         subject = self._subjects.pop(path, "")
         if self.journal.kinds[path] in _TRACED and path not in self.journal.spans:
-            self.journal.spans[path] = f"{os.urandom(8).hex()} {self.clock.now()} {subject}"
+            id = os.urandom(8).hex()
+            self.journal.spans[path] = StepSpan(id=id, start=self.clock.now(), subject=subject)
 
     def step_ended(self, path: str) -> None:
         if self.journal.spans.pop(path, None):  # A further try gets a span of its own.

@@ -8,7 +8,7 @@ from opentelemetry.trace import SpanKind
 
 from robotlab.questions.model import QuestionState
 from robotlab.services.views.tasks import status_of
-from robotlab.store.records import JournalEntry, Run
+from robotlab.store.records import JournalEntry, Run, SpanLink
 
 #: litellm's names for providers, where the GenAI conventions have another.
 _PROVIDERS = {
@@ -38,8 +38,7 @@ class Span:
     attributes: dict[str, Any] = field(default_factory=dict)
     #: The type of its error, if it failed.
     error: str | None = None
-    #: As `Run.link`.
-    link: str | None = None
+    link: SpanLink | None = None
 
 
 def trace_id(run: str) -> int:
@@ -90,11 +89,6 @@ def of_question(run: str, question: QuestionState, parent: str, now: float) -> S
     )
 
 
-def parts_of(stored: str) -> list[str]:
-    """A step's span's id and start, and the name of its task, function, robot, model or tool."""
-    return stored.split(" ", 2)
-
-
 def of_step_cut_off(entry: JournalEntry, parent: str, now: float) -> Span:
     """One that outlasted its run, as after a crash, or when a held run is cancelled."""
     span, was_running = of_step(entry, parent), entry.status == "running"
@@ -104,7 +98,8 @@ def of_step_cut_off(entry: JournalEntry, parent: str, now: float) -> Span:
 
 
 def of_step(entry: JournalEntry, parent: str) -> Span:
-    id, start, subject = parts_of(str(entry.span))
+    assert entry.span
+    subject = entry.span["subject"]
     verb, kind, status = str(entry.kind), SpanKind.INTERNAL, status_of(entry)
     error = entry.value["class"] if status in ("failed", "interrupted") else None
     result = entry.value if entry.status == "done" else None
@@ -123,10 +118,10 @@ def of_step(entry: JournalEntry, parent: str) -> Span:
         attributes["gen_ai.operation.name"] = verb
     return Span(
         run=entry.run,
-        id=id,
+        id=entry.span["id"],
         parent=parent,
         name=f"{verb} {subject}".strip(),
-        start=float(start),
+        start=entry.span["start"],
         end=entry.at,
         kind=kind,
         attributes=attributes | {"robotlab.status": status},

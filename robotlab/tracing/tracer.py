@@ -57,7 +57,7 @@ class Tracer:
             self.context(span.run, span.parent) if span.parent else Context(),
             span.kind,
             {key: value for key, value in attributes.items() if value is not None},
-            [trace.Link(self._span_context(*span.link.split()))] if span.link else [],
+            [trace.Link(self._span_context(**span.link))] if span.link else [],
             start_time=round(span.start * 1e9),
         )
         if span.error:
@@ -118,5 +118,5 @@ def _add_steps_cut_off(uow: UnitOfWork, run: str) -> None:
 def _span_around(uow: UnitOfWork, run: str, path: str) -> str:
     while path := paths.parent(path):
         if (entry := uow.tx.get(JournalEntry, run, path)) and entry.span:
-            return entry.span.split()[0]
+            return entry.span["id"]
     return spans.span_id(run)

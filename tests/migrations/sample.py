@@ -18,7 +18,7 @@ from robotlab.robots import Gate
 from robotlab.testing import Lab, ScriptedModel
 
 FOLDER = Path(__file__).with_name("samples")
-_CONFIG = {
+CONFIG = {
     "rooms": {"ops": "local:ops"},
     "oncall": {
         "room": "ops",
@@ -75,7 +75,7 @@ def sample_lab(effects, database, *replies):
     bot.add_network(release, command="release")
     fix = Network("fix").task("fix", Robot("sre", local_tools=[drop]), tools="inherit")
     bot.add_network(fix, command="fix")
-    config = _CONFIG | {"database": database}
+    config = CONFIG | {"database": database}
     bots = (bot, robotlab_oncall.bot, robotlab_deploy.bot)
     return Lab(*bots, config=config, model=ScriptedModel(*replies))
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import robotlab_oncall
 from robotlab.testing import Lab
-from tests.migrations.sample import _CONFIG, FOLDER
+from tests.migrations.sample import CONFIG, FOLDER
 from tests.oncall.conftest import receiver  # noqa: F401
 
 
@@ -27,8 +27,8 @@ async def test_old_calls_are_ended(tmp_path, receiver):  # noqa: F811
             "UPDATE outbox SET connector = 'callout', status = 'pending', ref = NULL WHERE id = ?",
             [notice],
         )
-    oncall = _CONFIG["oncall"] | {"callouts": {"phone": {"url": receiver.url}}}
-    config = {"database": f"sqlite:///{path}", "oncall": oncall, "rooms": _CONFIG["rooms"]}
+    oncall = CONFIG["oncall"] | {"callouts": {"phone": {"url": receiver.url}}}
+    config = {"database": f"sqlite:///{path}", "oncall": oncall, "rooms": CONFIG["rooms"]}
 
     def calls():
         return [(body["event"], body["id"]) for body in receiver.bodies]

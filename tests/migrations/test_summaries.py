@@ -11,7 +11,7 @@ import robotlab_oncall
 from robotlab.connector import Place
 from robotlab.testing import Lab, ScriptedModel
 from robotlab.testing.chat import Message
-from tests.migrations.sample import _CONFIG, FOLDER
+from tests.migrations.sample import CONFIG, FOLDER
 
 
 @pytest.mark.parametrize("was_posted", [False, True])
@@ -35,8 +35,8 @@ async def test_a_summary_that_was_being_written_is_posted_once(tmp_path, was_pos
         journal += [("/summary/transaction", "done", "null")] * was_posted
         for at, status, value in journal:
             insert("journal", entry, run="rsummary", path=at, status=status, value=value)
-    oncall = _CONFIG["oncall"] | {"summary": {"model": "scripted"}}
-    config = {"database": f"sqlite:///{path}", "oncall": oncall, "rooms": _CONFIG["rooms"]}
+    oncall = CONFIG["oncall"] | {"summary": {"model": "scripted"}}
+    config = {"database": f"sqlite:///{path}", "oncall": oncall, "rooms": CONFIG["rooms"]}
     lab = Lab(robotlab_oncall.bot, config=config, model=ScriptedModel("The disk."))
     for _ in range(100):  # The service still has the messages from back then.
         lab.chat.add(Message(lab.chat.new_ref(), Place("earlier"), 0, ""))

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from robotlab.durations import seconds
 from robotlab.store import paths
 
 revision = "0002"
@@ -40,6 +41,39 @@ def upgrade() -> None:
     _add_agents_spans_and_usage()
     _add_files()
     _give_summaries_to_the_assistant()
+    _add_fingerprints()
+    _record_offered_snoozes()
+
+
+def _add_fingerprints() -> None:
+    """An idempotency key's reply was its run's id, a space, and 64 hexadecimal digits."""
+    op.add_column("inbox", sa.Column("fingerprint", _TEXT, nullable=False, server_default=""))
+    op.execute(
+        "UPDATE inbox SET fingerprint = substr(reply, length(reply) - 63), "
+        "reply = substr(reply, 1, length(reply) - 65) "
+        "WHERE source = 'api' AND length(reply) > 65"
+    )
+
+
+def _record_offered_snoozes() -> None:
+    """The first format had their lengths only in the labels that an incident's run recorded."""
+    database = op.get_bind()
+    recorded = """SELECT runs.params, journal.value FROM runs JOIN journal ON journal.run = runs.id
+                  WHERE runs.command = 'oncall:incident' AND runs.status != 'done'
+                  AND journal.kind = 'transaction' AND journal.status = 'done'"""
+    offered: dict[int, dict[str, float]] = {}
+    for params, question in database.execute(sa.text(recorded)).all():
+        snoozes = offered.setdefault(json.loads(params)["incident"], {})
+        for label in (json.loads(question) or {}).get("choices", ()):
+            if label.startswith("Snooze "):
+                snoozes[label] = seconds(label.removeprefix("Snooze "))
+    record = "owner = 'bot oncall' AND key = :key"
+    for number, snoozes in offered.items():
+        key = {"key": f"incident/{number:09}"}
+        if stored := database.scalar(sa.text(f"SELECT value FROM documents WHERE {record}"), key):
+            value = json.dumps(json.loads(stored) | {"snoozes": snoozes}, ensure_ascii=False)
+            rewrite = sa.text(f"UPDATE documents SET value = :value WHERE {record}")
+            database.execute(rewrite, key | {"value": value})
 
 
 def _add_urgency() -> None:
@@ -118,8 +152,8 @@ def _add_actions_and_edits() -> None:
 def _add_agents_spans_and_usage() -> None:
     for table, flag in (("runs", "by_agent"), ("questions", "is_traced")):
         op.add_column(table, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
-    op.add_column("runs", sa.Column("link", _TEXT))
-    op.add_column("journal", sa.Column("span", _TEXT))
+    for table, name in (("runs", "link"), ("journal", "span")):
+        op.add_column(table, sa.Column(name, _TEXT, nullable=False, server_default="null"))
     key = ("day", "command", "model")
     counts = ("calls", "unpriced_calls", "input_tokens", "output_tokens")
     op.create_table(
