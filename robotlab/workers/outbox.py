@@ -21,8 +21,7 @@ from robotlab.connector.splitting import split
 from robotlab.errors import describe
 from robotlab.questions.model import QuestionState
 from robotlab.replay.journal import Change
-from robotlab.services import delivery_results, outgoing, private_replies
-from robotlab.services.ladders import ringing
+from robotlab.services import delivery_results, needs, outgoing, private_replies
 from robotlab.store.changes import Changes, urgency_of
 from robotlab.store.database import Database, log
 from robotlab.store.protocol import RowId
@@ -41,7 +40,9 @@ _SEND_TIMEOUT = 60.0
 class _Send:
     delivery: Delivery
     message: Outgoing
+    need: needs.Need
     may_have_arrived: bool
+    must_be_looked_up: bool
     #: Nothing else was waiting in its thread.
     is_last: bool
     #: It is one of the parts that go before the last of a long message.
@@ -193,11 +194,11 @@ class Outbox(Worker):
                 elif delivery.ref is not None:
                     ref = await connector.update(message, delivery.ref)
                     record = partial(delivery_results.record_updated, revision=revision, ref=ref)
-                elif unsure and (sent := await _find(connector, message, delivery)):
+                elif unsure and (sent := await _find(connector, send)):
                     # What was found may show an earlier state.
                     shown = -1 if revision else revision
                     record = partial(delivery_results.record_sent, revision=shown, sent=sent)
-                elif message.ring and message.ring.is_over:
+                elif send.need == "find":
                     record = partial(delivery_results.record_not_sent, may_have_arrived=False)
                 else:
                     # The doubt stays: `find` also returns None for what is there but out of date.
@@ -250,15 +251,15 @@ async def _show(
     return partial(private_replies.record_shown, revision=revision)
 
 
-async def _find(connector: Connector, message: Outgoing, delivery: Delivery) -> Sent | None:
+async def _find(connector: Connector, send: _Send) -> Sent | None:
     try:
-        return await connector.find(message)
+        return await connector.find(send.message)
     except Undeliverable:  # we may not look, and a second message is better than none
         return None
     except Exception:
-        if message.ring and ringing.has_waited_enough(delivery, message.ring):
-            return None
-        raise
+        if send.must_be_looked_up:
+            raise
+        return None
 
 
 def _take_next(
@@ -281,18 +282,12 @@ def _take_next(
         if due > uow.now:
             return due
         question = uow.require(QuestionState, delivery.question) if delivery.question else None
-        if question and not delivery.is_question_message and question.status != "open":
-            delivery.status = "dropped"
-            uow.save_delivery(delivery)
+        if (need := needs.need_of(uow, delivery, question)) == "nothing":
+            needs.drop(uow, delivery)
             unsent.remove(delivery)
             continue
         message = outgoing.draw(uow, delivery, question, urgency)
         can = uow.connectors.capabilities[delivery.connector]
-        if message.ring and ringing.is_needless(uow, delivery):
-            delivery.status = "dropped" if delivery.ref is None else "sent"
-            uow.save_delivery(delivery)
-            unsent.remove(delivery)
-            continue
         if not outgoing.can_be_shown(delivery, can):
             unsent += outgoing.skip(uow, delivery, message)
             unsent.remove(delivery)
@@ -303,8 +298,16 @@ def _take_next(
         if delivery.ref is None:
             delivery.status, left = "sending", leading[delivery.parts_sent :]
             uow.tx.put(delivery)
-        message = left[0] if left else message
-        return _Send(delivery, message, may_have_arrived, len(unsent) == 1, bool(left), event)
+        return _Send(
+            delivery,
+            left[0] if left else message,
+            need,
+            may_have_arrived,
+            needs.must_be_looked_up(uow, delivery, need),
+            is_last=len(unsent) == 1,
+            is_leading_part=bool(left),
+            ephemeral_for=event,
+        )
     return None
 
 

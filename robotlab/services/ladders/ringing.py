@@ -19,8 +19,6 @@ _TIME_TO_READ = 10.0
 #: How long after a text a reply may still be meant for it.
 _LATEST_REPLY = 86_400.0
 _MOST_REMEMBERED = 50
-#: Attempts to look a ring up, which take half a minute, before it is simply sent again.
-_MOST_LOOK_UPS = 5
 
 _Due = tuple[Climb, QuestionState]
 
@@ -135,24 +133,6 @@ def _give_codes(uow: UnitOfWork, phone: Phone, ring: StoredRing) -> None:
         # Never before now, since a reply that was written earlier may yet be read back.
         texted_at = uow.require(Delivery, earlier.id).created_at
         phone.unsure_until = max(texted_at + _LATEST_REPLY, uow.now)
-
-
-def is_needless(uow: UnitOfWork, delivery: Delivery) -> bool:
-    """For a ring's message: there is nothing to send, to look for, or to stop."""
-    ring = uow.require(StoredRing, delivery.id)
-    if delivery.ref is None:
-        return ring.needed_by <= 0 and delivery.status == "pending"
-    return ring.needed_by > 0 or not climbs.can_be_stopped(ring)
-
-
-def has_waited_enough(delivery: Delivery, ring: Ring) -> bool:
-    """For a ring in doubt that cannot be looked up. It holds up the person's later rings too.
-
-    Ringing twice is better than never, but not at every attempt: each of them may be ringing.
-    """
-    return delivery.attempts >= _MOST_LOOK_UPS and (
-        ring.is_over or delivery.attempts % _MOST_LOOK_UPS == 0
-    )
 
 
 def draw(uow: UnitOfWork, ring: StoredRing) -> Ring:
