@@ -18,11 +18,11 @@ from robotlab_deploy.settings import Service
 
 _BYTES_KEPT = 2_000_000
 #: Real seconds between looks at a program's latest line, and how far back that is sought.
-_PROGRESS_INTERVAL, _PROGRESS_BYTES = 1.0, 16_000
+PROGRESS_INTERVAL, _PROGRESS_BYTES = 1.0, 16_000
 _LINE_SHOWN = 200
 _LEFT_OUT = "[Earlier output is left out.]"
 _CHARACTERS_SHOWN = 1_500
-_SECONDS_TO_CLEAN_UP = 5.0
+SECONDS_TO_CLEAN_UP = 5.0
 # A daemon that the program has started may hold the pipes open for ever.
 _SECONDS_TO_DRAIN = 1.0
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -200,7 +200,7 @@ async def _run_guarded(
         guard(process.get_pid())
         if not (in_time := await _follow(listener, settings.timeout, progress)):
             _signal_group(process, signal.SIGTERM)
-            await _within(_SECONDS_TO_CLEAN_UP, listener.exited)
+            await _within(SECONDS_TO_CLEAN_UP, listener.exited)
         await _within(_SECONDS_TO_DRAIN, listener.drained)
     finally:
         # Also when the server stops: nothing may go on deploying once its claim has lapsed.
@@ -220,7 +220,7 @@ async def _follow(listener: _Listener, seconds: float, progress: Progress | None
     """Whether the program ends in time."""
     deadline, shown = time.monotonic() + seconds, ""
     while (left := deadline - time.monotonic()) > 0:
-        if await _within(min(left, _PROGRESS_INTERVAL), listener.exited):
+        if await _within(min(left, PROGRESS_INTERVAL), listener.exited):
             break
         if progress and (line := listener.latest_line()) != shown:
             await progress(shown := line)

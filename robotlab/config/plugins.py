@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def connector_names() -> list[str]:
-    return list(_installed("robotlab.connectors"))
+    return list(entry_points_in("robotlab.connectors"))
 
 
 def connector_class(name: str) -> "type[Connector]":
@@ -25,16 +25,16 @@ def store_class(scheme: str) -> Any:
 
 def installed_bot(name: str) -> Any:
     """None if there is none of this name."""
-    return _load("robotlab.bots", name, "bot") if name in _installed("robotlab.bots") else None
+    return _load("robotlab.bots", name, "bot") if name in entry_points_in("robotlab.bots") else None
 
 
 @cache
-def _installed(group: str) -> dict[str, EntryPoint]:
+def entry_points_in(group: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=group)}
 
 
 def _load(group: str, name: str, what: str) -> Any:
-    installed = _installed(group)
+    installed = entry_points_in(group)
     if name not in installed:
         raise ConfigError(f"No {what} named {name!r} is installed. {suggest(name, installed)}")
     try:

@@ -22,9 +22,9 @@ _MOST_EXCUSED = 6
 #: A page goes first, so it is often alone at a death that it did not cause. Held, it wakes nobody.
 _DEATHS_OF_A_PAGE = 10
 #: Real seconds for which a slow run keeps the next one waiting: longer after each death.
-_HEAD_STARTS = (3.0, 30.0, 300.0)
+HEAD_STARTS = (3.0, 30.0, 300.0)
 #: Real seconds in which the suspects all arrive. On a shared database they come one by one.
-_ARRIVAL = 1.0
+ARRIVAL = 1.0
 _CULPRIT = Hold(
     "the server has died at least three times while running it, the last time apart from the runs "
     "that were cut off with it. It may use up the memory or crash Python, so mend its code first",
@@ -71,12 +71,12 @@ class Isolation:
         if crashes % 2 and run.urgency != Urgency.PAGE:
             self._arriving += 1
             try:
-                await asyncio.sleep(_ARRIVAL / self._arriving)
+                await asyncio.sleep(ARRIVAL / self._arriving)
             finally:
                 self._arriving -= 1
         async with self._line:
             if self._suspects:
-                head_start = _HEAD_STARTS[min(crashes - SUSPECT, len(_HEAD_STARTS) - 1)]
+                head_start = HEAD_STARTS[min(crashes - SUSPECT, len(HEAD_STARTS) - 1)]
                 await asyncio.wait(self._suspects.values(), timeout=head_start)
             self._suspects[run_id] = asyncio.get_running_loop().create_future()
         try:

@@ -45,8 +45,8 @@ Rule = Callable[[UnitOfWork, R], bool]
 #: An event's id is kept until its source has sent something this much newer. The age alone would
 #: not do: a mailbox that is renumbered gives its last day of mail again, however old that is.
 REDELIVERY_WINDOW = 7 * 86_400.0
-_PAGE = 500
-_ROWS_PER_COMMIT = 25
+PAGE_SIZE = 500
+ROWS_PER_COMMIT = 25
 
 
 class Pruning:
@@ -87,7 +87,7 @@ class Pruning:
         await self._sweep(
             "rate limits",
             RateLimit,
-            lambda tx, after: tx.old_rate_limits(self._cutoff, after, _PAGE),
+            lambda tx, after: tx.old_rate_limits(self._cutoff, after, PAGE_SIZE),
             lambda _, limit: limit.since < self._cutoff,
         )
         # A bot's records are its own, and never go.
@@ -105,14 +105,14 @@ class Pruning:
             lambda uow: uow.tx.first_made_between(kind, self._cutoff, self._now)
         )
         await self._sweep(
-            name, kind, lambda tx, after: tx.old_rows(kind, end, after, _PAGE), may_go
+            name, kind, lambda tx, after: tx.old_rows(kind, end, after, PAGE_SIZE), may_go
         )
 
     async def _sweep_documents(self, owner: str, before: float, may_go: Rule[Document]) -> None:
         await self._sweep(
             "documents",
             Document,
-            lambda tx, after: tx.old_documents(owner, before, after, _PAGE),
+            lambda tx, after: tx.old_documents(owner, before, after, PAGE_SIZE),
             lambda uow, document: document.saved_at < before and may_go(uow, document),
         )
 
@@ -136,7 +136,7 @@ class Pruning:
 
         def remove(uow: UnitOfWork) -> int:
             # Judged again, since a run may have been retried in the meantime.
-            rows = [row for one in chosen[:_ROWS_PER_COMMIT] if (row := going(uow, one))]
+            rows = [row for one in chosen[:ROWS_PER_COMMIT] if (row := going(uow, one))]
             for row in rows:
                 _delete(uow, row)
             return len(rows)
@@ -148,10 +148,10 @@ class Pruning:
                 self._deleted[name] += await self._database.commit(remove)
                 # Writers don't queue for the database, so a server needs gaps to find it free.
                 await asyncio.sleep(time.monotonic() - began)
-                chosen = chosen[_ROWS_PER_COMMIT:]
+                chosen = chosen[ROWS_PER_COMMIT:]
             self._seen[name] += len(page)
             self._report(name, self._seen[name], self._deleted[name])
-            if len(page) < _PAGE:
+            if len(page) < PAGE_SIZE:
                 return
             after = page[-1][0]
 

@@ -99,9 +99,11 @@ def installed(monkeypatch):
     monkeypatch.setitem(sys.modules, "lab_chat", Chat)
     monkeypatch.setattr(Chat, "Connector", Chat, raising=False)
     connectors = {name: EntryPoint(name, "lab_chat:Connector", "") for name in ("chat", "pager")}
-    real = plugins._installed
+    real = plugins.entry_points_in
     monkeypatch.setattr(
-        plugins, "_installed", lambda group: connectors if "connectors" in group else real(group)
+        plugins,
+        "entry_points_in",
+        lambda group: connectors if "connectors" in group else real(group),
     )
     with mock.patch.dict(os.environ):
         yield connectors

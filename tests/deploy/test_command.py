@@ -305,7 +305,7 @@ def all_are_dead(checkout):
 
 
 async def test_a_timeout_kills_the_whole_process_group(new_lab, checkout, monkeypatch):
-    monkeypatch.setattr(programs, "_SECONDS_TO_CLEAN_UP", 0.05)
+    monkeypatch.setattr(programs, "SECONDS_TO_CLEAN_UP", 0.05)
     checkout.settings |= {"ship": python(HANG), "timeout": "2s"}
     async with new_lab() as lab:
         assert "was stopped after 2 s" in await lab.command("ana", "/deploy checkout")
@@ -396,7 +396,7 @@ async def test_one_message_shows_the_latest_line_and_the_log_follows_as_a_file(
     new_lab, checkout, monkeypatch
 ):
     monkeypatch.setenv("SIGNING_KEY", "first-line-of-key\nsecond-line-of-key")
-    monkeypatch.setattr(programs, "_PROGRESS_INTERVAL", 0.02)
+    monkeypatch.setattr(programs, "PROGRESS_INTERVAL", 0.02)
     checkout.settings["ship"] = python(
         "import os, time\n"
         "print('step\\n' * 600 + 'using first-line-of-key\\nsecond-line', end='', flush=True)\n"

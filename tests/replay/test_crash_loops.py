@@ -47,8 +47,8 @@ class World:
 
 @pytest.fixture
 def world(monkeypatch):
-    monkeypatch.setattr(crash_loops, "_HEAD_STARTS", (0.3,))
-    monkeypatch.setattr(crash_loops, "_ARRIVAL", 0.2)
+    monkeypatch.setattr(crash_loops, "HEAD_STARTS", (0.3,))
+    monkeypatch.setattr(crash_loops, "ARRIVAL", 0.2)
     return World()
 
 

@@ -21,8 +21,8 @@ NEVER_PRUNED = ("platform", "directory")
 
 @pytest.fixture
 async def lab(monkeypatch):
-    monkeypatch.setattr(pruning, "_PAGE", 3)
-    monkeypatch.setattr(pruning, "_ROWS_PER_COMMIT", 2)
+    monkeypatch.setattr(pruning, "PAGE_SIZE", 3)
+    monkeypatch.setattr(pruning, "ROWS_PER_COMMIT", 2)
     bot = Bot("ops")
     bot.built = []
 

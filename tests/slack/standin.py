@@ -207,7 +207,7 @@ class Slack(Workspace):
             "container": {"type": "message", "message_ts": message.ts},
             "message": self.as_json(message),
             "actions": [{**controls[label], "block_id": "auto", "action_ts": self.new_ts()}],
-            **self._actor(user),
+            **self.actor(user),
             **self._ways_back(user, message.channel),
         }
         return await self.delivery.deliver("interactive", payload)
@@ -220,7 +220,7 @@ class Slack(Workspace):
         assert len(text) <= 3000, "A field holds 3,000 characters."
         typed = {field["element"]["action_id"]: {"type": "plain_text_input", "value": text or None}}
         view = {**view, "state": {"values": {field["block_id"]: typed}}}
-        payload = {"type": "view_submission", "view": view, **self._actor(user)}
+        payload = {"type": "view_submission", "view": view, **self.actor(user)}
         ack = await self.delivery.deliver("interactive", payload)
         if ack and not ack.payload:
             del self.forms[user]
@@ -255,7 +255,7 @@ class Slack(Workspace):
             if label in values or block["block_id"] not in state:
                 state[block["block_id"]] = standin_blocks.input_state(block, values.get(label))
         payload = {"type": "view_submission", "view": view, "trigger_id": self.new_id("trigger")}
-        ack = await self.delivery.deliver("interactive", payload | self._actor(user))
+        ack = await self.delivery.deliver("interactive", payload | self.actor(user))
         assert ack, "The submission was not acknowledged."
         if not ack.payload:
             del self.forms[user]
@@ -358,7 +358,7 @@ class Slack(Workspace):
         wrapper = {"type": "event_callback", "team_id": TEAM, "event_id": self.new_id("Ev")}
         return [{**wrapper, "event": event}]
 
-    def _actor(self, user):
+    def actor(self, user):
         return {"team": {"id": TEAM}, "user": {"id": user, "team_id": self.users[user]["team_id"]}}
 
     def _ways_back(self, user, channel):

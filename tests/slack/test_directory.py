@@ -37,7 +37,7 @@ async def test_a_click_that_names_our_team_does_not_make_an_insider(
     slack, host, connector, monkeypatch
 ):
     slack.add_user(CHI, team="T0ELSEWHERE")
-    monkeypatch.setattr(slack, "_actor", lambda user: {"team": {"id": TEAM}, "user": {"id": user}})
+    monkeypatch.setattr(slack, "actor", lambda user: {"team": {"id": TEAM}, "user": {"id": user}})
     await connector.send(outgoing(card=card()))
     await slack.click(CHI, slack.messages[0], "Approve")
     assert host.events[0].sender == Sender(CHI, outsider=True)

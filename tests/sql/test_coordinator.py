@@ -425,7 +425,7 @@ async def test_a_process_whose_database_hangs_gives_up_the_lead_and_can_stop(
 ):
     monkeypatch.setattr(coordinator, "TIMEOUT_FOR_LEAVING", 0.1)
     monkeypatch.setattr(runner, "TIMEOUT_FOR_HANDING_BACK", 0.1)
-    monkeypatch.setattr(store, "_TIMEOUT_AT_CLOSE", 0.1)
+    monkeypatch.setattr(store, "TIMEOUT_AT_CLOSE", 0.1)
     lab, relay = behind_a_relay
     relay.go_silent()
     await until(lambda: lab.platform.supervised["local"].state == "standby")

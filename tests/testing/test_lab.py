@@ -6,7 +6,6 @@ from pydantic import BaseModel
 
 from robotlab import Bot, ConfigError, Context, Robot
 from robotlab.testing import FakeClock, Lab, ScriptedModel
-from robotlab.testing import lab as lab_module
 
 
 class Greeting(BaseModel):
@@ -125,10 +124,14 @@ async def test_a_restart_cuts_off_running_code(lab, begun):
     assert "outcome is unknown" in thread.last
 
 
-async def test_a_bot_that_hangs_fails_the_test_with_advice(lab, monkeypatch):
-    monkeypatch.setattr(lab_module, "_LONGEST_SETTLE", 0.05)
-    with pytest.raises(TimeoutError, match="pass settle=False"):
-        await lab.command("ana", "/hang")
+async def test_a_bot_that_hangs_fails_the_test_with_advice(lab, begun, monkeypatch):
+    await lab.command("ana", "/hang", settle=False)
+    await begun.wait()
+    loop = asyncio.get_running_loop()
+    time = loop.time
+    loop.call_soon(monkeypatch.setattr, loop, "time", lambda: time() + 60)
+    with pytest.raises(TimeoutError, match=r"after 60 s.*pass settle=False"):
+        await lab.settle()
 
 
 async def test_a_restart_can_bring_new_code(lab):

@@ -23,7 +23,7 @@ from robotlab_sql.writer import Writer
 #: The first that can end an idle session, which is how a paused leader loses its lock.
 _OLDEST_VERSION = 14
 #: Seconds. A database that hangs must not keep the process from stopping.
-_TIMEOUT_AT_CLOSE = 2.0
+TIMEOUT_AT_CLOSE = 2.0
 
 
 class PostgresStore(SqlStore):
@@ -55,7 +55,7 @@ class PostgresStore(SqlStore):
         writer, self._writer = self._writer, None
         try:
             if writer:
-                await asyncio.shield(asyncio.to_thread(writer.stop, _TIMEOUT_AT_CLOSE))
+                await asyncio.shield(asyncio.to_thread(writer.stop, TIMEOUT_AT_CLOSE))
         finally:
             await self._locks.release()
 
