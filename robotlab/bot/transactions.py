@@ -96,14 +96,18 @@ class Transaction:
         if cancel_question and self._run and self._run.by_agent and self.holder(key):
             raise Refused("An agent cannot end a question. Ask a person to run this command.")
 
-    def emit(self, name: str, data: Any = None, *, run: str | None = None) -> list[str]:
+    def emit(
+        self, name: str, data: Any = None, *, run: str | None = None, title: str = ""
+    ) -> list[str]:
         """Start each function that a bot has `on` this event. Returns the ids of their runs.
 
         They have `data` as `ctx.params`, and live in the thread of `run`. If `data` is a function,
-        it is called for the data, and only if some bot is listening.
+        it is called for the data, and only if some bot is listening. They are listed under `title`,
+        or else under the names of their function and the event.
         """
         about = self._uow.by_id(Run, run) if run else None
-        return subscriptions.emit(self._uow, name, {} if data is None else data, about, self._run)
+        data = {} if data is None else data
+        return subscriptions.emit(self._uow, name, data, about, self._run, title[:2000])
 
     def confirm_answer(self, question: str, *, instead: str = "") -> None:
         """Show the answer to a `ctx.page(provisional=True)`, by its outcome's `question`.

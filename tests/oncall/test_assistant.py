@@ -95,6 +95,7 @@ async def test_a_proposal_outlasts_a_reload_and_its_trace_is_whole(spans):
         await desk.ops.click("ana", "Approve")
         await desk.ops.say("ben", "@assistant and now?")
         [run] = [one for one in await desk.lab.platform.runs() if "investigate" in one.command]
+    assert run.title == "Investigate incident 1"
     asked = str(model.requests[4].messages)
     assert restarted == ["checkout"] and "Be careful." in asked and "v42, 4 minutes ago" in asked
     own = tree([span for span in spans() if span.attributes["robotlab.run.id"] == run.id])

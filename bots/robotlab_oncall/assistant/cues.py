@@ -25,7 +25,7 @@ def opened(tx: Transaction, number: int, run: str) -> str:
     if _is_a_storm(tx, "assistant/begun", chosen):
         left = f"Too many incidents have opened lately, so {chosen.name} looks only if it is asked."
         return "" if only_summaries else left
-    tx.emit(INVESTIGATE, {"incident": number}, run=run)
+    tx.emit(INVESTIGATE, {"incident": number}, run=run, title=f"Investigate incident {number}")
     return ""
 
 
@@ -39,7 +39,7 @@ def resolved(tx: Transaction, number: int, run: str, was_taken: bool) -> str:
     # Those that it worked on were counted when they opened, or someone asked about them.
     if not state.turns and _is_a_storm(tx, "assistant/reviewed", chosen):
         return f"Too many incidents have ended lately, so {chosen.name} drafts no review."
-    tx.emit(REVIEW, {"incident": number}, run=run)
+    tx.emit(REVIEW, {"incident": number}, run=run, title=f"Review incident {number}")
     return ""
 
 

@@ -27,7 +27,7 @@ class Subscription(Automatic):
 
 
 def emit(
-    uow: UnitOfWork, event: str, data: Any, about: Run | None, emitter: Run | None
+    uow: UnitOfWork, event: str, data: Any, about: Run | None, emitter: Run | None, title: str
 ) -> list[str]:
     """Returns the ids of the runs that it started."""
     _check_name(event)
@@ -39,7 +39,11 @@ def emit(
     def start(one: Subscription) -> str:
         thread = about.room if about and not one.workflow.room else None
         given = RunInput(
-            f"{one.name} on {event}", params=params, thread=thread, heading=False, depth=depth
+            title or f"{one.name} on {event}",
+            params=params,
+            thread=thread,
+            heading=False,
+            depth=depth,
         )
         return start_run(uow, one.workflow, given, None)
 
