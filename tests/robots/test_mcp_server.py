@@ -15,19 +15,18 @@ from tests.robots import ops_server
 
 @pytest.fixture
 async def http():
-    """Serves the tools over streamable HTTP, and keeps each request's headers and method."""
-    app, headers, methods = ops_server.build().streamable_http_app(), [], []
+    """Serves the tools over streamable HTTP, and keeps each request's headers."""
+    app, headers = ops_server.build().streamable_http_app(), []
 
     async def watched(scope, receive, send):
         headers.append(dict(scope.get("headers", ())))
-        methods.append(scope.get("method"))
         await app(scope, receive, send)
 
     config = uvicorn.Config(watched, log_level="critical", timeout_graceful_shutdown=1, ws="none")
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        server.headers, server.methods = headers, methods
+        server.headers = headers
         serving = asyncio.create_task(server.serve([listener]))
         yield server
         server.should_exit = True
@@ -56,12 +55,13 @@ async def test_a_stdio_server_is_kept_restarted_when_it_dies_and_ended(model):
 
 
 async def test_a_connection_ends_when_nothing_refers_to_its_server(http):
-    server = McpServer("ops", url=http.url)
+    await until(lambda: http.started)
+    server, before = McpServer("ops", url=http.url), asyncio.all_tasks()
     await server.tools()
-    assert "DELETE" not in http.methods
+    assert asyncio.all_tasks() - before
     del server
     gc.collect()
-    await until(lambda: "DELETE" in http.methods)
+    await until(lambda: asyncio.all_tasks() <= before)
 
 
 async def test_an_http_server_gets_its_headers_and_its_errors_reach_the_model(model, http):
