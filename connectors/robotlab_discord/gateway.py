@@ -122,6 +122,11 @@ class Gateway(discord.Client):
         await self.api.close()
         await super().close()
 
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        # discord.py says "ready" from a task that outlives `close`, when it has no loop any more.
+        if not self.is_closed():
+            super().dispatch(event, *args, **kwargs)
+
     async def on_ready(self) -> None:
         # Only a resumed session is sent what it missed.
         if self._was_ready.is_set():

@@ -7,7 +7,7 @@ import pytest
 from robotlab.config import parse_config
 from robotlab.connector import CommandInfo, Parameter
 from robotlab.errors import ConfigError, RobotLabError
-from robotlab_discord import DiscordConnector
+from robotlab_discord import DiscordConnector, gateway
 from tests.discord.recording import outgoing
 from tests.discord.standin import ANA, GUILD
 from tests.discord.standin_gateway import MESSAGE_CONTENT, TOKEN
@@ -204,3 +204,15 @@ def test_the_settings_are_read_and_checked(tmp_path):
         settings(guilds=["My Server"])
     with pytest.raises(ConfigError, match="Copy User ID"):
         parse_config({"people": {"ana": {"discord": "ana#1234"}}}, tmp_path)
+
+
+async def test_a_stop_while_a_new_session_is_getting_ready_raises_nothing(
+    discord, connect, monkeypatch
+):
+    monkeypatch.setattr(gateway, "GUILDS_TIMEOUT", 0.1)
+    connector, before = await connect(), asyncio.all_tasks()
+    await discord.break_socket("invalidate")
+    await discord.dm(ANA, "after it")
+    begun = asyncio.all_tasks() - before
+    await connector.stop()
+    await asyncio.gather(*(task for task in begun if "ready" in task.get_coro().__qualname__))
