@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cachetools import TTLCache
 
 from robotlab.connector import Host, Sender, TryLater
+from robotlab_slack.addresses import CHANNEL_ID
 from robotlab_slack.api import Api, Json
 from robotlab_slack.errors import Rejected
 
@@ -110,6 +111,15 @@ class Directory:
                 return False
         self._joined[channel] = True
         return True
+
+    async def id_of(self, channel: str) -> str:
+        """A post takes a channel's name, but its history is given only for its id."""
+        if not CHANNEL_ID.fullmatch(channel):
+            kinds = "public_channel,private_channel"
+            async for joined in self._api.read_all("users.conversations", "channels", types=kinds):
+                if joined["name"] == channel.removeprefix("#"):
+                    return str(joined["id"])
+        return channel
 
     async def absent(self, channel: str, people: Sequence[str]) -> Sequence[str]:
         """Those who are known not to be in a conversation."""

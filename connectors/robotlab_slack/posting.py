@@ -106,6 +106,9 @@ class Poster(PartsPoster[Json]):
 
     async def find_parts(self, message: Outgoing, sent: SentParts, bodies: list[Json]) -> None:
         if sent.place.thread is None:
+            sent.place = replace(
+                sent.place, channel=await self._directory.id_of(sent.place.channel)
+            )
             for first in (await self._search(message, sent.place, "conversations.history"))[:1]:
                 sent.add(first)
         if sent.place.thread is not None:

@@ -39,6 +39,7 @@ METHODS = {
     "files.info": ("files:read", 100),
     "usergroups.list": ("usergroups:read", 20),
     "usergroups.users.update": ("usergroups:write", 20),
+    "users.conversations": ("groups:read", 50),
     "users.list": ("users:read", 20),
     "users.info": ("users:read", 100),
     "views.open": (None, 100),
@@ -210,6 +211,17 @@ class WebApi(FileMethods):
             "members": [*map(self._slack.user_json, page)],
             "response_metadata": paging["response_metadata"],
         }
+
+    def _users_conversations(self, args):
+        kinds = {"channels": "public_channel", "groups": "private_channel"}
+        wanted = args.get("types", "public_channel").split(",")
+        joined = [
+            {"id": channel.id, "name": channel.id.removeprefix("C0").lower()}
+            for channel in self._slack.channels.values()
+            if BOT_USER in channel.members and kinds.get(channel.kind) in wanted
+        ]
+        page, paging = self._page(joined, args, 999)
+        return {"channels": page, **paging}
 
     def _usergroups_list(self, args):
         left_out = () if args.get("include_users") in ("1", "true") else ("users",)

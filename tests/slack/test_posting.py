@@ -243,6 +243,16 @@ async def test_a_room_given_by_name_is_known_by_its_id_once_posted_in(slack, con
     assert shows(slack, closed)
 
 
+@pytest.mark.parametrize("kind", ["channels", "groups"])
+async def test_a_post_to_a_room_given_by_name_is_found_after_a_crash(slack, connector, kind):
+    slack.add_channel("C0WAR", [ANA], kind=kind)
+    message = outgoing("Ship it?", place=Place("#war"))
+    assert await connector.find(message) is None
+    lost = replace(message, id="another")
+    sent = await connector.send(lost)
+    assert await connector.find(lost) == sent
+
+
 async def test_an_update_repairs_what_another_process_wrote_over(slack, connector):
     message = outgoing("Closed")
     sent = await connector.send(message)
