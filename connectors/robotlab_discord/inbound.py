@@ -127,8 +127,14 @@ class Inbound:
                 return  # It cannot have been an answer.
             if obstacle := _obstacle_to_mention(event, channel):
                 await _refuse(message, obstacle)
-            else:
+                return
+            try:
                 await self._host.accept(event)
+            except Exception:
+                # A command is not read from the history, so only its sender can bring it back.
+                if event.addressed and not event.sender.outsider:
+                    await _refuse(message, _NOT_STORED)
+                raise
 
     async def _take_reaction(self, added: discord.RawReactionActionEvent) -> None:
         async with self._in_turn(added.channel_id):

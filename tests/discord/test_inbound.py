@@ -61,6 +61,15 @@ async def test_a_quick_commit_comes_before_the_response(discord, connector, host
     await discord.until(lambda: command.response)
 
 
+async def test_a_mention_that_is_not_stored_is_answered(discord, connector, host):
+    host.reply = StoreError("disk full")
+    await discord.say(ANA, "lunch?")
+    await discord.mention(ANA, "run")
+    await discord.wait_for("could not store that")
+    await connector.stop()
+    assert len(discord.posts()) == 1
+
+
 async def test_the_sender_hears_of_a_failed_commit(discord, connector, host):
     host.reply = StoreError("disk full")
     assert "try again" in (await discord.command(ANA, "/run")).text
