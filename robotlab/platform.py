@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from robotlab.config import Config, load_config
 from robotlab.durations import Duration, optional_seconds
+from robotlab.errors import ConfigError
 from robotlab.lifecycle import Lifecycle
 from robotlab.members.results import FlowResult
 from robotlab.people.asking import Audience
@@ -37,7 +38,10 @@ class Platform(Lifecycle):
         """Read the configuration's file again, or take `config`, and import the bots that it names.
 
         Raises `ConfigError`, and then all stays as it was. Print the result to see what changed.
+        If the database is down, it waits.
         """
+        if not self.is_storing_events:
+            raise ConfigError("Only a running platform can reload. Use it with `async with`.")
         return await self.reloader.reload(config)
 
     async def start(

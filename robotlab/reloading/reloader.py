@@ -25,7 +25,7 @@ from robotlab.secrets import credentials_in, scrub
 from robotlab.services import sign_in
 from robotlab.services.directory.changes import record_configuration
 from robotlab.services.ladders import climbs
-from robotlab.store.database import Database, log
+from robotlab.store.database import Database, log, with_retry
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.workers.directory_sync import check_sources
 from robotlab.workers.supervision import Supervised
@@ -86,7 +86,8 @@ class Reloader:
         async with self._one_at_a_time:
             asked = self._asked_of_connectors()
             try:
-                outcome = await self._replace(config)
+                # The files are not at fault for an outage, and a SIGHUP has nobody to try again.
+                outcome = await with_retry(lambda: self._replace(config))
             except Exception as error:
                 if not isinstance(error, RobotLabError):
                     # The log has yet to learn the secrets that were to come into force.
@@ -104,6 +105,7 @@ class Reloader:
 
     async def _replace(self, given: Config | None) -> Reloaded:
         database, old = self._database, self._database.config
+        await database.load_directory()  # so that no bot is imported while the database is down
         with rereading_env(old.base / ".env") as environment:
             config = given or load_config(_path_of(old)).model_copy(update={"source": old.source})
             database.credentials |= credentials_in(())

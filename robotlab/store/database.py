@@ -91,10 +91,10 @@ class Database:
 
     async def commit_with_retry(self, change: Callable[[UnitOfWork], T], *about: RowId) -> T:
         """For work that has no caller to refuse: wait for a failing store to recover."""
-        return await _with_retry(lambda: self.commit(change, *about))
+        return await with_retry(lambda: self.commit(change, *about))
 
     async def read_with_retry(self, look: Callable[[UnitOfWork], T]) -> T:
-        return await _with_retry(lambda: self.read(look))
+        return await with_retry(lambda: self.read(look))
 
     def notify(self, changes: Changes) -> None:
         for subscriber in self.subscribers:
@@ -168,7 +168,7 @@ async def cut_off(jobs: Collection[asyncio.Future[Any]]) -> None:
         await asyncio.wait(jobs, timeout=1)
 
 
-async def _with_retry(call: Callable[[], Awaitable[T]]) -> T:
+async def with_retry(call: Callable[[], Awaitable[T]]) -> T:
     failures = 0
     while True:
         try:

@@ -12,7 +12,7 @@ from textwrap import dedent
 import aiohttp
 import pytest
 
-from robotlab import Bot, ConfigError, Platform
+from robotlab import Bot, ConfigError, Platform, StoreError
 from robotlab.cli.reloading import Follower
 from robotlab.config.loader import parse_config
 from robotlab.members.hooks import global_hooks
@@ -169,6 +169,25 @@ async def test_a_mistake_leaves_everything_as_it_was(folder, name, old, new, why
         folder.edit(name, new, old)
         assert "$GREETING has changed." in (await platform.reload()).changes
         assert await result(platform, "greet") == "Hi?"
+
+
+async def test_a_reload_waits_for_a_database_that_is_down(folder, monkeypatch):
+    async with folder.running() as platform:
+        await platform.idle()
+        store, outage = platform.database.store, [StoreError("The database is down.")] * 2
+        read = store.read
+
+        async def read_after_the_outage(*arguments):
+            if outage:
+                raise outage.pop()
+            return await read(*arguments)
+
+        monkeypatch.setattr(store, "read", read_after_the_outage)
+        folder.edit("robotlab.toml", "Hello", "Hi")
+        await platform.reload()
+        assert await result(platform, "greet") == "Hi!"
+    with pytest.raises(ConfigError, match="Only a running platform"):
+        await platform.reload()
 
 
 async def test_an_import_that_hangs_holds_up_no_run(folder, monkeypatch):
