@@ -1,6 +1,7 @@
 """Who leads, and which process has each run."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Protocol
 
 from robotlab.store.changes import Changes
@@ -103,6 +104,10 @@ class Coordinator(Worker):
         self.is_leading = False
         for worker in reversed(self._leader_workers):
             await worker.stop(grace)
+
+    def until_takeover(self) -> AbstractAsyncContextManager[None]:
+        """Raises `TimeoutError` once this process has been silent long enough to be replaced."""
+        return nullcontext()
 
     async def keep_others_out(self) -> None:
         """For a chat, which would lead and send nothing, and a copy, which would miss changes."""

@@ -192,7 +192,9 @@ class Outbox(Worker):
                 if send.ephemeral_for:
                     record = await _show(connector, message, send.ephemeral_for, revision)
                 elif delivery.ref is not None:
-                    ref = await connector.update(message, delivery.ref)
+                    # Made after a pause, it would write over what the next leader has shown.
+                    async with self._database.coordinator.until_takeover():
+                        ref = await connector.update(message, delivery.ref)
                     record = partial(delivery_results.record_updated, revision=revision, ref=ref)
                 elif unsure and (sent := await _find(connector, send)):
                     # What was found may show an earlier state.

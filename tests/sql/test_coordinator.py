@@ -1,6 +1,7 @@
 """Several platforms on one PostgreSQL database. The slow poll is off unless a test is about it."""
 
 import asyncio
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -177,6 +178,30 @@ async def test_what_a_paused_leader_sends_late_is_put_right(join, call):
     await old.settle()
     assert len(chat.messages) == (2 if call == "send" else 1)
     await until(lambda: all("Approved by ben" in str(shown) for shown in chat.messages))
+
+
+@pytest.mark.filterwarnings("ignore:.*event loop:RuntimeWarning")
+async def test_a_leader_that_was_paused_drops_the_update_that_it_had_in_hand(join):
+    lab, tried, written = await join(shipping(1, []), takeover=1), asyncio.Event(), []
+    [question] = await lab.platform.questions(run=await start_on(lab, "ship"))
+    await lab.settle()
+
+    async def paused_on_the_way(message, ref):
+        if tried.is_set():
+            return ref
+        tried.set()
+        asyncio.get_running_loop().call_soon(time.sleep, 1.1)
+        await asyncio.sleep(0.01)
+        written.append(ref)  # over whatever another leader has written meanwhile
+        return ref
+
+    lab.chat.update = paused_on_the_way
+    await lab.platform.database.commit(
+        lambda uow: uow.redraw(*question_messages.of(uow, question.id))
+    )
+    await tried.wait()
+    await lab.settle()
+    assert written == []
 
 
 async def test_of_two_answers_through_two_processes_one_wins(join):

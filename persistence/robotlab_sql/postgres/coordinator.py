@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +56,9 @@ class PostgresCoordinator(Coordinator):
         self._stalled: dict[str, int] = {}
         #: When the database last answered, and since when it has without a break.
         self._answered_at = self._steady_since = float("-inf")
+        #: By the event loop's clock: unless we renew them, our locks may be another's by then.
+        self._takeover_at = float("-inf")
+        self._time_limits: set[asyncio.Timeout] = set()
 
     def set_takeover(self, seconds: float) -> None:
         self._server.takeover = seconds
@@ -96,6 +99,18 @@ class PostgresCoordinator(Coordinator):
     async def count_processes(self) -> int:
         [count] = await self._locks.ask(jobs.COUNT_LIVE, self._server.takeover)
         return int(count)
+
+    @asynccontextmanager
+    async def until_takeover(self) -> AsyncIterator[None]:
+        """After a pause, its timer rings before the code in the block gets another turn."""
+        if asyncio.get_running_loop().time() >= self._takeover_at:
+            raise TimeoutError("another process may have taken over")
+        async with asyncio.timeout_at(self._takeover_at) as limit:
+            self._time_limits.add(limit)
+            try:
+                yield
+            finally:
+                self._time_limits.remove(limit)
 
     async def keep_others_out(self) -> None:
         await self._locks.ask(f"SELECT pg_advisory_lock({ALONE_LOCK})")
@@ -175,6 +190,7 @@ class PostgresCoordinator(Coordinator):
     async def _renew(self, job_worker: "JobWorker") -> bool:
         """Returns whether we should lead. One that yields keeps the lock until its workers stop."""
         locks, bots, us = self._locks, self._bots, self.worker or QUEUED
+        asked_at = asyncio.get_running_loop().time()
         self.has_peers, registered = await locks.ask(
             jobs.LOOK_AROUND, self._server.takeover, us, us
         )
@@ -183,6 +199,7 @@ class PostgresCoordinator(Coordinator):
             [us] = await locks.ask(jobs.REGISTER)
             self.worker = us
         job_worker.keep_running(us)
+        self._put_off_takeover(asked_at + self._server.takeover)
         self._note_an_answer()
         makes_way = self._outranked and not (self.is_leading or self._changing_roles.locked())
         if self._has_resigned or makes_way:
@@ -206,6 +223,12 @@ class PostgresCoordinator(Coordinator):
         if stalled and self._answered_at - self._steady_since >= self._server.takeover:
             self._stalled = stalled
             self._found_stalled.set()
+
+    def _put_off_takeover(self, until: float) -> None:
+        self._takeover_at = until
+        for limit in self._time_limits:
+            if not limit.expired():
+                limit.reschedule(until)
 
     def _note_an_answer(self) -> None:
         """A database that hangs raises no error. It only answers late."""
