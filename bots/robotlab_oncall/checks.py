@@ -62,16 +62,17 @@ def _gaps(tx: Transaction) -> Iterator[str]:
             continue
         if running.is_unread(schedule):
             continue
-        # Feeds hold only the next few months.
-        end = max(schedule.calendar.end, tx.now + _NOTICE) if schedule.calendar else None
-        year = rota.shifts(tx, name, tx.now, min(filter(None, [end, tx.now + rota.YEAR])))
-        if gaps := [shift for shift in year if _is_a_gap(shift.duty, schedule)]:
-            zone = schedule.timezone
+        end, within, zone = tx.now + rota.YEAR, "the coming year", schedule.timezone
+        if schedule.calendar and schedule.calendar.end < end:  # Feeds hold only a few months.
+            end = max(schedule.calendar.end, tx.now + _NOTICE)
+            within = f"the time until {when(end, zone)}"
+        shifts = rota.shifts(tx, name, tx.now, end)
+        if gaps := [shift for shift in shifts if _is_a_gap(shift.duty, schedule)]:
             shown = [f"{when(g.start, zone)} to {when(g.end, zone)}" for g in gaps[:_GAPS_SHOWN]]
             shown += ["…"] * (len(gaps) > _GAPS_SHOWN)
             total = span(sum((gap.end - gap.start).total_seconds() for gap in gaps))
             yield (
-                f"oncall.schedules.{name}: nobody is on call for {total} of the coming year, in "
+                f"oncall.schedules.{name}: nobody is on call for {total} of {within}, in "
                 f"{count(len(gaps), 'gap')}: {'; '.join(shown)}. "
                 "Add a layer or an override, or set allow_gaps = true."
             )

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
@@ -27,6 +27,8 @@ class Copy(NamedTuple):
     labels: list[Any]
     #: For each label.
     people: list[naming.Match]
+    #: For each malformed event: until when it may matter, and what is wrong with it.
+    left_out: Sequence[tuple[int, str]] = ()
 
     @classmethod
     def of(cls, source: str, span: tuple[int, int], occurrences: list[Any]) -> "Copy":

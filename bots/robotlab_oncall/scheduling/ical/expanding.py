@@ -10,8 +10,8 @@ import re
 import resource
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -32,12 +32,17 @@ _NEEDLESS = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _DAY = timedelta(days=1)
+_BAD_VALUE = (ValueError, TypeError, KeyError, AttributeError, OverflowError)
 
 Component = Any
 
 
 class Unreadable(Exception):
     """Its message completes "The calendar can't be read: "."""
+
+
+class _Malformed(Exception):
+    """One event is. Its message completes "the event "."""
 
 
 class Occurrence(NamedTuple):
@@ -50,30 +55,51 @@ class Occurrence(NamedTuple):
     priority: int
 
 
-def expand(data: bytes, zone: tzinfo, start: int, end: int) -> list[Occurrence] | None:
-    """What touches this span, in order. None if the calendar has no event at all.
+class Expansion(NamedTuple):
+    #: In order. None if the calendar has no event at all.
+    occurrences: list[Occurrence] | None
+    #: For each event that is left out: until when it may matter, and what is wrong with it.
+    left_out: list[tuple[int, str]]
+
+
+def expand(data: bytes, zone: tzinfo, start: int, end: int) -> Expansion:
+    """What touches this span. A malformed event is left out, unless that would leave nothing.
 
     All-day events are in `zone`, and so are floating times unless the calendar names its own.
     """
     by_uid = defaultdict(list)
     for event in _events(data):
         by_uid[str(event.get("UID", id(event)))].append(event)
-    if not by_uid:
-        return None
     found: list[Occurrence] = []
-    for events in by_uid.values():
+    left_out: list[tuple[int, str]] = []
+
+    @contextmanager
+    def all_or_none(event: Component, until: int) -> Iterator[None]:
+        before = len(found)
         try:
-            for event, begins, ends in _series(events, zone, end):
-                if max(begins, ends) > start and min(begins, ends) < end and begins != ends:
-                    _check_zones(events)
-                    found.append(_occurrence(event, begins, ends))
-                if len(found) > MOST_EVENTS:
-                    raise Unreadable(f"it has over {MOST_EVENTS:,} shifts in about a year")
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
-            raise Unreadable(
-                f"{_named(events[0])} has a date or a rule that is missing or malformed"
-            ) from None
-    return sorted(found)
+            yield
+        except (_Malformed, *_BAD_VALUE) as error:
+            del found[before:]
+            unclear = "has a date or a rule that is missing or malformed"
+            why = error if isinstance(error, _Malformed) else unclear
+            if until > start:
+                left_out.append((until, f"{_named(event)} {why}"))
+
+    for events in by_uid.values():
+        with all_or_none(events[0], end):
+            current, edits = _series(events)
+            for one in current:
+                with all_or_none(one, _last_moment(one, zone) or end):
+                    for event, begins, ends in _instances(one, edits, zone, end):
+                        if max(begins, ends) > start and min(begins, ends) < end and begins != ends:
+                            _check_zones([one, event], _TIMES)
+                            _check_zones(edits, ["RECURRENCE-ID"])
+                            found.append(_occurrence(event, begins, ends))
+                        if len(found) > MOST_EVENTS:
+                            raise Unreadable(f"it has over {MOST_EVENTS:,} shifts in about a year")
+    if left_out and not found:
+        raise Unreadable(left_out[0][1])
+    return Expansion(sorted(found) if by_uid else None, sorted(set(left_out)))
 
 
 def _events(data: bytes) -> list[Component]:
@@ -98,9 +124,6 @@ def _events(data: bytes) -> list[Component]:
         if (name := str(calendar.get("X-WR-TIMEZONE", "")).strip()) and (own := tzp.timezone(name)):
             for event in calendar.walk("VEVENT"):
                 _anchor(event, own)
-    for event in events:
-        if any(name is None for name, _ in event.errors):
-            raise Unreadable(f"{_named(event)} has a line that is not valid iCalendar")
     return events
 
 
@@ -113,25 +136,30 @@ def _anchor(event: Component, zone: tzinfo) -> None:
                     value.dt = _aware(value.dt, zone)
 
 
-def _series(
-    events: list[Component], zone: tzinfo, end: int
-) -> Iterator[tuple[Component, int, int]]:
-    """Each instance of the events that share a UID, with the event that describes it."""
+def _series(events: list[Component]) -> tuple[list[Component], list[Component]]:
+    """Of the events that share a UID: those that have instances, and all edits of instances."""
+    # Such a line may have said which instance is meant, so it puts them all in doubt.
+    if any(name is None for event in events for name, _ in event.errors):
+        raise _Malformed("has a line that is not valid iCalendar")
     originals = _latest([one for one in events if "RECURRENCE-ID" not in one])
     if originals and all(map(_is_cancelled, originals)):
-        return
+        return [], []
     versions = defaultdict(list)
     for event in events:
         if "RECURRENCE-ID" in event:
             versions[event["RECURRENCE-ID"].dt].append(event)
     edits = [edit for same in versions.values() for edit in _latest(same)]
     excluded = [value for one in originals for value in _dates(one, "EXDATE")]
-    for original in originals:
-        if not _is_cancelled(original):
-            yield from _instances(original, edits, zone, end)
-    for edit in edits:
-        if not _is_cancelled(edit) and edit["RECURRENCE-ID"].dt not in excluded:
-            yield edit, *_span(edit, zone)
+    kept = [edit for edit in edits if edit["RECURRENCE-ID"].dt not in excluded]
+    return [one for one in (*originals, *kept) if not _is_cancelled(one)], edits
+
+
+def _last_moment(event: Component, zone: tzinfo) -> int | None:
+    """None unless it is known to happen once. It allows a day, since its zone may be unknown."""
+    with suppress(*_BAD_VALUE):
+        if "RRULE" not in event and "RDATE" not in event:
+            return max(_span(event, zone)) + 86_400
+    return None
 
 
 def _latest(versions: list[Component]) -> list[Component]:
@@ -143,7 +171,10 @@ def _latest(versions: list[Component]) -> list[Component]:
 def _instances(
     event: Component, edits: list[Component], zone: tzinfo, end: int
 ) -> Iterator[tuple[Component, int, int]]:
-    """Those that are neither excluded nor edited one by one."""
+    """Those that are neither excluded nor edited one by one, each with what describes it."""
+    if "RECURRENCE-ID" in event:
+        yield event, *_span(event, zone)
+        return
     written = event["DTSTART"].dt
     first = _aware(written, zone)
     here = first.tzinfo or zone
@@ -182,7 +213,7 @@ def _starts(
     """In the event's zone, each with its end if it has one of its own."""
     here = first.tzinfo or UTC
     if "EXRULE" in event:
-        raise Unreadable(f"{_named(event)} has an EXRULE, which is obsolete. Use EXDATE")
+        raise _Malformed("has an EXRULE, which is obsolete. Use EXDATE")
     for value in _dates(event, "RDATE"):
         begins, ends = value if isinstance(value, tuple) else (value, None)
         if not isinstance(begins, datetime):
@@ -209,7 +240,7 @@ def _starts(
             if (start := wall.replace(tzinfo=here)).timestamp() > min(last, end):
                 break
             if count > _MOST_REPEATS:
-                raise Unreadable(f"{_named(event)} repeats over {_MOST_REPEATS:,} times")
+                raise _Malformed(f"repeats over {_MOST_REPEATS:,} times")
             yield start, None
 
 
@@ -242,22 +273,22 @@ def _aware(value: date, zone: tzinfo) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
-def _check_zones(events: list[Component]) -> None:
+def _check_zones(events: list[Component], names: Sequence[str]) -> None:
     """The parser reads a time in a zone that it doesn't know as a floating one."""
     for event in events:
-        for line in (line for name in _TIMES for line in _all(event, name)):
+        for line in (line for name in names for line in _all(event, name)):
             value = getattr(line, "dts", [line])[0].dt
             value = value[0] if isinstance(value, tuple) else value
             if "TZID" in line.params and isinstance(value, datetime) and not value.tzinfo:
-                raise Unreadable(
-                    f"{_named(event)} is in the time zone {line.params['TZID'][:60]!r}, which is "
+                raise _Malformed(
+                    f"is in the time zone {line.params['TZID'][:60]!r}, which is "
                     "not known and which no VTIMEZONE defines. Use a name like Europe/Berlin"
                 )
 
 
 def _occurrence(event: Component, start: int, end: int) -> Occurrence:
     if end < start:
-        raise Unreadable(f"{_named(event)} ends before it starts")
+        raise _Malformed("ends before it starts")
     guests = {
         _address(guest)
         for guest in _all(event, "ATTENDEE")
@@ -294,15 +325,20 @@ def _title(event: Component) -> str:
 
 
 def _named(event: Component) -> str:
-    return f"the event {_title(event)[:60]!r}"
+    """With its day, since many have the same title."""
+    name = f"the event {_title(event)[:60]!r}"
+    for line in ("DTSTART", "RECURRENCE-ID", "DTEND"):
+        with suppress(*_BAD_VALUE):
+            return f"{name} of {event[line].dt:%d %b %Y}"
+    return name
 
 
 def _main(zone: str, start: str, end: str, seconds: str) -> None:
     os.nice(5)
     resource.setrlimit(resource.RLIMIT_CPU, (int(seconds),) * 2)  # The server may be killed first.
     try:
-        events = expand(sys.stdin.buffer.read(), ZoneInfo(zone), int(start), int(end))
-        json.dump({"events": events}, sys.stdout)
+        found = expand(sys.stdin.buffer.read(), ZoneInfo(zone), int(start), int(end))
+        json.dump(found._asdict(), sys.stdout)
     except Unreadable as error:
         json.dump({"problem": str(error)}, sys.stdout)
 

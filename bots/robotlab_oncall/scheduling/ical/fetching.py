@@ -59,7 +59,9 @@ def _read_file(path: Path) -> bytes:
         raise Broken(f"its file can't be opened ({error.strerror})") from None
 
 
-async def expand(data: bytes, zone: ZoneInfo, span: tuple[int, int]) -> list[Any] | None:
+async def expand(
+    data: bytes, zone: ZoneInfo, span: tuple[int, int]
+) -> tuple[list[Any] | None, list[tuple[int, str]]]:
     """As `expanding.expand`, with each occurrence as a list."""
     program = Path(__file__).with_name("expanding.py")
     arguments = map(str, ("-P", program, zone.key, *span, SECONDS + 5))
@@ -82,5 +84,4 @@ async def expand(data: bytes, zone: ZoneInfo, span: tuple[int, int]) -> list[Any
     result = json.loads(output)
     if "problem" in result:
         raise Broken(result["problem"])
-    events: list[Any] | None = result["events"]
-    return events
+    return result["occurrences"], result["left_out"]

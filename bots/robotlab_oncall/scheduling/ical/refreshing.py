@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Container, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
@@ -24,6 +24,11 @@ _DAY = 86_400
 #: The span that is worked out moves in such steps, so an unchanged text is seldom expanded again.
 _STEP = 28 * _DAY
 _SHOWN, _AT_ONCE = 5, 4
+_NAME_THEM = (
+    "Give each a person's name or mail address as its title, or add that title or address "
+    'under [people] as ids = { calendar = "Ana Silva" }.'
+)
+_MEND_THEM = "Correct them, or delete them and add them again. The other events are in force."
 #: How long before a calendar's last shift ends its team is told. It outlasts a weekend.
 _NOTICE = 3 * _DAY
 
@@ -61,7 +66,7 @@ async def read_now(names: Iterable[str], at: datetime) -> list[str]:
         matched = await asyncio.to_thread(copy.matched)
         schedules = settings().schedules  # These settings last only as long as the command.
         schedules[name] = schedules[name].with_calendar(matched.timeline())
-        return problems + _report(name, list(_unmatched(matched, at, show).values()))
+        return problems + _report(name, _unmatched(matched, at, show), _malformed(matched, at))
 
     found = await _for_each(read, [name for name in _calendars() if name in names])
     return [problem for problems in found for problem in problems]
@@ -111,11 +116,11 @@ async def _download(name: str, at: datetime, last: Copy | None) -> Copy:
     source = hashlib.sha256(f"{schedule.timezone.key}{span}".encode() + data).hexdigest()
     if last and last.source == source:
         return last
-    occurrences = await fetching.expand(data, schedule.timezone, span)
+    occurrences, left_out = await fetching.expand(data, schedule.timezone, span)
     # That every event should go at once, past ones too, is more likely a fault than a decision.
     if occurrences is None and last and last.end > at.timestamp():
         raise Broken("it has no events")
-    return Copy.of(source, span, occurrences or [])
+    return Copy.of(source, span, occurrences or [])._replace(left_out=left_out)
 
 
 async def _keep(name: str, copy: Copy, *, is_fresh: bool) -> None:
@@ -128,10 +133,11 @@ def _store(tx: Transaction, name: str, copy: Copy, is_fresh: bool) -> None:
     is_overtaken = not is_fresh and state.get("source") != copy.source
     if is_overtaken or name not in _calendars():
         return
-    unmatched = _unmatched(copy, tx.now, _in_chat(name))
+    unmatched, malformed = _unmatched(copy, tx.now, _in_chat(name)), _malformed(copy, tx.now)
+    reported = [*unmatched, *malformed]
     news = {"read": tx.now.timestamp(), "broken": False} if is_fresh else {}
     runs_out = copy.end < tx.now.timestamp() + _NOTICE and not settings().schedules[name].layers
-    if copies.save(tx.records, name, copy, reported=list(unmatched), runs_out=runs_out, **news):
+    if copies.save(tx.records, name, copy, reported=reported, runs_out=runs_out, **news):
         handovers.schedule_changed(tx, name)
     if is_fresh and state.get("broken"):
         tell_team(tx, name, f"The calendar of {name} can be read again.")
@@ -139,8 +145,7 @@ def _store(tx: Transaction, name: str, copy: Copy, is_fresh: bool) -> None:
         is_over = copy.end <= tx.now.timestamp()
         what = "no coming shift" if is_over else f"no shift after {_in_chat(name)(copy.end)}"
         tell_team(tx, name, f"The calendar of {name} has {what}. Add some, or nobody is paged.")
-    told = set(state.get("reported", ()))
-    for text in _report(name, [line for key, line in unmatched.items() if key not in told]):
+    for text in _report(name, unmatched, malformed, set(state.get("reported", ()))):
         tell_team(tx, name, text)
 
 
@@ -170,18 +175,25 @@ def _unmatched(copy: Copy, now: datetime, show: ShowTime) -> dict[str, str]:
             label = one_line(f'"{title}"' + f" with {', '.join(guests)}" * bool(guests), 200)
             people = max(copy.people[n], key=len, default=[])
             whom = f"could be {' or '.join(people)}" if people else "matches nobody"
-            key = hashlib.sha256(f"{label}{whom}".encode()).hexdigest()[:12]
-            lines.setdefault(key, f"{label}, from {show(start)}, {whom}.")
+            lines.setdefault(_key(label + whom), f"{label}, from {show(start)}, {whom}.")
     return lines
 
 
-def _report(name: str, lines: list[str]) -> list[str]:
-    if not lines:
-        return []
-    more = [f"…and {len(lines) - _SHOWN:,} more."] * (len(lines) > _SHOWN)
-    remedy = (
-        "Give each a person's name or mail address as its title, or add that title or address "
-        'under [people] as ids = { calendar = "Ana Silva" }.'
-    )
-    heading = f"In the calendar of {name}, these events put nobody on call:"
-    return ["\n".join([heading, *lines[:_SHOWN], *more, remedy])]
+def _malformed(copy: Copy, now: datetime) -> dict[str, str]:
+    coming = (why for until, why in copy.left_out if until > now.timestamp())
+    return {_key(why): f"{why[0].upper()}{why[1:]}." for why in coming}
+
+
+def _key(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _report(
+    name: str, unmatched: dict[str, str], malformed: dict[str, str], told: Container[str] = ()
+) -> list[str]:
+    heading, reports = f"In the calendar of {name}, these events put nobody on call:", []
+    for found, remedy in ((unmatched, _NAME_THEM), (malformed, _MEND_THEM)):
+        if lines := [line for key, line in found.items() if key not in told]:
+            more = [f"…and {len(lines) - _SHOWN:,} more."] * (len(lines) > _SHOWN)
+            reports.append("\n".join([heading, *lines[:_SHOWN], *more, remedy]))
+    return reports

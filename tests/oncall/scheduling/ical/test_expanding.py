@@ -16,7 +16,7 @@ def shifts(*parts, data=None, zone="America/New_York"):
     return [
         f"{one.title} {datetime.fromtimestamp(one.start, UTC):%m-%d %H:%M}"
         f" {datetime.fromtimestamp(one.end, UTC):%m-%d %H:%M}"
-        for one in expand(data or calendar(*parts), ZoneInfo(zone), *SPAN)
+        for one in expand(data or calendar(*parts), ZoneInfo(zone), *SPAN).occurrences
     ]
 
 
@@ -161,17 +161,43 @@ def test_a_calendar_is_read_however_it_was_saved(data):
         (b"\n", "nothing"),
         (GOOD[:-20], "cut off"),
         (GOOD.replace(b"END:VEVENT\r\n", b""), "missing|not valid"),
-        (calendar(event("ana", ";TZID=Mars:20270301T090000", FIVE)), "time zone 'Mars'"),
-        (calendar(event("ana", NINE, FIVE, DAILY, "EXDATE;TZID=Mars:20270302T090000")), "'Mars'"),
-        (calendar(event("ana", "tomorrow", FIVE)), "'ana' has a date or a rule"),
-        (calendar(event("ana", NINE, "2027")), "'ana' has a date or a rule"),
-        (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=SOMETIMES")), "'ana' has a date or a rule"),
-        (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;INTERVAL=0")), "a date or a rule"),
-        (calendar(event("ana", NINE, FIVE, DAILY, "EXDATE:soon")), "'ana' has a date or a rule"),
-        (calendar(event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;", "COUNT=2")), "not valid"),
         (calendar(event("ana", FIVE, NINE)), "ends before it starts"),
     ],
 )
-def test_what_cannot_be_read_without_a_guess_is_refused(data, why):
+def test_a_calendar_of_which_nothing_can_be_read_without_a_guess_is_refused(data, why):
     with pytest.raises(Unreadable, match=why):
         shifts(data=data)
+
+
+@pytest.mark.parametrize(
+    ("malformed", "why"),
+    [
+        (event("ana", ";TZID=Mars:20270301T090000", FIVE), "time zone 'Mars'"),
+        (event("ana", NINE, FIVE, DAILY, "EXDATE;TZID=Mars:20270302T090000"), "'Mars'"),
+        (event("ana", "tomorrow", FIVE), "has a date or a rule"),
+        (event("ana", NINE, "2027"), "has a date or a rule"),
+        (event("ana", NINE, FIVE, "RRULE:FREQ=SOMETIMES"), "has a date or a rule"),
+        (event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;INTERVAL=0"), "has a date or a rule"),
+        (event("ana", NINE, FIVE, DAILY, "EXDATE:soon"), "has a date or a rule"),
+        (event("ana", NINE, FIVE, "RRULE:FREQ=DAILY;", "COUNT=2"), "not valid"),
+        (event("ana", FIVE, NINE), "ends before it starts"),
+    ],
+)
+def test_a_malformed_event_is_left_out_and_named(malformed, why):
+    data = calendar(malformed, event("ben", NINE, FIVE))
+    [shift], [(_, problem)] = expand(data, UTC, *SPAN)
+    assert shift.title == "ben"
+    assert problem.startswith("the event 'ana' of 01 Mar 2027 ") and why in problem
+
+
+@pytest.mark.parametrize(
+    ("instance", "days"),
+    [(":20270302T080000Z", ["01", "03"]), (":soon", []), (";TZID=Mars:20270302T090000", [])],
+)
+def test_a_malformed_edit_takes_its_instance_or_else_the_series_with_it(instance, days):
+    found = shifts(
+        event("ana", NINE, FIVE, DAILY, uid="u"),
+        event("ben", FIVE, NINE, f"RECURRENCE-ID{instance}", uid="u"),
+        event("chi", day("20270401")),
+    )
+    assert [one[:9] for one in found] == [*(f"ana 03-{one}" for one in days), "chi 04-01"]

@@ -16,6 +16,7 @@ from tests.oncall.scheduling.ical.calendars import (
     event,
     feed_of,
 )
+from tests.oncall.test_checks import problems
 
 ANA = "primary: ana (by calendar) until Mon 11 Jan 2027 09:00 CET, then ben."
 
@@ -125,6 +126,21 @@ async def test_an_event_for_nobody_is_reported_once_and_the_layer_below_it_cover
         assert "ana (by calendar) until Tue 05 Jan 2027 00:00 CET, then chi, dee" in await who(desk)
 
 
+async def test_a_malformed_event_is_reported_once_and_holds_up_no_other_change():
+    async with feed_of(*FORTNIGHTLY) as feed, desk_with(oncall=with_calendar(feed.url)) as desk:
+        feed.body = calendar(
+            event("chi", day("20270104"), day("20270111")),
+            event("ben", day("20270118"), day("20270111")),
+            event("long gone", day("20261228"), day("20261221")),
+            event("dee", day("20270118")),
+        )
+        await desk.lab.advance("10m")
+        await desk.lab.restart()
+        assert "chi (by calendar) until Mon 11 Jan 2027 00:00 CET, then nobody" in await who(desk)
+        [report] = told(desk)
+        assert "call:\nThe event 'ben' of 18 Jan 2027 ends before it starts.\nCorrect" in report
+
+
 async def test_a_rotation_goes_on_until_the_calendar_in_its_place_can_be_read():
     oncall = table()
     async with (
@@ -153,6 +169,13 @@ async def test_an_empty_calendar_replaces_no_shift_that_is_still_to_come():
         assert "ana, ben (by calendar)" in await who(desk)
         is_empty, is_broken = told(desk)
         assert "has no coming shift" in is_empty and "it has no events" in is_broken
+
+
+async def test_the_check_says_how_far_it_has_looked_for_gaps():
+    shifts = event("ana", day("20270101"), day("20270201")), event("ben", day("20270202"))
+    async with feed_of(*shifts) as feed, desk_with(oncall=with_calendar(feed.url)):
+        [problem] = await problems()
+    assert "for 1d of the time until Wed 03 Feb 2027 00:00 CET, in 1 gap" in problem
 
 
 async def test_the_room_hears_once_before_the_calendar_runs_out():
@@ -187,10 +210,11 @@ async def test_the_command_line_reads_the_calendar_itself(tmp_path, monkeypatch)
         '[oncall.policies.default]\nsteps = [{{ to = "oncall:primary" }}]'
     )
     project.configure(tables.format("rota.ics"), bots=["robotlab_oncall"])
-    (tmp_path / "rota.ics").write_bytes(calendar(*FORTNIGHTLY, event("zoe", day("20310110"))))
+    in_doubt = event("zoe", day("20310110")), event("ana", "soon")
+    (tmp_path / "rota.ics").write_bytes(calendar(*FORTNIGHTLY, *in_doubt))
     ending = await project.call("oncall", "rehearse", "default", "--at", "2031-01-08T12:00")
     assert "ben: step 1, oncall:primary by calendar" in ending.out
-    assert '"zoe", from Fri 10 Jan 2031' in ending.err
+    assert '"zoe", from Fri 10 Jan 2031' in ending.err and "'ana' has a date" in ending.err
 
     project.configure(tables.format("${UNSET_ICS}"), bots=["robotlab_oncall"])
     ending = await project.call("oncall", "who")
