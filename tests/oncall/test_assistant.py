@@ -312,6 +312,17 @@ async def test_what_it_noted_is_forgotten_with_the_incident():
         assert list(await bot.read(lambda tx: tx.records.list("assistant/"))) == ["assistant/begun"]
 
 
+async def test_its_findings_say_that_an_mcp_server_was_down(tmp_path):
+    mcp = {"k8s": {"command": [str(tmp_path / "missing")], "read_only": ["pods"]}}
+    async with assisted(ScriptedModel(*FOUND, RESTART, "Done."), mcp=mcp) as desk:
+        await desk.send()
+        findings = desk.ops.messages[-2].text.splitlines()
+        assert findings[1].startswith("The MCP server k8s failed") and "v42 did it." in findings
+        await desk.lab.restart()
+        await desk.ops.click("ana", "Approve")
+        assert restarted == ["checkout"] and str(desk.ops).count("v42 did it.") == 1
+
+
 async def test_an_mcp_tool_is_gated_though_its_server_calls_it_read_only(tmp_path):
     (server := tmp_path / "server.py").write_text(
         "from mcp.server import MCPServer\nfrom mcp.types import ToolAnnotations\n"

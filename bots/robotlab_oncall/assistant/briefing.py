@@ -42,11 +42,12 @@ def shown(use: ToolUse) -> str:
     return f"{one_line(use.name, 64)}({arguments}){status}{approved}"
 
 
-def evidence(uses: Sequence[ToolUse]) -> str:
+def evidence(uses: Sequence[ToolUse], down: Sequence[str]) -> str:
     """It goes above the model's words, where they cannot imitate it."""
     more = len(uses) - _MOST_CALLS_NAMED
     listed = [*map(shown, uses[:_MOST_CALLS_NAMED]), *[f"and {more} more"] * (more > 0)]
-    return f"Tools used: {'; '.join(listed) or 'none'}."
+    missing = [f"{one_line(why, 200).rstrip('.')}. Its tools were not available." for why in down]
+    return "\n".join([f"Tools used: {'; '.join(listed) or 'none'}.", *missing])
 
 
 def _latest(entries: list[Any], room: int) -> list[Any]:

@@ -7,8 +7,24 @@ from typing import Any
 from pydantic import SecretStr
 
 from robotlab import Robot, UsageError, tool
-from robotlab.robots import McpServer
+from robotlab.robots import McpServer, ToolError
 from robotlab_oncall.assistant.settings import Assistant
+
+
+class _Server(McpServer):
+    """A robot works on without a server that is down, and people must hear that it did."""
+
+    #: Why its tools could not be listed, the last time.
+    problem = ""
+
+    async def tools(self) -> list[Any]:
+        try:
+            listed = await super().tools()
+        except ToolError as error:
+            self.problem = str(error)
+            raise
+        self.problem = ""
+        return listed
 
 
 class Toolbox:
@@ -18,7 +34,7 @@ class Toolbox:
         self.chosen = chosen
         self.functions = [_function(name, chosen.read_only) for name in chosen.tools]
         self.servers = [
-            McpServer(
+            _Server(
                 name,
                 command=server.command,
                 env=_plain(server.env),
@@ -30,6 +46,10 @@ class Toolbox:
         ]
         # This refuses a function that is no tool, and a name in `read_only` that is none of them.
         Robot(chosen.name, local_tools=self.functions, tools=chosen.read_only)
+
+    @property
+    def problems(self) -> list[str]:
+        return [server.problem for server in self.servers if server.problem]
 
     @property
     def may_have_fixes(self) -> bool:

@@ -68,7 +68,9 @@ async def take_turn(
     except RobotLabError as error:
         log.warning("Incident %s: %s failed. %s", number, chosen.name, error)
         kind, text = "problem", str(error)
-    end = partial(_end, number=number, turn=turn, kind=kind, text=text, by=ctx.user)
+    # Recorded, since a replay may find the servers up again.
+    down = await bot.transaction(lambda tx: toolbox.problems, name="servers that are down")
+    end = partial(_end, number=number, turn=turn, kind=kind, text=text, by=ctx.user, down=down)
     evidence = await bot.transaction(end)
     return None if evidence is None else Result(text, kind == "problem", evidence)
 
@@ -93,7 +95,7 @@ def _begin(tx: Transaction, number: int) -> dict[str, Any]:
 
 
 def _end(
-    tx: Transaction, number: int, turn: int, kind: Kind, text: str, by: str | None
+    tx: Transaction, number: int, turn: int, kind: Kind, text: str, by: str | None, down: list[str]
 ) -> str | None:
     with notes.changing(tx, number) as state:
         state.working = [one for one in state.working if one != turn]
@@ -101,7 +103,7 @@ def _end(
     if not calls and (kind == "proposal" or not text):
         return None
     notes.add(tx, number, turn, kind, text, by)
-    return briefing.evidence(calls)
+    return briefing.evidence(calls, down)
 
 
 def _robot(toolbox: Toolbox, number: int, turn: int, kind: Kind) -> Robot:
