@@ -27,7 +27,7 @@ from robotlab.replay.run_scope import ActiveRun, RunScope
 from robotlab.scope import scope_var
 from robotlab.secrets import credentials_in
 from robotlab.services.directory import changes
-from robotlab.services.ladders import climbs
+from robotlab.services.ladders import climbs, failures
 from robotlab.services.recovery import restoring
 from robotlab.store.database import Database, cut_off, log
 from robotlab.store.unit_of_work import UnitOfWork
@@ -214,6 +214,7 @@ class Lifecycle:
         def look_over(uow: UnitOfWork) -> int:
             dead_letters.erase_secrets(uow)
             climbs.begin_for_new_phones(uow)
+            failures.tell_of_lost_keys(uow)
             return restoring.announce(uow)
 
         if held := await self.database.commit(look_over):

@@ -29,6 +29,7 @@ _LONGEST_URL = 512
 #: Seconds between repeats. Pushover allows no fewer.
 _RETRY = 30
 _FEW_MESSAGES = 100
+_SENT_AGAIN = "\nThis is sent again. If you acknowledged an earlier copy, that did not count."
 #: Real seconds that a start waits to hear of taps, since overdue steps would page someone else.
 _TIME_TO_CATCH_UP = 3.0
 
@@ -43,6 +44,8 @@ class PushoverConnector(Connector):
     def __init__(self, token: str | SecretStr, api_url: str = settings.API_URL) -> None:
         self._api = Api(api_url, token if isinstance(token, SecretStr) else SecretStr(token))
         self._watching: asyncio.Task[None] | None = None
+        #: The messages that were in doubt. With no receipt, a tap on the first copy is never heard.
+        self._repeats: set[str] = set()
 
     @classmethod
     def normalize_address(cls, address: str) -> str:
@@ -81,7 +84,7 @@ class PushoverConnector(Connector):
         return []
 
     async def send(self, message: Outgoing) -> Sent:
-        fields, receipts = _fields(message), self._receipts
+        fields, receipts = _fields(message, message.id in self._repeats), self._receipts
         ringing = Ringing(user=str(message.person), at=self._host.clock.now(), receipt="")
         async with receipts.lock(message.id):
             may_be_ringing = receipts.get(message.id) is not None
@@ -94,15 +97,17 @@ class PushoverConnector(Connector):
                 raise
             ringing = ringing | {"receipt": str(answer["receipt"])}
             await receipts.put(message.id, ringing)
+        self._repeats.discard(message.id)
         return _sent(ringing)
 
     async def find(self, message: Outgoing) -> Sent | None:
         """Pushover lists nothing. What may have arrived is cancelled, so that only one rings."""
         async with self._receipts.lock(message.id):
-            if (ringing := self._receipts.get(message.id)) is None:
-                return None
-            if ringing["receipt"]:
+            if (ringing := self._receipts.get(message.id)) and ringing["receipt"]:
                 return _sent(ringing)
+            self._repeats.add(message.id)
+            if ringing is None:
+                return None
             if (wait := ringing["at"] + INTERVAL - self._host.clock.now()) > 0:
                 raise Throttled("Pushover asks for a pause after an error.", wait)
             await self._receipts.cancel(message.id)
@@ -114,12 +119,13 @@ class PushoverConnector(Connector):
         return ref
 
 
-def _fields(message: Outgoing) -> dict[str, str | int]:
+def _fields(message: Outgoing, is_repeat: bool) -> dict[str, str | int]:
     if (ring := message.ring) is None or not message.person:
         raise Undeliverable("Pushover only wakes people. Give them a chat or mail address too.")
     # Its one button always says "Acknowledge", which on an approval could be taken for consent.
     meaning = ring.choices[0].label
     note = "" if meaning.startswith("Acknowledge") else f"\nAcknowledging only means: {meaning}."
+    note += _SENT_AGAIN * is_repeat
     fields: dict[str, str | int] = {
         "user": message.person,
         "message": message.text[: _LONGEST_TEXT - len(note)] + note,

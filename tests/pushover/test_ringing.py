@@ -104,6 +104,8 @@ async def test_a_send_in_doubt_is_cancelled_before_it_is_repeated(lab, pushover,
     await until(lab, lambda: pushover.notifications[-1].polled_at > 0)
     assert pushover.ringing() == ["ana"]
     assert max(most) == 1
+    *first, second = ("earlier copy, that did not count" in n.text for n in pushover.notifications)
+    assert second and not any(first)
 
 
 async def test_a_send_in_doubt_stops_ringing_if_its_question_is_answered_first(lab, pushover):

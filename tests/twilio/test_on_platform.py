@@ -208,6 +208,19 @@ async def test_a_reply_that_came_while_we_were_down_is_read_back(pager, twilio, 
     assert "Your text has only now been read. Acknowledged." in pager.lab.direct("ana")
 
 
+async def test_someone_whose_key_came_while_we_were_down_is_told_once(pager, twilio):
+    await pager.alert()
+    await pager.lab.restart()
+    await pager.advance("3m")
+    assert "answer again" not in pager.lab.direct("ana")
+    await twilio.pick_up(call := twilio.ringing(ANA)[0])
+    await pager.lab.stop()
+    assert "application error" in await twilio.press(call, "1")
+    await pager.lab.start()
+    await pager.lab.restart()
+    assert str(pager.lab.direct("ana")).count("If you pressed one, please answer again.") == 1
+
+
 async def test_a_bare_ack_that_is_read_back_late_lands_on_no_newer_page(pager, twilio):
     await pager.alert()
     await pager.lab.stop()

@@ -1,14 +1,18 @@
 """A ring that woke nobody: an undelivered text, a busy line, voicemail."""
 
-from robotlab.connector.phones import SMS
+from robotlab.connector.phones import CALL, SMS
 from robotlab.questions.model import QuestionState
 from robotlab.services import messages, questions
 from robotlab.services.ladders import climbs, rungs
 from robotlab.services.ladders.phones import Phone
-from robotlab.store.records import Climb, StoredRing
+from robotlab.store.records import Climb, Delivery, StoredRing
 from robotlab.store.unit_of_work import UnitOfWork
 
 _TELL_EVERY = 86_400.0
+_KEY_IS_LOST = (
+    "RobotLab has restarted, and no key from its last call to you has reached it. "
+    "If you pressed one, please answer again."
+)
 
 
 def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: bool) -> None:
@@ -33,6 +37,21 @@ def ring_failed(uow: UnitOfWork, ring: StoredRing, reason: str, *, for_good: boo
             detail = f"{ring.person} by {ring.rung}: {reason}"
             uow.audit("not reached", detail, run=question.run, question=question.id)
             questions.give_up_unless_reached(uow, question, ring.person, besides=ring.id)
+
+
+def tell_of_lost_keys(uow: UnitOfWork) -> None:
+    """At a start. Unlike a text, a key that was pressed while we were down cannot be read back."""
+    for person, table in uow.config.people.items() if uow.config.has_ladders else ():
+        if CALL not in table.phones or not rungs.has_chat(uow, person):
+            continue
+        phone = Phone.load(uow, table.phones[CALL])
+        call = uow.tx.get(StoredRing, phone.latest[CALL]) if CALL in phone.latest else None
+        if not call or call.is_answered or call.needed_by <= 0 or call.person != person:
+            continue
+        if call.id != phone.told_of_call and uow.require(Delivery, call.id).ref:
+            phone.told_of_call = call.id
+            phone.save(uow)
+            messages.tell_directly(uow, None, _KEY_IS_LOST, [person], markdown=False)
 
 
 def _tell_its_owner(uow: UnitOfWork, ring: StoredRing) -> None:

@@ -34,6 +34,8 @@ class Phone:
     misses: int = 0
     #: When its owner last heard that a text had failed.
     told_at: float = 0.0
+    #: The latest call of which they heard that a key may have been lost.
+    told_of_call: str = ""
 
     @classmethod
     def load(cls, uow: UnitOfWork, address: str) -> Self:
