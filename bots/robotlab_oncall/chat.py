@@ -140,7 +140,7 @@ async def remove(ctx: Context, override: str) -> Reply:
     return await _execute(ctx, "remove", override)
 
 
-@_change("oncall cover")
+@_change("oncall cover", private=True)  # It lists too, and a note is for those who are asked.
 async def cover(
     ctx: Context, period: str = "", *, schedule: str = "", note: str = "", zone: str = ""
 ) -> Reply:
@@ -148,7 +148,8 @@ async def cover(
     return await _execute(ctx, "cover", schedule, period, note and f": {note}", zone=zone)
 
 
-@_for_people("oncall maintenance", complete={"service": lambda: settings().services})
+# It lists too. The services' rooms are told of each change.
+@_for_people("oncall maintenance", private=True, complete={"service": lambda: settings().services})
 async def maintenance(
     ctx: Context, service: str = "", period: str = "", *, reason: str = "", zone: str = ""
 ) -> Reply:

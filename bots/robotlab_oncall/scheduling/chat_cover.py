@@ -4,7 +4,7 @@ import re
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from robotlab import Transaction, UsageError
+from robotlab import Refused, Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import settings
 from robotlab_oncall.numbering import is_number
@@ -52,7 +52,15 @@ def _request(tx: Transaction, user: str, text: str, zone: ZoneInfo | None) -> li
         raise UsageError("You have no shift then. /oncall shifts lists yours.")
     if _NEXT.fullmatch(period):
         theirs = dict([min(theirs.items(), key=lambda pair: pair[1])])
-    return [cover.request(tx, user, name, *span, note, ask) for name, span in theirs.items()]
+    try:
+        return [cover.request(tx, user, name, *span, note, ask) for name, span in theirs.items()]
+    except (UsageError, Refused) as error:
+        if len(theirs) == 1:
+            raise
+        raise type(error)(
+            f"{error}\nNobody has been asked. You have shifts in {names(list(theirs))} then. "
+            f"To ask for one of them alone: /oncall cover SCHEDULE {period}"
+        ) from None
 
 
 def _span(

@@ -33,6 +33,7 @@ async def test_what_still_fires_pages_when_the_window_ends_though_it_is_never_re
         await desk.lab.advance("2m")
         assert desk.pages() == [("10:00", "ana")]
         assert "no current or coming" in await desk.command("eve", "/oncall maintenance")
+        assert not desk.lab.room("general").messages
 
 
 async def test_ending_early_pages_at_once_unless_another_window_holds_it(desk):

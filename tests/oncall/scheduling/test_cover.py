@@ -24,6 +24,7 @@ async def test_a_no_ends_nothing_and_a_yes_writes_the_override_after_a_restart()
         await desk.lab.direct("ben").say("ben", "no")
         await desk.lab.restart()
         assert "Waiting for chi." in await desk.command("eve", "/oncall cover")
+        assert not desk.lab.room("general").messages
         await desk.lab.direct("chi").click("chi", "Yes")
         assert "chi has taken it" in desk.lab.direct("ana").last
         times = ("5 Jan 09:59", "5 Jan 10:00", "5 Jan 18:00")
@@ -132,3 +133,12 @@ async def test_asking_someone_who_shares_the_shift_says_why_that_is_no_cover():
     async with three(schedules__primary__rotation=[["ana", "ben"], "chi"]) as desk:
         reply = await desk.command("ana", f"/oncall cover {TUESDAY} ask ben")
         assert "since primary has ben on call then. Name someone else" in reply
+
+
+async def test_a_request_that_one_of_two_schedules_refuses_says_that_nobody_was_asked():
+    solo = {"timezone": "UTC", "rotation": ["ana"], "start": "2027-01-01T00:00"}
+    async with three(schedules__solo=solo) as desk:
+        reply = await desk.command("ana", "/oncall cover Tuesday")
+        assert "Nobody has been asked" in reply and "/oncall cover SCHEDULE Tuesday" in reply
+        assert "Can you cover" not in desk.lab.direct("ben")
+        assert "I have asked ben, chi" in await desk.command("ana", "/oncall cover primary Tuesday")
