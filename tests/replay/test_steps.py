@@ -146,6 +146,25 @@ async def test_cancelling_raises_at_the_wait_so_that_clean_up_runs():
     assert thread.questions[0].buttons == []
 
 
+async def test_whoever_cancels_running_code_hears_that_it_may_finish():
+    begun, ended = asyncio.Event(), asyncio.Event()
+
+    async def go(ctx):
+        begun.set()
+        await ended.wait()
+        return "Shipped"
+
+    async with Lab(bot_with(go)) as lab:
+        thread = await lab.command("ana", "/go", settle=False)
+        await begun.wait()
+        [run] = await lab.platform.runs()
+        cancelling = await lab.command("ana", f"/robotlab cancel {run.id}", settle=False)
+        ended.set()
+        await lab.settle()
+    assert "may still finish" in cancelling.reply
+    assert thread.last == "Shipped"
+
+
 class Unprintable:
     def __repr__(self):
         return "<it>"

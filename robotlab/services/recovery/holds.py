@@ -77,8 +77,10 @@ def release(uow: UnitOfWork, run: Run, by: str | None, choice: str | None = None
 def cancel(uow: UnitOfWork, run: Run, by: str | None) -> str:
     """Returns what to tell whoever asked. A held run's code cannot be trusted to clean up."""
     if run.status != "held" or not (_announced(run) or is_awaiting_release(run)):
+        is_busy = run.status == "running"
         runs.cancel(uow, run, by)
-        return f"Cancelling run {run.id}."
+        late = " Code that is running stops only at its next wait, so it may still finish."
+        return f"Cancelling run {run.id}.{late if is_busy else ''}"
     why = of(run).reason
     runs.cancel(uow, run, by)
     return f"Cancelled run {run.id}. {give_up(uow, run, why)}"
