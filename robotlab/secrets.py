@@ -20,7 +20,7 @@ def credentials_in(settings: Any) -> set[str]:
     from_environment = [v for name, v in os.environ.items() if _SECRET_VARIABLE.search(name)]
     # As in DATABASE_URL, whose name does not give it away. An error often repeats the address.
     from_environment += _URL_PASSWORD.findall("\n".join(os.environ.values()))
-    secrets = {secret.strip() for secret in (*from_environment, *_secrets_in(settings))}
+    secrets = {secret.strip() for secret in (*from_environment, *secrets_in(settings))}
     return {secret for secret in secrets if len(secret) >= SHORTEST}
 
 
@@ -47,13 +47,14 @@ def scrub(value: Any, secrets: Iterable[str]) -> Any:
     return walk(value) if forms else value
 
 
-def _secrets_in(value: Any) -> Iterator[str]:
+def secrets_in(value: Any) -> Iterator[str]:
+    """The text of each `SecretStr` within it."""
     from pydantic import BaseModel, SecretStr  # Making a robot must not wait for it to load.
 
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
     elif isinstance(value, BaseModel | dict):
-        yield from _secrets_in(list(dict(value).values()))
+        yield from secrets_in(list(dict(value).values()))
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _secrets_in(item)
+            yield from secrets_in(item)

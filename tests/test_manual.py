@@ -79,6 +79,12 @@ def test_a_block_that_is_not_run_says_why_and_compiles():
             page.compile(block)
 
 
+def test_a_guides_samples_can_be_saved_as_a_file():
+    for page in PAGES:
+        for block in page.blocks("python") if "/reference/" not in page.name else ():
+            compile(block.code, f"{page}, line {block.line}", "exec")  # refuses a bare await
+
+
 def test_links_lead_to_a_file_and_a_heading():
     anchors = {page.path: headings(page) for page in PAGES}
     broken = []

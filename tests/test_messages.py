@@ -4,6 +4,7 @@ import re
 import types
 
 import pytest
+from pydantic import SecretStr
 
 from robotlab import Action, Bot, Network
 from robotlab.connector import ActionEvent, Capabilities, Sender, TryLater
@@ -166,6 +167,7 @@ async def test_an_edit_replaces_buttons_and_the_old_ones_stop_working(bot):
         ({"buttons": [Action("Undo", "undoo")]}, "Did you mean 'undo'?"),
         ({"buttons": [Action("Undo", "undo", shaa="1")]}, "Did you mean 'sha'?"),
         ({"buttons": [Action("Undo", "undo", sha=object())]}, "must be JSON"),
+        ({"buttons": [Action("Undo", "undo", sha=SecretStr("1"))]}, "cannot hold the secret sha"),
         ({"buttons": ["Undo"]}, "takes a list such as"),
         ({"mention": "bem"}, "Did you mean 'ben'?"),
         ({"mention": "anyone"}, "cannot be mentioned"),

@@ -212,6 +212,6 @@ class SqlTransaction:
 
     def _change(self, kind: type, key: Key, row: Any, values: Values | None) -> None:
         if not self._writes:
-            raise TypeError("Work given to `read` can't write. Give it to `transact`.")
+            raise TypeError("Work given to `read` can't write. Do it in a transaction.")
         self._rows[kind, key] = row
         self._changes[kind].append((key, values))

@@ -47,11 +47,13 @@ def check_ask(ask: Ask, possible: Collection[str], *, may_grow: bool = False) ->
     if not all(isinstance(choice, str) and choice.strip() for choice in ask.choices):
         raise UsageError(f"Each choice needs some text, unlike one of {ask.choices!r}.")
     eligible = sorted(set(possible) - set(ask.excluded))
-    open_to_all = ask.quorum == 1 and any(ANYONE in step["to"] for step in ask.steps)
+    asks_anyone = any(ANYONE in step["to"] for step in ask.steps)
+    open_to_all = ask.quorum == 1 and asks_anyone
     if kind_of(ask).is_gate and len(eligible) < ask.quorum and not (open_to_all or may_grow):
         barred = [person for person in ask.excluded if person in possible]
         raise UsageError(
             f"This approval needs {ask.quorum} but can reach {join_names(eligible) or 'nobody'}"
             + (f" ({join_names(barred)} asked for it and cannot approve)" if barred else "")
+            + ('. A quorum above 1 needs names or groups, not "anyone"' if asks_anyone else "")
             + ". Widen the audience or lower the quorum."
         )

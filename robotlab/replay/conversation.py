@@ -18,6 +18,7 @@ from robotlab.questions.model import ANYONE
 from robotlab.replay.fingerprints import digest
 from robotlab.replay.steps import Steps
 from robotlab.scope import Call, read_file
+from robotlab.secrets import secrets_in
 from robotlab.services import messages, runs, starting
 from robotlab.services.files import keep
 from robotlab.services.messages import Offer
@@ -146,10 +147,12 @@ class ConversationSteps(Steps):
         for button in buttons:
             command = starting.find_startable(self.journal.database.registry, button.command)
             command.check_names(button.arguments)
-            if secret := next((one for one in button.arguments if one in command.secret_names), ""):
-                raise UsageError(
-                    f"A button cannot hold the secret {secret}. Pass its name instead."
-                )
+            for name, value in button.arguments.items():
+                # A `SecretStr` would be stored as its mask, and the command then run with that.
+                if name in command.secret_names or any(secrets_in(value)):
+                    raise UsageError(
+                        f"A button cannot hold the secret {name}. Pass its name instead."
+                    )
             named = {k: v.name for k, v in button.arguments.items() if isinstance(v, Person)}
             try:
                 arguments = encode(to_jsonable_python(button.arguments | named))

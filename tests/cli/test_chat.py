@@ -106,6 +106,10 @@ async def test_a_question_for_anyone_takes_a_plain_answer_with_nobody_listed(pro
     assert "Sum 7." in await chat(None, "/count", "3", "/as zed", "4")
 
 
+async def test_a_command_may_follow_a_mention_of_the_bot(chat):
+    assert "Ship it?" in await chat("ana", "@robotlab ship it")
+
+
 async def test_a_bare_cancel_never_picks_the_latest_run(chat):
     out = await chat("ana", "/ship a", "/ship b", "cancel")
     assert "Which run?" in out and "Cancel" not in out

@@ -14,9 +14,12 @@ from robotlab.text import first_word
 from robotlab.workers.answer_checks import until_checked
 
 _LABEL = re.compile(r"[#\[(]?(q[0-9a-z]{4,12})[\])]?[:,.]?", re.IGNORECASE)
+#: Every line here is said to the bot, and a connector leaves out the bot's own mention.
+_OWN_MENTION = re.compile(r"^@robotlab[:,]?\s+(?=\S)", re.IGNORECASE)
 
 
 async def take(terminal: TerminalConnector, database: Database, person: str, line: str) -> None:
+    line = _OWN_MENTION.sub("", line)
     first, rest = first_word(line)
     name = first.removeprefix("/").lower()
     # As a message, a bare "cancel" would hit the run of whichever thread was begun last.
