@@ -13,7 +13,7 @@ from robotlab.bot.completion import Completer
 from robotlab.bot.pages import Page
 from robotlab.bot.transactions import Transaction
 from robotlab.bot.triggers.automatic import Automatic, TriggerOptions
-from robotlab.bot.triggers.base import Trigger
+from robotlab.bot.triggers.base import Trigger, network_of
 from robotlab.bot.triggers.commands import checking_var, function_command, network_command
 from robotlab.bot.triggers.external_senders import external_message_trigger
 from robotlab.bot.triggers.jobs import job_trigger
@@ -456,7 +456,7 @@ class Bot:
         raise NeedsPlatform(f"The bot {self.name}")
 
     def _network_of(self, function: Callable[..., Any], idempotent: bool) -> Network:
-        return Network(self.name).task(function.__name__, function, idempotent=idempotent)
+        return network_of(self.name, function.__name__, function, idempotent)
 
     def _automatic(
         self, kind: type[Automatic], options: TriggerOptions, **fields: Any

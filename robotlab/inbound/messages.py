@@ -1,12 +1,13 @@
 """What a typed message is: an answer, a command, talk to a robot, or nothing of ours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 from robotlab import limits
 from robotlab.bot.builtin_commands import is_unmistakable
 from robotlab.bot.triggers.listening import MessagePattern
-from robotlab.bot.triggers.mentions import Mention, mentioned, note_talk
+from robotlab.bot.triggers.mentions import Mention, latest_talk, mentioned, note_talk
 from robotlab.connector import MessageEvent
 from robotlab.errors import UsageError
 from robotlab.inbound import attachments, leaving
@@ -210,6 +211,18 @@ def _conversation(message: _Message) -> Handled | None:
     return Handled(next(filter(None, refusals), None))
 
 
+def _direct_follow_up(message: _Message) -> Handled | None:
+    """In a direct conversation people just write on: Discord shows no threads there."""
+    uow, event, place = message.uow, message.event, message.event.place
+    if not place.direct or place.thread or message.is_command or message.has_slash:
+        return None
+    if (thread := latest_talk(uow, message.connector, place.channel, message.by)) is None:
+        return None
+    event = replace(event, place=replace(place, thread=thread.ref))
+    within = _Message(uow, message.connector, event, message.by)
+    return (_dismissal(within) or _conversation(within)) if within.is_chatting else None
+
+
 def _command(message: _Message) -> Handled:
     if not message.is_command and message.offer_to_listeners():
         return Handled()
@@ -238,5 +251,6 @@ _MATCHERS: list[Callable[[_Message], Handled | None]] = [
     _attempted_answer,
     _talk,
     _conversation,
+    _direct_follow_up,
     _command,
 ]

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict
 
 from robotlab.bot.arguments import Arguments
-from robotlab.bot.triggers.base import Trigger
+from robotlab.bot.triggers.base import Trigger, network_of
 from robotlab.calling import call
 from robotlab.names import suggest
 from robotlab.network.context import Context
-from robotlab.network.network import Network
 from robotlab.registry import Workflow
 from robotlab.services.starting import RunInput
 from robotlab.store.database import Database
@@ -55,7 +54,7 @@ class Automatic(Trigger):
 
         run.__wrapped__ = function  # type: ignore[attr-defined]
         idempotent, tell = options.get("idempotent", False), options.get("tell", ())
-        network = Network(name).task(function.__name__, run, idempotent=idempotent)
+        network = network_of(name, function.__name__, run, idempotent)
         audience = [tell] if isinstance(tell, str) else list(tell)
         workflow = Workflow(name, network, options.get("room"), tell=audience)
         return cls(workflow=workflow, function=function, **fields)

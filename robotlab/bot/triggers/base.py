@@ -1,6 +1,6 @@
 """What all triggers share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,7 +8,7 @@ from robotlab import limits
 from robotlab.connector import Event
 from robotlab.errors import Refused
 from robotlab.network.approval import Approval
-from robotlab.network.network import networks_within
+from robotlab.network.network import Network, networks_within
 from robotlab.questions.model import ANYONE
 from robotlab.registry import Workflow
 from robotlab.services.policy import check_is_active
@@ -16,6 +16,11 @@ from robotlab.services.starting import RunInput, Startable
 from robotlab.store.database import Database
 from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.store.values import encode
+
+
+def network_of(name: str, task: str, function: Callable[..., Any], idempotent: bool) -> Network:
+    """A function has no allowlist to set, so a robot that it runs keeps its own tools."""
+    return Network(name).task(task, function, idempotent=idempotent, tools="inherit", mcp="inherit")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from typing import Any, cast
 from robotlab.bot.arguments import Arguments
 from robotlab.bot.command_forms import WrongArguments, form_for, whole_form
 from robotlab.bot.completion import Completer, Completions
-from robotlab.bot.triggers.base import Trigger
+from robotlab.bot.triggers.base import Trigger, network_of
 from robotlab.calling import call, is_async
 from robotlab.connector import CommandInfo, Form, FormField, Parameter
 from robotlab.errors import Refused, UsageError
@@ -156,7 +156,7 @@ def function_command(
         return await _decline(result) if isinstance(result, Refused | UsageError) else result
 
     run.__wrapped__ = function  # type: ignore[attr-defined]
-    network = Network(name).task(name, run, idempotent=idempotent)
+    network = network_of(name, name, run, idempotent)
     return SlashCommand(
         workflow=Workflow(name, network, room, private=private),
         allow=allow,

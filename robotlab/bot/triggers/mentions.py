@@ -4,25 +4,26 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, cast, get_args
 
-from robotlab.bot.triggers.base import Trigger
+from robotlab.bot.triggers.base import Trigger, network_of
 from robotlab.calling import call
 from robotlab.connector import MessageEvent
 from robotlab.errors import Cancelled, describe
 from robotlab.members.results import as_text
 from robotlab.network.context import Context
-from robotlab.network.network import Network
 from robotlab.people.mentions import find_mentions
 from robotlab.registry import Registry, Workflow
 from robotlab.replay.run_scope import RunScope
 from robotlab.scope import current_scope
-from robotlab.store.records import Run, Thread
+from robotlab.store.records import Run, RunStatus, Thread
 from robotlab.store.unit_of_work import UnitOfWork
 
 #: Chat services allow about one edit a second.
 _SECONDS_BETWEEN_EDITS = 1.5
 _SMALLEST_CONTEXT = 1_000
+#: How many of a person's runs are searched for their latest talk with a robot.
+_LATEST_RUNS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,17 @@ def mentioned(registry: Registry, message: MessageEvent) -> list[str]:
     if not names or not listening or message.sender.outsider:
         return []
     return [names[robot] for robot in find_mentions(message.text, list(names))[0]]
+
+
+def latest_talk(uow: UnitOfWork, connector: str, channel: str, person: str) -> Thread | None:
+    """The thread of a channel in which this person last wrote to a robot."""
+    robots = uow.registry.named(Mention)
+    runs = uow.tx.list_runs_started_by(person, get_args(RunStatus), _LATEST_RUNS) if robots else []
+    for run in runs:
+        thread = uow.tx.get(Thread, run.room) if run.room and run.command in robots else None
+        if thread and (thread.connector, thread.channel) == (connector, channel):
+            return thread
+    return None
 
 
 def note_talk(uow: UnitOfWork, thread: Thread, person: str, trigger: str | None) -> None:
@@ -134,7 +146,7 @@ def _trigger(
 
     if function:
         converse.__wrapped__ = function  # type: ignore[attr-defined]
-    network = Network(name).task(name, converse, idempotent=idempotent)
+    network = network_of(name, name, converse, idempotent)
     workflow = Workflow(name, network, reports_failure=True)
     return kind(workflow=workflow, allow=allow, robot=robot)
 

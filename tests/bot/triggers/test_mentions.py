@@ -125,6 +125,44 @@ async def test_it_leaves_when_told_to_or_when_the_talk_is_for_someone_else():
             assert model.requests[-1].text == f"ana: {text}"
 
 
+async def test_direct_messages_go_on_with_the_robot_until_it_is_dismissed_or_left():
+    model = ScriptedModel(default="Hello.")
+    async with Lab(talker(), model=model) as lab:
+        ana, ben = lab.direct("ana"), lab.direct("ben")
+        await ana.say("ana", "@sre hello")
+        await ben.say("ben", "and me?")
+        for text in ("alert", "/alrt", "go on"):
+            await ana.say("ana", text)
+        assert [one["content"] for one in model.requests[1].messages] == [
+            "ana: @sre hello",
+            "Hello.",
+            "ana: go on",
+        ]
+        await lab.advance("11m")
+        for text in ("too late", "@sre again", "thanks", "unheard"):
+            await ana.say("ana", text)
+        assert "Payments take over 2 s" in ana and "I will keep quiet" in ana
+        assert [request.text for request in model.requests[2:]] == ["ana: @sre again"]
+
+
+async def test_a_robot_that_a_bots_function_runs_directly_has_its_tools():
+    def disk_free():
+        return "3%"
+
+    bot, robot = Bot("b"), Robot("sre", local_tools=[disk_free])
+
+    @bot.command()
+    @bot.hear("full")
+    async def look(ctx):
+        return await robot.run("Look")
+
+    model = ScriptedModel(default="Done.")
+    async with Lab(bot, model=model) as lab:
+        await lab.command("ana", "/look")
+        await lab.room("ops").say("ana", "db1 is full")
+    assert [request.tools for request in model.requests] == [["disk_free"]] * 2
+
+
 async def test_stop_beside_an_approval_takes_a_yes_back_too():
     bot = talker()
 
