@@ -189,6 +189,7 @@ def test_an_acknowledgement_waits_for_everyone_who_can_be_reached(bounces_first)
     ("fields", "possible", "message"),
     [
         ({"quorum": 2, "excluded": ["ana"]}, ["ana", "ben"], "ana asked for it"),
+        ({"quorum": 2, "steps": steps(("anyone", None))}, [], "needs names or groups"),
         ({"quorum": 0}, ["ana"], "1 or more"),
         ({"remind_every": 0}, ["ana"], "longer than zero"),
         ({"steps": []}, ["ana"], "no audience"),
