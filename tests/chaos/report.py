@@ -33,7 +33,9 @@ def _figures_of(job):
     yield from ("mails" if post.mail_id else "chat messages" for post in job.posts)
     for _, post in checker.repeats_in(job):
         yield "mails that were repeats" if post.mail_id else "chat messages that were repeats"
-    yield from ("copies left open" for _ in checker.left_open(job))
+    for post in checker.left_open(job):
+        is_doubled = any(post is one for pair in checker.repeats_in(job) for one in pair)
+        yield f"copies left open, {'sent twice' if is_doubled else 'sent once'}"
     if job.kind in ("approval", "tool gate"):
         yield from (f"gates {outcome.split()[0].lower()}" for outcome in checker.outcomes_of(job))
     yield from (f"holds, released: {job.kind}" for run in checker.holds_in(job.posts) if run)
