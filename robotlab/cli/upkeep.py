@@ -85,6 +85,11 @@ async def copy(config: Config, source: str | None, target: str | None) -> None:
         raise UsageError(
             "Name the other database, as in: robotlab db copy --to postgresql://HOST/NAME"
         )
+    if source is None and target == config.database:
+        raise UsageError(
+            "`database` already names the one to copy to. Name the old one, as in: "
+            "robotlab db copy --from robotlab.db"
+        )
     old, new = open_store(at("--from", source)), open_store(at("--to", target))
     async with AsyncExitStack() as stack:
         for store in (old, new):

@@ -173,6 +173,7 @@ async def test_no_server_starts_beside_a_chat(project, slack, postgres_url):
     [
         (["worker"], "only on PostgreSQL"),
         (["db", "copy"], "Name the other database"),
+        (["db", "copy", "--to", "sqlite:///robotlab.db"], "Name the old one"),
         (["db", "copy", "--to", "postgresql://a:p@ss@127.0.0.1/b"], "--to: database: exp"),
         (["db", "copy", "--to", "postgresql://a:p@127.0.0.1:ss@127.0.0.1/b"], "percent-encoded"),
     ],
