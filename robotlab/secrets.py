@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -32,6 +33,7 @@ def scrub(value: Any, secrets: Iterable[str]) -> Any:
         raw = secret.encode(errors="replace")
         forms |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
         forms |= {secret, *(form[1:-1] for form in quoted)}
+        forms.update(_in_base64(raw) if len(secret) >= SHORTEST else ())
     longest_first = sorted(forms, key=len, reverse=True)
 
     def walk(item: Any) -> Any:
@@ -45,6 +47,14 @@ def scrub(value: Any, secrets: Iterable[str]) -> Any:
         return item
 
     return walk(value) if forms else value
+
+
+def _in_base64(raw: bytes) -> Iterator[str]:
+    """The characters that depend on these bytes alone, wherever they stand, as in Basic auth."""
+    for before in range(3):
+        start, end = (before * 4 + 2) // 3, (before + len(raw)) * 4 // 3
+        for encode in (b64encode, urlsafe_b64encode):
+            yield encode(bytes(before) + raw)[start:end].decode()
 
 
 def secrets_in(value: Any) -> Iterator[str]:
