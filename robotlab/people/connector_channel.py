@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from cachetools import FIFOCache
 
+from robotlab.answers import is_courtesy, read_yes_or_no
 from robotlab.backoff import backoff
 from robotlab.clock import Clock
 from robotlab.connector import (
@@ -48,6 +49,8 @@ class _Asked:
     choices: Sequence[str]
     #: Each time it was shown: it is asked again after an unclear answer.
     messages: list[tuple[Outgoing, Sent]] = field(default_factory=list)
+    #: While an approval is open, the ids of the person's messages that may have given it.
+    typed: set[str] = field(default_factory=set)
 
 
 class ConnectorChannel(Channel):
@@ -98,7 +101,8 @@ class ConnectorChannel(Channel):
     async def withdraw(self, question: str, words: str) -> None:
         state: CardState = "cancelled" if question in self._unanswered else "answered"
         self._unanswered.discard(question)
-        asked = self._asked.get(question)
+        if asked := self._asked.get(question):
+            asked.typed.clear()
         for outgoing, sent in asked.messages if asked else ():
             assert outgoing.card
             card = replace(outgoing.card, status=words or _CLOSED, hint="", buttons=(), state=state)
@@ -124,12 +128,26 @@ class ConnectorChannel(Channel):
         async with self._sending:
             if isinstance(event, MessageEvent):
                 question, text = self._question_for(event), event.text
+                asked = self._asked.get(question or "")
+                if asked and "approve" in asked.choices and not is_courtesy(text):
+                    asked.typed.add(event.id)
             elif event.question in self._asked:
                 choices = self._asked[event.question].choices
                 labels = {f"choice-{n}": label for n, label in enumerate(choices)}
                 question, text = event.question, labels.get(event.value, "?")
             else:
                 return False
+        self._hear(text, question)
+        return True
+
+    def take_back(self, message: str) -> None:
+        """That message is gone, or has been edited into something that is no yes."""
+        for question, asked in self._asked.items():
+            if message in asked.typed:
+                asked.typed.remove(message)
+                self._hear("withdraw", question)
+
+    def _hear(self, text: str, question: str | None) -> None:
         self._unanswered.discard(question or "")
         self._said.put_nowait(
             ChannelMessage(
@@ -139,7 +157,6 @@ class ConnectorChannel(Channel):
                 sender=self.address,
             )
         )
-        return True
 
     async def _send(self, message: Outgoing) -> Sent:
         place = message.place
@@ -215,7 +232,12 @@ class _Host:
             return None
         if isinstance(event, DirectoryEvent):
             return None
-        if isinstance(event, DeleteEvent) or (isinstance(event, MessageEvent) and event.edit_of):
+        if isinstance(event, DeleteEvent):
+            self._take_back(event.message)
+            return None
+        if isinstance(event, MessageEvent) and event.edit_of:
+            if not read_yes_or_no(event.text):
+                self._take_back(event.edit_of)
             return None  # An edit must not answer the next question.
         if not isinstance(event, ActionEvent | MessageEvent):
             return "This script takes no commands."
@@ -225,6 +247,10 @@ class _Host:
             return None
         taken = [await channel.take(event) for channel in theirs]
         return None if any(taken) else "That question is closed, or is not for you."
+
+    def _take_back(self, message: str) -> None:
+        for channel in self._channels:
+            channel.take_back(message)
 
     def takes_reaction(self, emoji: str) -> bool:
         return False
