@@ -9,6 +9,7 @@ from robotlab.inbound import deleted_votes
 from robotlab.questions import cards, routing, rules
 from robotlab.questions.answers import casts_doubt, is_small_talk, looks_like_an_attempt
 from robotlab.questions.kinds import kind_of
+from robotlab.questions.meaning import Utterance
 from robotlab.questions.model import WITHDRAWAL, ParsedAnswer, QuestionState
 from robotlab.questions.reply import tidy
 from robotlab.services import files, question_messages, questions
@@ -18,10 +19,12 @@ from robotlab.store.unit_of_work import UnitOfWork
 _LABEL = r"[#\[(`*]*(q[0-9a-z]{4,12})[\])`*]*"
 _LABEL_FIRST = re.compile(rf"{_LABEL}(?:[\s:,.—–]+(?:-\s+)?(.*))?", re.IGNORECASE | re.DOTALL)
 _LABEL_LAST = re.compile(_LABEL + r"\.?", re.IGNORECASE)
-# Not the mark in a link.
-_ASKS = re.compile(r"\?(?!\w)|[？؟]")
-#: A yes with these words is no reply to a colleague's "did the tests pass?".
-_DECISIVE = re.compile(r"\b(approv|lgtm|sign\w* off|go ahead|proceed|ship it)", re.IGNORECASE)
+#: A yes with these words is no reply to a colleague's "did the tests pass?" or "may I log in?".
+_DECISIVE = re.compile(
+    r"\b(lgtm|sign\w* off|ship it|ap+r(o|ou|ue)[bv]|genehmig|freige|goedgekeurd|zatwierdz|onayl"
+    r"|disetujui|одобр|утвержд|अनुमोदित|অনুমোদ|معتمد)|批准|承認|승인",
+    re.IGNORECASE,
+)
 _MOST_LISTED = 10
 #: For this many seconds after an approval, a doubt is taken to be about it.
 _JUST_TOO_LATE = 300.0
@@ -152,12 +155,27 @@ class TypedAnswer:
         return bool(voted)
 
     def note_aside(self) -> None:
-        """Once a person has asked something beside an approval, a mere yes may be for them."""
-        for question in self._live if _ASKS.search(self._message.text) else ():
-            is_first = self._at < question.asides.get(self._by, inf)
-            if is_first and question.status == "open" and kind_of(question).is_gate:
-                question.asides[self._by] = self._at
-                self._uow.tx.put(question)
+        """Once a person has talked beside a question that takes a yes, a mere yes may be for them.
+
+        Any talk will do: people ask without a question mark, and say "ok" to what asks nothing.
+        """
+        first = [
+            question
+            for question in self._live
+            if question.status == "open" and kind_of(question).acts_on_a_yes
+            if self._at < question.asides.get(self._by, inf)
+        ]
+        for question in first if first and self._is_talk() else ():
+            question.asides[self._by] = self._at
+            self._uow.tx.put(question)
+
+    def _is_talk(self) -> bool:
+        text = self._message.text.strip()
+        for question in self._live:
+            text = _without_label(text, question.id)
+        if Utterance(text, self._vocabulary).is_courtesy:
+            return bool(self._message.files)
+        return not any(self._answers(q, text) for q in self._live if not kind_of(q).takes_any_text)
 
     def hint(self) -> None:
         """Tell someone who was asked, in private and once, that this changed nothing."""
@@ -260,10 +278,12 @@ class TypedAnswer:
             self._had_voted(question) and not routing.needs_confirming(question)
         ):
             return None
-        return Handled(
-            f"[{question.label}] That may be a reply to {askers[-1]}, so it has not approved "
-            'anything. To approve, write "approve".'
+        remedy = (
+            'has not approved anything. To approve, write "approve".'
+            if kind_of(question).is_gate
+            else f'did not count. To answer, write "{question.label} yes".'
         )
+        return Handled(f"[{question.label}] That may be a reply to {askers[-1]}, so it {remedy}")
 
     def _give(self, question: QuestionState, text: str) -> Handled:
         if self._message.sender.outsider:

@@ -24,6 +24,11 @@ async def why(ctx: Context) -> str:
 
 
 @bot.command()
+async def wipe(ctx: Context) -> str:
+    return f"wipe: {await ctx.ask_confirm('Wipe it?', to='ben')}"
+
+
+@bot.command()
 async def later(ctx: Context) -> str:
     return (await ctx.approve("Ship?", to="chi", escalate=[("1m", "ben")])).status
 
@@ -62,7 +67,7 @@ async def test_a_yes_is_taken_back_and_can_be_given_again(lab, thread, take_back
     await take_back(thread)
     assert "Your approval is withdrawn" in thread.last
     assert thread.messages[-1].mentions == ["ben"]
-    await thread.say("chi", "yes")
+    await thread.say("chi", "approve")
     assert await voters(lab) == ["chi"]
     await thread.click("ben", "Approve")
     assert thread.last == "approved"
@@ -197,24 +202,39 @@ async def test_a_hint_that_cannot_be_delivered_makes_nobody_unreachable(lab):
     assert "Waiting for chi and ben." in thread
 
 
-@pytest.mark.parametrize("yes", ["yes", "looks good", "👍"])
-async def test_a_yes_that_may_answer_a_colleague_does_not_approve(lab, yes):
+@pytest.mark.parametrize(
+    ("talk", "yes"),
+    [
+        ("is staging green", "yes"),
+        ("The diff: https://git.example.com/compare?from=1", "👍"),
+        ("can I restart staging meanwhile?", "go ahead"),
+    ],
+)
+async def test_a_yes_that_may_answer_a_colleague_does_not_approve(lab, talk, yes):
     thread = await lab.command("ana", "/gate")
-    await thread.say("chi", "Ben, how is the migration? Did it finish")
+    await thread.say("chi", talk)
+    await thread.say("chi", "yes")
     await thread.say("ben", "let me look")
     await lab.restart()
     await thread.say("ben", yes)
     assert "may be a reply to chi" in thread.last
-    assert await voters(lab) == []
-
-    await thread.say("chi", "yes")
     assert await voters(lab) == ["chi"]
+
     await thread.say("ben", "yes, approved")
     assert thread.last == "approved"
 
 
-async def test_a_link_is_no_question_from_a_colleague(lab):
-    thread = await lab.command("ana", "/gate")
-    await thread.say("ana", "The diff: https://git.example.com/compare?from=1")
+async def test_a_colleagues_answer_or_thanks_asks_for_no_reply(lab, thread):
+    await thread.say("ana", "thanks Ben!")
+    await thread.say("chi", "yes")
+    assert thread.last == "approved"
+
+
+async def test_a_yes_that_may_answer_a_colleague_confirms_nothing(lab):
+    thread = await lab.command("ana", "/wipe")
+    await thread.say("chi", "did you have lunch")
     await thread.say("ben", "yes")
-    assert await voters(lab) == ["ben"]
+    pointed = f"{thread.questions[0].card.label} yes"
+    assert f'write "{pointed}"' in thread.last
+    await thread.say("ben", pointed)
+    assert thread.last == "wipe: True"

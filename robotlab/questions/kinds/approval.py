@@ -11,6 +11,7 @@ from robotlab.questions.reply import Reply
 
 class Approval(QuestionKind):
     is_gate = True
+    acts_on_a_yes = True
     success = "approved"
 
     def parse(self, reply: Reply) -> ParsedAnswer | None:

@@ -16,6 +16,8 @@ class QuestionKind(ABC):
     #: It guards something, and so fails closed. It covers exactly what was shown, is never passed
     #: to anyone outside its audience, and waits for objections. A yes to it can be taken back.
     is_gate = False
+    #: A yes sets something off, so one that may have been said to a colleague does not count.
+    acts_on_a_yes = False
     #: Everyone gets a message of their own, and nobody answers for another.
     is_broadcast = False
     takes_answers = True

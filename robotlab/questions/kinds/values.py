@@ -39,6 +39,7 @@ class Integer(QuestionKind):
 
 
 class Confirm(QuestionKind):
+    acts_on_a_yes = True
     value_type = "True or False"
 
     def parse(self, reply: Reply) -> ParsedAnswer | None:
