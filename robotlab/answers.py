@@ -4,11 +4,12 @@ These use the built-in vocabulary. What an answer to a stored question means, th
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from robotlab.questions.answers import is_courtesy, read
 from robotlab.questions.model import Ask
 
-__all__ = ["is_answer", "is_courtesy", "is_verdict", "read_yes_or_no"]
+__all__ = ["is_acknowledgement", "is_answer", "is_courtesy", "is_verdict", "read_yes_or_no"]
 
 
 def read_yes_or_no(text: str, by: str | None = None) -> bool | None:
@@ -20,6 +21,12 @@ def read_yes_or_no(text: str, by: str | None = None) -> bool | None:
 def is_verdict(text: str) -> bool:
     """Whether it approves, or rejects with or without a reason."""
     return read(_ask("approval"), text) is not None
+
+
+def is_acknowledgement(text: str) -> bool:
+    """Whether it would take a page or acknowledge a broadcast, as a yes also does."""
+    page = replace(_ask("choice", ["Acknowledge"]), priority="page")
+    return any(read(ask, text) for ask in (page, _ask("acknowledgement")))
 
 
 def is_answer(text: str, choices: Sequence[str] = (), *, numbers: bool = False) -> bool:

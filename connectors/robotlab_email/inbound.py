@@ -19,7 +19,7 @@ from robotlab.connector import (
     command_in,
     describe,
 )
-from robotlab_email import layout, replies, tokens
+from robotlab_email import layout, replies, responders, tokens
 from robotlab_email.addresses import only_address
 from robotlab_email.doubts import FORGET, Doubt, Footers
 from robotlab_email.outbound import Outbound
@@ -29,7 +29,7 @@ from robotlab_email.reading.edits import edits_in
 from robotlab_email.reading.lines import PICTURE
 from robotlab_email.reading.quotes import single_spaced
 from robotlab_email.received import Received
-from robotlab_email.replies import Replies, Said
+from robotlab_email.replies import Replies
 from robotlab_email.settings import EmailSettings
 from robotlab_email.threads import Thread, Threads
 from robotlab_email.transport.imap import Fetched
@@ -45,12 +45,6 @@ _MOST_REFUSALS = 5
 #: Begins the name of such a mail, which is all that a stored thread keeps of it.
 _REFUSAL = "refused-"
 _DAY = 86_400
-#: A responder answers within this many seconds, and a person hardly ever.
-_AT_ONCE = 15
-_LOOKS_AUTOMATIC = (
-    "That reply came at once and quoted nothing, as an automatic one does, so it did not count. "
-    "If it was yours, tap your answer in the question's mail, or reply again and keep the quote."
-)
 
 
 class Inbound:
@@ -127,8 +121,8 @@ class Inbound:
             await self._keep_doubt(thread, None)
             await Footers(self._host, thread.address).forget()
             await self._write_back(thread, received.id, "Your footers are forgotten.")
-        elif self._may_be_a_responders_yes(received, thread, said):
-            await self._write_back(thread, received.id, _LOOKS_AUTOMATIC)
+        elif responders.may_have_answered(received, thread, said):
+            await self._write_back(thread, received.id, responders.LOOKS_AUTOMATIC)
         elif thread.unconfirmed is not None:
             await self._take_confirmation(received, thread, said.text, said.files)
         elif said.reply_to == _CONFIRMATION:
@@ -143,16 +137,6 @@ class Inbound:
             )
         if thread.doubt and not said.doubt:
             await self._keep_doubt(thread, None)
-
-    def _may_be_a_responders_yes(self, received: Received, thread: Thread, said: Said) -> bool:
-        """Not every responder marks its mail as automatic."""
-        is_awaited = bool(thread.open) or thread.unconfirmed is not None
-        return (
-            is_awaited
-            and not (tokens.tapped(received.mail) or received.mail.lines.quote)
-            and any(abs(received.at - sent) < _AT_ONCE for sent in thread.tried.values())
-            and read_yes_or_no(said.text, self._host.person(thread.address)) is True
-        )
 
     async def _take_first(self, received: Received, sender: str) -> None:
         """A listed person's mail that belongs to no thread."""

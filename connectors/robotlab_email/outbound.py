@@ -103,7 +103,8 @@ class Outbound:
                 _note_card(thread, card)
                 if thread.doubt and not thread.doubt.shown_in:
                     thread.doubt.shown_in = name
-            links = taps.pressing(name, card) if card else taps.saying(name, *answers)
+            links = taps.saying(name, *answers)
+            links += taps.pressing(name, card, is_page=urgency == Urgency.PAGE) if card else []
             links += taps.running(name, buttons)
             if (doubt := thread.doubt) and doubt.shown_in == name:
                 body = layout.with_paragraphs(body, doubt.explanation)

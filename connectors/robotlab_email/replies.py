@@ -81,6 +81,7 @@ class Replies:
             footers=set(await Footers(self._host, thread.address).known()),
             is_answer=_answers_in(thread),
             filled_in=tap.label if tap else None,
+            is_choice=bool(tap and tap.is_choice and tap.question in thread.open),
         )
         reply = await asyncio.to_thread(read_reply, mail, tokens.untagged(mail.subject), expected)
         reply.unread += filter(None, [received.cut])

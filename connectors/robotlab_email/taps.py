@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from robotlab.answers import is_answer
 from robotlab.connector import Button, Card
 from robotlab_email import tokens
 from robotlab_email.reading.answer import SEND_AS_IT_IS
@@ -19,6 +20,8 @@ class Tap:
     #: The button that it presses. With no question, it says its label as a reply would.
     question: str | None = None
     value: str = ""
+    #: It picks one of the bot's own choices, and not for a page, which nothing may delay.
+    is_choice: bool = False
 
     @property
     def code(self) -> str:
@@ -36,13 +39,14 @@ def saying(mail: str, *labels: str) -> list[Tap]:
     return [Tap(mail=mail, label=label, subject=label) for label in labels]
 
 
-def pressing(mail: str, card: Card) -> list[Tap]:
+def pressing(mail: str, card: Card, *, is_page: bool) -> list[Tap]:
     """A button that opens a form has no link, since a reply does that job."""
     labels = {
         button.value: tokens.one_line(button.label, 60)
         for button in card.buttons
         if not button.prompt
     }
+    is_choice = not (is_page or any(map(is_answer, labels.values())))
     return [
         Tap(
             mail=mail,
@@ -50,6 +54,7 @@ def pressing(mail: str, card: Card) -> list[Tap]:
             subject=f"{label} {card.label}",
             question=card.question,
             value=value,
+            is_choice=is_choice,
         )
         for value, label in labels.items()
     ]

@@ -97,17 +97,75 @@ async def test_a_tapped_yes_is_asked_about_any_unknown_words(office, ana, ben):
 
 
 async def test_an_unmarked_responders_yes_approves_nothing(office, ana):
-    async def respond(letter):
-        await ana.send(clients.new_mail(ana.address, letter.sender, letter.subject, "Yes"))
-
     await office.start()
     run, question = await ask(office, ana)
-    await respond(question)
-    await respond(await ana.wait_for("came at once"))
-    await ana.wait_for("came at once", count=2)
+    await office.advance("5m")
+    # One was written at once and held up on the way. No mail program's Reply made the other.
+    await ana.send(clients.reply_to(question, ana.address, "Yes", "gmail", after=2))
+    await ana.send(clients.new_mail(ana.address, question.sender, question.subject, "Yes"))
+    told = await ana.wait_for("looked automatic", count=2)
+    bare = clients.new_mail(ana.address, told.sender, told.subject, "Yes")
+    await ana.send(bare, {"In-Reply-To": told["Message-ID"], "Date": "soon"})
+    await ana.wait_for("looked automatic", count=3)
     assert await office.open_questions() == ["Ship A?"]
-    await ana.tap(question, "Approve")
+    bare = clients.new_mail(ana.address, told.sender, told.subject, "Yes")
+    await ana.send(bare, {"In-Reply-To": question["Message-ID"], "Date": None})
     assert await outcome(office, run) == "A: approved"
+
+
+async def test_a_responder_takes_no_page_and_a_hasty_person_can_withdraw(office, bot, ana):
+    @bot.command()
+    async def alarm(ctx: Context):
+        await ctx.page("db1 is down", steps=[("ana", "1h")])
+
+    @bot.command()
+    async def where(ctx: Context):
+        await ctx.ask("Which region?", to="ana")
+
+    await office.start()
+    for command, text in (("alarm", "db1 is down"), ("where", "Which region?")):
+        await office.platform.start(command, "")
+        asked = await ana.wait_for(text)
+        await ana.send(clients.reply_to(asked, ana.address, "We are looking into it.", "plain", 1))
+        await ana.wait_for("looked automatic", thread=asked)
+    _, question = await ask(office, ana, "A ana,ben 2")
+    await ana.tap(question, "Approve")
+    await ana.send(clients.reply_to(question, ana.address, "wait, let me check", "plain", after=9))
+    await ana.wait_for("is withdrawn")
+    assert len(await office.open_questions()) == 3
+
+
+async def test_a_logo_is_asked_about_once_and_another_picture_in_its_place_again(office, ana):
+    async def reply(letter, text, content, name):
+        markup = f'<p>{text}</p><p>Ana</p><img src="cid:p"><blockquote>{letter.html}</blockquote>'
+        mail = clients.new_mail(ana.address, letter.sender, f"Re: {letter.subject}", None, markup)
+        mail.add_related(content, "image", "png", cid="<p>", filename=name)
+        await ana.send(mail, {"In-Reply-To": letter["Message-ID"], "Date": later})
+
+    later = "Mon, 04 Jan 2027 09:05:00 +0000"
+    await office.start()
+    run, question = await ask(office, ana)
+    await reply(question, "Yes", b"Acme", "image001.png")
+    await reply(await ana.wait_for("[Picture: image001.png"), "footer", b"Acme", "image002.png")
+    assert await outcome(office, run) == "A: approved"
+    run, question = await ask(office, ana, "B")
+    await reply(question, "Yes", b"only staging", "image001.png")
+    await ana.wait_for("[Picture: image001.png", thread=question)
+    assert await office.open_questions() == ["Ship B?"]
+    await reply(question, "Yes", b"Acme", "Outlook-x1k2.png")
+    assert await outcome(office, run) == "B: approved"
+
+
+async def test_a_remark_in_the_signature_below_a_tapped_choice_is_asked_about(office, bot, ana):
+    @bot.command()
+    async def pick(ctx: Context):
+        return await ctx.ask("Which?", choices=["Drain", "Reboot"], to="ana")
+
+    await office.start()
+    run = await office.platform.start("pick", "")
+    await ana.tap(await ana.wait_for("Which?"), "Reboot", below=f"\nAna\n{FOOTER}")
+    await ana.tap(await ana.wait_for(f"    {FOOTER}"), "footer", below=f"\nAna\n{FOOTER}")
+    assert await outcome(office, run) == "Reboot"
 
 
 async def test_thanks_and_a_reaction_leave_a_yes_standing_and_a_subject_takes_it_back(office, ana):

@@ -1,7 +1,7 @@
 """All that is new in a reply, sorted into the answer and whatever else came with it.
 
 Dropping a line can turn "yes, but" into "yes". So a line is dropped only if it is a courtesy, the
-writer's name, title or contact details, or words that the writer has called a footer.
+writer's name, title or contact details, or words or a picture that the writer has called a footer.
 """
 
 import hashlib
@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
 from robotlab import File
-from robotlab.answers import is_courtesy, read_yes_or_no
+from robotlab.answers import is_answer as is_usual_answer
+from robotlab.answers import is_courtesy, is_verdict, read_yes_or_no
 from robotlab_email.reading import signatures, subjects
 from robotlab_email.reading.edits import edits_in
 from robotlab_email.reading.lines import PICTURE
@@ -35,6 +36,7 @@ _UNNAMED = re.compile(
     r"#\w{8}\]|cid:\S++|outlook-\w++|[\W\d_]|picture|image|img|inline|png|jpe?g|gif"
     r"|linkedin|twitter|facebook|instagram|youtube|github"
 )
+_DIGEST = re.compile(rf"(?:> )?{PICTURE}\[Picture: .* (#\w{{8}})\]")
 _URL = re.compile(r"https?://([\w.-]*+)\S*+")
 _BANNER = re.compile(
     rf"\W*+(?:caution|warning|attention|achtung|{subjects.EXTERNAL})\b"
@@ -70,6 +72,8 @@ class Expected:
     is_answer: IsAnswer
     #: The text that a link filled in, if the mail was made by one.
     filled_in: str | None = None
+    #: That link picks a choice, and the question can wait for its writer to be asked.
+    is_choice: bool = False
 
 
 @dataclass
@@ -77,7 +81,7 @@ class Reply:
     #: The rows above the signature, and the others that are new in the body.
     message: list[str] = field(default_factory=list)
     besides: list[str] = field(default_factory=list)
-    #: What is new in the subject, and in the quote above our text.
+    #: What is new in the subject and in the quote above our text, and the unknown logos.
     outside: list[str] = field(default_factory=list)
     #: What could not be read, each as a sentence.
     unread: list[str] = field(default_factory=list)
@@ -116,6 +120,8 @@ def fingerprint(text: str) -> str:
 
 
 def _essence(row: str) -> bytes:
+    if picture := _DIGEST.fullmatch(row):  # Its name may be new in each mail.
+        return picture[1].encode()
     plain = _URL.sub(r"\1", LINK.sub("", row)) if len(row) < _LONGEST_ROW else ""
     return (letters(plain) or row).encode()
 
@@ -125,9 +131,12 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     writer = Names.of(" ".join([expected.person, *mail.header("from")[:1]]))
     bot = Names.of(expected.bot)
     rows = list(mail.lines.rows)
-    if expected.filled_in is not None:
-        rows = _as_filled_in(rows, expected.filled_in, writer)
-    reply = _sorted(_unknown(rows, expected.footers), writer, bot, expected.is_answer)
+    tapped = expected.filled_in
+    heeds_all = tapped is None or expected.is_choice or bool(read_yes_or_no(tapped))
+    if tapped is not None:
+        rows = _as_filled_in(rows, tapped, writer, heeds_all)
+    rows = _unknown(rows, expected.footers)
+    reply = _sorted(rows, writer, bot, expected.is_answer)
     kept = "\n".join([*reply.message, *reply.besides])
     pictures = zip(mail.picture_words, mail.pictures, strict=True)
     reply.pictures = [picture for words, picture in pictures if words in kept]
@@ -140,6 +149,12 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     if not reply.message:  # They answered in the subject.
         reply.message, added = single_spaced(added), []
     reply.outside = [*added, "", *(row and f"> {row}" for row in above)]
+    if heeds_all and not _is_harmless(reply.whole):
+        # Words may be drawn in what looks like a logo.
+        shown = {*reply.message, *reply.besides}
+        logos = [row for row in rows if row.startswith(PICTURE) and row not in shown]
+        for logo in [*logos, *(PICTURE + words for words in mail.web_pictures)]:
+            reply.outside += ["", *_unknown([logo], expected.footers)]
 
     reply.unread = [f"The attachment {name[:100]} was not read." for name in mail.files[:10]]
     reply.quotes_a_part = edits.is_partial
@@ -148,18 +163,25 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     return reply
 
 
-def _as_filled_in(rows: list[str], answer: str, writer: Names) -> list[str]:
-    """Below a yes, every word is read as in any reply.
+def _is_harmless(text: str) -> bool:
+    """Thanks, a no or an "ack", none of which should have to wait."""
+    is_known = is_verdict(text) or is_usual_answer(text)
+    return is_courtesy(text) or (is_known and not read_yes_or_no(text))
+
+
+def _as_filled_in(rows: list[str], answer: str, writer: Names, heeds_all: bool) -> list[str]:
+    """Around a yes or a choice, every word is read as in any reply.
 
     Below any other answer, only a word of caution is heeded from the signature on, so that a
     button or the word "footer" works under a signature that we have never seen.
     """
     above, *below = _OUR_LINE.split("\n".join(rows[:_MOST_ROWS]), maxsplit=1)
     beside, *under = "".join(below).split("\n")
-    kept = [one for one in _paragraphs(above.split("\n")) if answer in one or not _is_banner(one)]
-    if read_yes_or_no(answer):
+    kept = _paragraphs(above.split("\n"))
+    if heeds_all:
         rows = [*"\n\n".join([*kept, beside.strip()]).split("\n"), *under, *rows[_MOST_ROWS:]]
     else:
+        kept = [one for one in kept if answer in one or not _is_banner(one)]
         typed = list(takewhile(lambda row: not _is_of_a_signature(row.strip(), writer), under))
         added = [*_paragraphs(typed), *filter(telling, _paragraphs(under[len(typed) :]))]
         kept += [one for one in added if not (_is_legal(one) or _is_banner(one))]
