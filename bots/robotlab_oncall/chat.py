@@ -1,7 +1,8 @@
 """/page and /oncall."""
 
+import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,7 @@ _LONGEST_NOTE = 3_000
 #: For an incident's alerts in one reply, in characters. One long alert may take the larger room.
 _USUAL_ROOM, _MOST_ROOM = 8_000, 80_000
 _LONGEST_SNOOZE = "1w"
+_LONGEST_ARGUMENT = 500
 
 #: A command that returns its mistake replies with it, and a page shows that as a refusal.
 Reply = str | UsageError | Refused
@@ -99,25 +101,29 @@ def _check_oncall(user: str | None, action: str = "who", details: str = "") -> N
 @_look_up("oncall", check=_check_oncall, agents=False)  # It takes any action, `ack` too.
 async def oncall(ctx: Context, action: str = "who", details: str = "") -> Reply:
     """Who is on call, shifts, overrides and incidents. See /oncall help."""
-    return await _execute(ctx, action.lower(), details)
+    # As on a command line, each parameter takes one word, and the last one the rest.
+    command = _ACTIONS[action.lower()]
+    wanted = len(inspect.getfullargspec(command).args) - 1
+    words = details.split(maxsplit=wanted - 1) + [""] * wanted
+    return await command(ctx, *words[:wanted])
 
 
 @_look_up("oncall who", complete={"schedule": lambda: settings().schedules})
 async def who(ctx: Context, schedule: str = "", time: str = "") -> Reply:
     """Who is on call, why, until when, and who is next."""
-    return await _execute(ctx, "who", schedule, time)
+    return await _execute(ctx, chat_schedules.who, schedule, time)
 
 
 @_look_up("oncall shifts")
 async def shifts(ctx: Context, person: str = "") -> Reply:
     """The next ten shifts of a person or a schedule."""
-    return await _execute(ctx, "shifts", person)
+    return await _execute(ctx, chat_schedules.next_shifts, person)
 
 
 @_look_up("oncall calendar", agents=False)  # It ends the earlier address.
 async def calendar(ctx: Context) -> Reply:
     """Get the address of your calendar."""
-    return await _execute(ctx, "calendar")
+    return await _execute(ctx, chat_schedules.calendar)
 
 
 @_for_people("oncall override", complete={"schedule": lambda: settings().schedules})
@@ -125,19 +131,19 @@ async def override(
     ctx: Context, person: str, period: str, *, schedule: str = "", zone: str = ""
 ) -> Reply:
     """Put someone on call: [schedule] <person> [from TIME] <until TIME | for 2h>."""
-    return await _execute(ctx, "override", schedule, person, period, zone=zone)
+    return await _execute(ctx, chat_schedules.add_override, person, period, schedule, zone=zone)
 
 
 @_look_up("oncall overrides")
 async def overrides(ctx: Context) -> Reply:
     """List the current and coming overrides."""
-    return await _execute(ctx, "overrides")
+    return await _execute(ctx, chat_schedules.list_overrides)
 
 
 @_for_people("oncall remove")
 async def remove(ctx: Context, override: str) -> Reply:
     """Remove an override, by its number."""
-    return await _execute(ctx, "remove", override)
+    return await _execute(ctx, chat_schedules.remove_override, override)
 
 
 @_change("oncall cover", private=True)  # It lists too, and a note is for those who are asked.
@@ -145,7 +151,7 @@ async def cover(
     ctx: Context, period: str = "", *, schedule: str = "", note: str = "", zone: str = ""
 ) -> Reply:
     """Ask others to take your shifts: "next", or a period. Or list requests, or "withdraw 3"."""
-    return await _execute(ctx, "cover", schedule, period, note and f": {note}", zone=zone)
+    return await _execute(ctx, chat_cover.arrange_cover, period, schedule, note, zone=zone)
 
 
 # It lists too. The services' rooms are told of each change.
@@ -154,70 +160,70 @@ async def maintenance(
     ctx: Context, service: str = "", period: str = "", *, reason: str = "", zone: str = ""
 ) -> Reply:
     """Hold a service's pages, as in "checkout for 2h: upgrade". Or list windows, or "end 3"."""
-    return await _execute(ctx, "maintenance", service, period, reason and f": {reason}", zone=zone)
+    return await _execute(
+        ctx, chat_services.arrange_maintenance, service, period, reason, zone=zone
+    )
 
 
 @_look_up("oncall heartbeats")
 async def heartbeats(ctx: Context) -> Reply:
     """When each job was last heard."""
-    return await _execute(ctx, "heartbeats")
+    return await _execute(ctx, chat_services.list_heartbeats)
 
 
 @_look_up("oncall incidents")
 async def list_incidents(ctx: Context) -> Reply:
     """List the open incidents."""
-    return await _execute(ctx, "incidents")
+    return await _execute(ctx, _list_incidents)
 
 
 @_look_up("oncall incident")
 async def show_incident(ctx: Context, number: str) -> Reply:
     """Show an incident's timeline. Add "from 1" for its alerts in full."""
-    return await _execute(ctx, "incident", number)
+    return await _execute(ctx, _show_incident, number)
 
 
 @_for_people("oncall ack")
 async def ack(ctx: Context, number: str) -> Reply:
     """Take an incident."""
-    return await _execute(ctx, "ack", number)
+    return await _execute(ctx, partial(_act, incidents.acknowledge), number)
 
 
 @_for_people("oncall resolve")
 async def resolve(ctx: Context, number: str) -> Reply:
     """Resolve an incident."""
-    return await _execute(ctx, "resolve", number)
+    return await _execute(ctx, partial(_act, incidents.resolve), number)
 
 
 @_for_people("oncall escalate")
 async def escalate(ctx: Context, number: str) -> Reply:
     """Page an incident's next step now."""
-    return await _execute(ctx, "escalate", number)
+    return await _execute(ctx, partial(_act, incidents.escalate), number)
 
 
 @_for_people("oncall snooze")
 async def snooze(ctx: Context, number: str, duration: str = "") -> Reply:
     """Pause an incident's pages, for a time such as 30m."""
-    return await _execute(ctx, "snooze", number, duration)
+    return await _execute(ctx, _snooze, number, duration)
 
 
 @_change("oncall test", complete={"service": lambda: settings().services})
 async def raise_sample(ctx: Context, service: str = "") -> Reply:
     """Raise a sample alert, which pages for real."""
-    return await _execute(ctx, "test", service)
+    return await _execute(ctx, _test, service)
 
 
-async def _execute(ctx: Context, action: str, *words: str, zone: str = "") -> Reply:
-    """An action reads its words as one phrase, such as "is on call for primary".
-
-    One that takes a period reads that in `zone`, if it is given one.
-    """
-    work, text = _ACTIONS[action], " ".join(" ".join(words)[:500].split())
+async def _execute(
+    ctx: Context, work: Callable[..., str], *arguments: str, zone: str = ""
+) -> Reply:
+    """Work that takes a period reads that in `zone`, if it is given one."""
+    tidy = [" ".join(one[:_LONGEST_ARGUMENT].split()) for one in arguments]
     try:
         if zone:
             work = partial(work, zone=_zone(zone))
-        return await bot.transaction(lambda tx: work(tx, ctx.user, text))
+        return await bot.transaction(lambda tx: work(tx, ctx.user, *tidy))
     except (UsageError, Refused) as mistake:
-        # The console's forms give a zone, and have no use for how the command is typed.
-        return Refused(str(mistake).partition("\nWrite: ")[0]) if zone else mistake
+        return mistake
 
 
 def _zone(name: str) -> ZoneInfo:
@@ -227,7 +233,7 @@ def _zone(name: str) -> ZoneInfo:
         raise UsageError(f'{name[:60]!r} is no time zone. Write it like "Europe/Berlin".') from None
 
 
-def _list_incidents(tx: Transaction, user: str | None, text: str) -> str:
+def _list_incidents(tx: Transaction, user: str | None) -> str:
     found = incidents.still_open(tx, _MOST_LISTED + 1)
     lines = [f"{one.heading} [{_state(tx, one)}]" for one in found[:_MOST_LISTED]]
     if len(found) > _MOST_LISTED:
@@ -267,9 +273,9 @@ def _act(
     change: Callable[[Transaction, Incident, str | None], None],
     tx: Transaction,
     user: str | None,
-    text: str,
+    number: str,
 ) -> str:
-    incident = _incident(tx, text)
+    incident = _incident(tx, number)
     if incident.status == "resolved":
         raise Refused(f"Incident {incident.number} is resolved already.")
     if not rights.may_act(tx, user, incident):
@@ -278,8 +284,7 @@ def _act(
     return f"Incident {incident.number} is now {incident.status}."
 
 
-def _snooze(tx: Transaction, user: str | None, text: str) -> str:
-    number, _, typed = text.partition(" ")
+def _snooze(tx: Transaction, user: str | None, number: str, typed: str) -> str:
     typed = typed.removeprefix("for ")
     duration = seconds(typed) if typed else settings().snooze[0]
     if typed.isdigit() or not 60 <= duration <= seconds(_LONGEST_SNOOZE):
@@ -316,21 +321,21 @@ def _state(tx: Transaction, incident: Incident) -> str:
     return f"{incident.status}{owner}, open for {span(tx.now.timestamp() - incident.opened_at)}"
 
 
-_ACTIONS: dict[str, Callable[..., str]] = {
-    "who": chat_schedules.who,
-    "shifts": chat_schedules.next_shifts,
-    "calendar": chat_schedules.calendar,
-    "override": chat_schedules.add_override,
-    "overrides": chat_schedules.list_overrides,
-    "remove": chat_schedules.remove_override,
-    "cover": chat_cover.arrange_cover,
-    "maintenance": chat_services.arrange_maintenance,
-    "heartbeats": chat_services.list_heartbeats,
-    "incidents": _list_incidents,
-    "incident": _show_incident,
-    "ack": partial(_act, incidents.acknowledge),
-    "resolve": partial(_act, incidents.resolve),
-    "escalate": partial(_act, incidents.escalate),
-    "snooze": _snooze,
-    "test": _test,
+_ACTIONS: dict[str, Callable[..., Awaitable[Reply]]] = {
+    "who": who,
+    "shifts": shifts,
+    "calendar": calendar,
+    "override": override,
+    "overrides": overrides,
+    "remove": remove,
+    "cover": cover,
+    "maintenance": maintenance,
+    "heartbeats": heartbeats,
+    "incidents": list_incidents,
+    "incident": show_incident,
+    "ack": ack,
+    "resolve": resolve,
+    "escalate": escalate,
+    "snooze": snooze,
+    "test": raise_sample,
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, tzinfo
 
-from robotlab import format_time
+from robotlab import UsageError, format_time
 
 ShowTime = Callable[[datetime | float], str]
 
@@ -40,10 +40,15 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def split_note(text: str) -> tuple[str, str]:
-    """At the colon in "until 17:30: dentist"."""
+def split_note(text: str, more: str) -> tuple[str, str]:
+    """At the colon in "until 17:30: dentist". `more` is from a field that is only for the note."""
     before, *after = re.split(r":(?!\d)", text, maxsplit=1)
-    return before.strip(), "".join(after).strip()
+    return before.strip(), ": ".join(filter(None, ["".join(after).strip(), more]))
+
+
+def with_usage(mistake: UsageError, usage: str, zone: tzinfo | None) -> UsageError:
+    """The console's forms give a zone, and have no use for how the command is typed."""
+    return mistake if zone else UsageError(f"{mistake}\n{usage}")
 
 
 def one_line(text: str, longest: int) -> str:

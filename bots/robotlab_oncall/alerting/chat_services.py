@@ -10,7 +10,7 @@ from robotlab_oncall.alerting import heartbeats, maintenance
 from robotlab_oncall.definition import settings
 from robotlab_oncall.fields import find
 from robotlab_oncall.numbering import is_number
-from robotlab_oncall.wording import names, span, split_note
+from robotlab_oncall.wording import names, span, split_note, with_usage
 
 _USAGE = "Write: /oncall maintenance <service> [from TIME] <until TIME | for 2h>[: reason]"
 _END = re.compile(r"(?:end|stop|cancel|remove)\b ?#?(.*)", re.IGNORECASE)
@@ -18,25 +18,32 @@ _SERVICES = re.compile(r"((?:[^\s,]+ ?, ?)*[^\s,]+) (.+)")
 
 
 def arrange_maintenance(
-    tx: Transaction, user: str | None, text: str, zone: ZoneInfo | None = None
+    tx: Transaction,
+    user: str | None,
+    service: str,
+    period: str,
+    reason: str,
+    zone: ZoneInfo | None = None,
 ) -> str:
+    # In a typed line `service` is only the first word, as of "end 3" or of "web, db for 2h".
+    text = f"{service} {period}".strip()
     if text.lower() in ("", "list"):
         lines = [window.line for window in maintenance.windows(tx)]
         return "\n".join(lines) or f"There is no current or coming maintenance. {_USAGE}"
     first = text.partition(" ")[0].casefold()
     if first not in map(str.casefold, settings().services) and (ending := _END.fullmatch(text)):
         return f"Ended. {maintenance.end(tx, user, _number(tx, ending[1])).line}"
-    text, reason = split_note(text)
+    text, reason = split_note(text, reason)
     if not (match := _SERVICES.fullmatch(text)):
         raise UsageError(_USAGE)
     try:
         services = [
             find("service", one.strip(), settings().services) for one in match[1].split(",")
         ]
-        zone = zone or tx.timezone(user or "", settings().zone_of_service(services[0]))
-        start, end = tx.read_period(match[2], zone)
+        read_in = zone or tx.timezone(user or "", settings().zone_of_service(services[0]))
+        start, end = tx.read_period(match[2], read_in)
     except UsageError as error:
-        raise UsageError(f"{error}\n{_USAGE}") from None
+        raise with_usage(error, _USAGE, zone) from None
     window = maintenance.add(tx, user, services, start, end, reason)
     lines = [window.line, f"To end it: /oncall maintenance end {window.number}"]
     paging = [i for i in incidents.still_open(tx) if i.status == "paging" and i.service in services]
@@ -46,7 +53,7 @@ def arrange_maintenance(
     return "\n".join(lines)
 
 
-def list_heartbeats(tx: Transaction, user: str | None, text: str) -> str:
+def list_heartbeats(tx: Transaction, user: str | None) -> str:
     lines = []
     for service, name, heartbeat, state in heartbeats.states(tx):
         show = partial(format_time, zone=settings().zone_of_service(service))

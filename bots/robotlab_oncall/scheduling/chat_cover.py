@@ -7,10 +7,11 @@ from zoneinfo import ZoneInfo
 from robotlab import Refused, Transaction, UsageError
 from robotlab_oncall import rights
 from robotlab_oncall.definition import settings
+from robotlab_oncall.fields import find
 from robotlab_oncall.numbering import is_number
 from robotlab_oncall.scheduling import cover, rota
 from robotlab_oncall.scheduling.walltime import instant, wall_time
-from robotlab_oncall.wording import names, split_note
+from robotlab_oncall.wording import names, split_note, with_usage
 
 _USAGE = "Write: /oncall cover [schedule] <next | DAY | from TIME until TIME> [ask NAMES][: note]"
 _ACTION = re.compile(r"(take|withdraw|cancel)\b ?#?(.*)", re.IGNORECASE)
@@ -20,16 +21,21 @@ _DAY, _LONGEST_DAY = timedelta(days=1), timedelta(hours=25)
 
 
 def arrange_cover(
-    tx: Transaction, user: str | None, text: str, zone: ZoneInfo | None = None
+    tx: Transaction,
+    user: str | None,
+    period: str,
+    schedule: str,
+    note: str,
+    zone: ZoneInfo | None = None,
 ) -> str:
-    if text.lower() in ("", "list"):
+    if not (schedule or note) and period.lower() in ("", "list"):
         lines = [f"{one.line} Waiting for {names(one.waiting)}." for one in cover.requests(tx)]
         return "\n".join(lines) or f"Nobody is asking for cover. {_USAGE}"
-    if not (match := _ACTION.fullmatch(text)):
+    if not (match := _ACTION.fullmatch(period)):
         return "\n".join(
             f"{one.line} I have asked {names(one.waiting)}, and will tell you how it ends.\n"
             f"To withdraw it: /oncall cover withdraw {one.number}"
-            for one in _request(tx, rights.person("me", user), text, zone)
+            for one in _request(tx, rights.person("me", user), period, schedule, note, zone)
         )
     if not is_number(match[2]):
         raise UsageError("Give the request's number. /oncall cover lists them.")
@@ -38,14 +44,19 @@ def arrange_cover(
     return f"Withdrawn. {cover.withdraw(tx, user, int(match[2]))}"
 
 
-def _request(tx: Transaction, user: str, text: str, zone: ZoneInfo | None) -> list[cover.Request]:
+def _request(
+    tx: Transaction, user: str, text: str, schedule: str, note: str, zone: ZoneInfo | None
+) -> list[cover.Request]:
     """One for each schedule in which they have a shift then."""
-    text, note = split_note(text)
+    text, note = split_note(text, note)
     text, *named = re.split(r",? ask ", text, maxsplit=1, flags=re.IGNORECASE)
     ask = [word for word in re.split("[ ,]+", "".join(named)) if word not in ("", "and", "or")]
-    first, _, rest = text.partition(" ")
-    chosen = [name for name in settings().schedules if name.casefold() == first.casefold()]
-    period = rest if chosen else text
+    if schedule:
+        chosen, period = [find("schedule", schedule, settings().schedules)], text
+    else:
+        first, _, rest = text.partition(" ")
+        chosen = [name for name in settings().schedules if name.casefold() == first.casefold()]
+        period = rest if chosen else text
     spans = {name: _span(tx, user, name, period, zone) for name in chosen or settings().schedules}
     theirs = {name: span for name, span in spans.items() if cover.shifts_of(tx, user, name, *span)}
     if not theirs:
@@ -70,12 +81,12 @@ def _span(
     if _NEXT.fullmatch(period):
         shifts = cover.shifts_of(tx, user, schedule, tx.now, year)
         return next((one for one in shifts if one[0] > tx.now), (year, year))
-    zone = zone or settings().zone_of(schedule)
+    read_in = zone or settings().zone_of(schedule)
     try:
-        start, end = tx.read_period(period, zone)
+        start, end = tx.read_period(period, read_in)
     except UsageError as error:
-        if not (day := _day(tx, user, schedule, period, zone)):
-            raise UsageError(f"{error}\n{_USAGE}") from None
+        if not (day := _day(tx, user, schedule, period, read_in)):
+            raise with_usage(error, _USAGE, zone) from None
         start, end = day
     if end > year:
         raise UsageError("Ask for cover within the coming year.")

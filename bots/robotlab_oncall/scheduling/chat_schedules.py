@@ -13,14 +13,15 @@ from robotlab_oncall.scheduling import feeds, overrides, rota
 from robotlab_oncall.scheduling.schedules import Shift
 from robotlab_oncall.wording import names, span
 
-OVERRIDE_USAGE = "[schedule] <person> [from TIME] <until TIME | for 2h>"
+_OVERRIDE_USAGE = "Write: /oncall override [schedule] <person> [from TIME] <until TIME | for 2h>"
 _WHO_IS_ON_CALL = re.compile(r"(?:is )?(?:on[ -]?call\b ?)?(?:for )?", re.IGNORECASE)
 _PREPOSITIONS = ("from", "until", "till", "to", "for")
 _MOST_SHIFTS = 10
 
 
-def who(tx: Transaction, user: str | None, text: str) -> str:
-    text = _WHO_IS_ON_CALL.sub("", text.rstrip("?"), count=1)
+def who(tx: Transaction, user: str | None, schedule: str, time: str) -> str:
+    # In a typed line `schedule` is only the first word, as of "is on call for primary?".
+    text = _WHO_IS_ON_CALL.sub("", f"{schedule} {time}".strip().rstrip("?"), count=1)
     schedules, (first, _, rest) = settings().schedules, text.partition(" ")
     chosen = [name for name in schedules if name.casefold() == first.casefold()]
     typed, lines = rest if chosen else text, []
@@ -59,26 +60,33 @@ def _shift_line(tx: Transaction, schedule: str, shift: Shift, who: str = "") -> 
     return f"{who or schedule}: {start} to {format_time(shift.end, zone)} ({length}{why})"
 
 
-def calendar(tx: Transaction, user: str | None, text: str) -> str:
+def calendar(tx: Transaction, user: str | None) -> str:
     feeds.send_new_address(tx, rights.person("me", user))
     return "I am sending you your calendar's address directly. Any earlier one no longer works."
 
 
-def add_override(tx: Transaction, user: str | None, text: str, zone: ZoneInfo | None = None) -> str:
-    schedules, words = settings().schedules, text.split()
-    if len(schedules) == 1 and len(words) > 1 and not _begins_with_schedule(*words[:2]):
-        words.insert(0, next(iter(schedules)))
-    if len(words) < 3 or words[1].lower() in _PREPOSITIONS:
-        raise UsageError(f"Write: /oncall override {OVERRIDE_USAGE}")
-    name = find("schedule", words[0], schedules)
+def add_override(
+    tx: Transaction,
+    user: str | None,
+    person: str,
+    period: str,
+    schedule: str,
+    zone: ZoneInfo | None = None,
+) -> str:
+    schedules, (second, _, rest) = settings().schedules, period.partition(" ")
+    if not schedule and (len(schedules) != 1 or _begins_with_schedule(person, second)):
+        schedule, person, period = person, second, rest  # A typed line names the schedule first.
+    if not (person and period) or person.lower() in _PREPOSITIONS:
+        raise UsageError(_OVERRIDE_USAGE)
+    name = find("schedule", schedule or next(iter(schedules), ""), schedules)
     rights.check_may_change(tx, user, name)
-    person = rights.person(words[1], user)
-    start, end = tx.read_period(" ".join(words[2:]), zone or schedules[name].timezone)
+    person = rights.person(person, user)
+    start, end = tx.read_period(period, zone or schedules[name].timezone)
     number, line = overrides.add(tx, user, name, person, start, end)
     return f"{line}\nTo undo it: /oncall remove {number}"
 
 
-def list_overrides(tx: Transaction, user: str | None, text: str) -> str:
+def list_overrides(tx: Transaction, user: str | None) -> str:
     lines = []
     for name, schedule in settings().schedules.items():
         lines += [overrides.line(name, None, one) for one in schedule.overrides if one.end > tx.now]

@@ -165,3 +165,14 @@ async def test_notices_and_replies_give_times_in_the_readers_zone():
         await lab.command("ana", "/oncall override ben for 2h")
         assert "until Mon 04 Jan 2027 06:00 EST" in lab.direct("ben").last
         assert "until Mon 04 Jan 2027 20:00 JST" in lab.direct("ana").last
+
+
+async def test_a_program_may_give_any_action_with_its_details_in_one_text(desk):
+    async def oncall(action, details=""):
+        run = await desk.lab.platform.start("oncall", by="ana", action=action, details=details)
+        return str(await desk.lab.platform.wait(run.id, 30))
+
+    assert "Override 1" in await oncall("Override", "primary ben for 2h")
+    assert "Override 1" in await oncall("overrides", "please")
+    assert "ben (by override)" in await oncall("who", "is on call for primary?")
+    assert "Give the incident's number" in await oncall("ack")
