@@ -80,10 +80,8 @@ class Lifecycle:
             tables = {kind.name: config.table(kind.name, kind.settings_model) for kind in kinds}
             connectors = [kind.from_settings(tables[kind.name]) for kind in kinds]
         self.grace = seconds(grace)
-        names = [connector.name for connector in connectors]
-        self.database = database = install(config, bots, connectors=names, clock=clock)
-        self.connectors = {c.name: c for c in [*connectors, *database.registry.connectors]}
-        database.connector_objects = self.connectors
+        self.database = database = install(config, bots, connectors=connectors, clock=clock)
+        self.connectors = database.connectors.running
         database.credentials |= credentials_in(tables)
         for connector in self.connectors.values():
             connector.needs = needs_of(database.registry) | config.needs_of(connector.name)
@@ -92,9 +90,6 @@ class Lifecycle:
         self.supervised = {
             name: Supervised(one, database, listens=listens)
             for name, one in self.connectors.items()
-        }
-        database.connectors.capabilities |= {
-            name: one.capabilities for name, one in self.supervised.items()
         }
         self.is_taking_work = False
         #: It stays true while running work gets its grace, since not every sender tries again.

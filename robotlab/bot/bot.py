@@ -367,7 +367,7 @@ class Bot:
     @property
     def in_terminal(self) -> bool:
         """Whether it is loaded by `robotlab chat`, which serves no routes and reaches nobody."""
-        return self._database.is_in_terminal
+        return self._database.connectors.has_terminal
 
     def person(self, who: str) -> Person:
         """As `ctx.person`, outside a run. Raises `UsageError` unless it means one person."""

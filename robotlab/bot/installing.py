@@ -12,6 +12,7 @@ from robotlab.bot.triggers.automatic import Automatic
 from robotlab.bot.triggers.base import Trigger
 from robotlab.clock import Clock
 from robotlab.config import Config
+from robotlab.connector import Connector
 from robotlab.connector.base import capabilities_of
 from robotlab.errors import ConfigError, UsageError
 from robotlab.names import is_within
@@ -27,14 +28,16 @@ def install(
     config: Config,
     bots: Sequence[Bot] | None = None,
     *,
-    connectors: Collection[str] | None = None,
+    connectors: Sequence[Connector] | None = None,
     clock: Clock | None = None,
     kind: type[Database] = Database,
 ) -> Database:
-    """The bots, and the names of the connectors in use, default to those in the config."""
+    """The bots default to those in the config. A platform gives the `connectors` that it runs."""
     bots = load_bots(config) if bots is None else bots
-    names = config.connectors if connectors is None else connectors
+    names = config.connectors if connectors is None else [one.name for one in connectors]
     database = assemble(config, bots, names, open_store(config), clock or Clock(), kind)
+    if connectors is not None:
+        database.connectors.add_running([*connectors, *database.registry.connectors])
     put_in_force(database)
     validate(database)
     return database

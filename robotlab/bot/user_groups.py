@@ -36,7 +36,7 @@ async def set_group(database: Database, group: str, people: Sequence[str]) -> li
     if not (found := list(filter(None, addresses.values()))):
         who = " or ".join(people) or "anyone"
         raise Undeliverable(f"There is no {connector} address for {who}. Add one under [people].")
-    await database.connector_objects[connector].set_group(name, found)
+    await database.connectors.running[connector].set_group(name, found)
     return [person for person, address in addresses.items() if not address]
 
 

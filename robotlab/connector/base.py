@@ -56,6 +56,8 @@ class Connector(ABC):
     #: talk), "reactions" or "directory". The platform sets it before `start` and `check`. Ask the
     #: service for no more, and have `check` name what is missing.
     needs: frozenset[str] = frozenset()
+    #: Not public API. It is the terminal of `robotlab chat`.
+    is_terminal: ClassVar[bool] = False
 
     @classmethod
     def from_settings(cls, settings: Any) -> Self:

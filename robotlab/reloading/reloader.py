@@ -154,7 +154,7 @@ class Reloader:
                     assemble, config, bots, names, live.store, live.clock
                 )
                 new.subscribers, new.jobs = live.subscribers, live.jobs
-                new.connectors.capabilities = live.connectors.capabilities
+                new.connectors.take_over(live.connectors)
                 live.credentials |= new.credentials
                 for connector in new.registry.connectors:
                     if connector.name not in self._connectors:

@@ -1,11 +1,12 @@
 """The connectors that this process uses, and the rooms that it can reach through them."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from robotlab.config import LOCAL, Config
 from robotlab.config.ladders import rungs_of
-from robotlab.connector import Capabilities
+from robotlab.connector import Capabilities, Connector
+from robotlab.connector.base import capabilities_of
 from robotlab.errors import UsageError
 from robotlab.names import suggest
 
@@ -19,9 +20,24 @@ class ActiveConnectors:
     def __init__(self, config: Config, names: Collection[str]) -> None:
         self._config = config
         self.names = names
-        #: A platform fills in those that it runs. Any other may have replies that a server has yet
-        #: to read, except for the terminal of an earlier `robotlab chat`.
+        #: Those that a platform runs. The command line runs none.
+        self.running: dict[str, Connector] = {}
+        #: One that is not running may have replies that a server has yet to read, except for the
+        #: terminal of an earlier `robotlab chat`.
         self.capabilities = defaultdict(Capabilities, {LOCAL: Capabilities(history="none")})
+
+    def add_running(self, connectors: Iterable[Connector]) -> None:
+        for connector in connectors:
+            self.running[connector.name] = connector
+            self.capabilities[connector.name] = capabilities_of(connector)
+
+    def take_over(self, earlier: "ActiveConnectors") -> None:
+        """They go on running through a reload."""
+        self.running, self.capabilities = earlier.running, earlier.capabilities
+
+    @property
+    def has_terminal(self) -> bool:
+        return any(connector.is_terminal for connector in self.running.values())
 
     def room(self, name: str) -> tuple[str, str]:
         """A room's connector and channel. Without its connector, it is a local channel."""

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from robotlab.backoff import backoff
 from robotlab.clock import Clock
 from robotlab.config import Config
-from robotlab.connector import Connector
 from robotlab.errors import StoreError
 from robotlab.registry import Registry, registry_var
 from robotlab.scope import Scope, spawn
@@ -42,15 +41,12 @@ class Database:
         self.started_at = clock.now()
         self.config = config
         self.connectors = ActiveConnectors(config, connectors)
-        #: A platform fills these in. Unlike `connectors`, they last through a reload.
-        self.connector_objects: Mapping[str, Connector] = {}
         self.directory = Directory(config, connectors, audiences or {})
         #: Taken out of the errors that are stored or posted.
         self.credentials: set[str] = set()
         #: Nothing else keeps it, so replacing it replaces the bots' code for all new work.
         self.registry = Registry()
         self.is_closed = False
-        self.is_in_terminal = False
         #: Told of each commit once it is on disk, whichever process made it.
         self.subscribers: list[Callable[[Changes], None]] = []
         #: Each may add to a commit, after its change has been made.

@@ -73,7 +73,6 @@ class Chat:
         self._screen = Screen()
         self._terminal = TerminalConnector(self._screen)
         self._platform = Platform(config, bots, connectors=[self._terminal, *phones])
-        self._platform.database.is_in_terminal = True
         self.person = self._identify(person or next(iter(self._directory.people), "you"))
         self._lines = LineReader(sys.stdin)
         self._settling: asyncio.Task[None] | None = None

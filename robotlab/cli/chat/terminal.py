@@ -37,6 +37,7 @@ _CHANNEL = "terminal"
 class TerminalConnector(Connector):
     name = LOCAL
     capabilities = Capabilities(files=True, edits_in_place=False)
+    is_terminal = True
 
     def __init__(self, screen: Screen) -> None:
         #: Where talk goes: the thread that was begun last.
