@@ -10,6 +10,7 @@ from tests.databases import on_both_databases
 from tests.oncall.desk import MONDAY, PEOPLE, alert, desk_with, serving, table
 from tests.oncall.ops_tools import restarted
 from tests.oncall.scheduling.team import Team
+from tests.oncall.test_checks import problems
 from tests.tracing.collected import tree
 
 call = ScriptedModel.call
@@ -312,9 +313,11 @@ async def test_what_it_noted_is_forgotten_with_the_incident():
         assert list(await bot.read(lambda tx: tx.records.list("assistant/"))) == ["assistant/begun"]
 
 
-async def test_its_findings_say_that_an_mcp_server_was_down(tmp_path):
+async def test_the_check_and_its_findings_say_that_an_mcp_server_was_down(tmp_path):
     mcp = {"k8s": {"command": [str(tmp_path / "missing")], "read_only": ["pods"]}}
     async with assisted(ScriptedModel(*FOUND, RESTART, "Done."), mcp=mcp) as desk:
+        [problem] = await problems()
+        assert problem.startswith("oncall.assistant.mcp.k8s: The MCP server k8s failed")
         await desk.send()
         findings = desk.ops.messages[-2].text.splitlines()
         assert findings[1].startswith("The MCP server k8s failed") and "v42 did it." in findings

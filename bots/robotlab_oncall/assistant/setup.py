@@ -17,6 +17,16 @@ def add_assistant(more: Bot) -> None:
         raise UsageError(f"assistant: {error}") from None
 
 
+@bot.on_check
+async def try_mcp_servers() -> list[str]:
+    """Otherwise a wrong command or a misspelt tool would first show during an incident."""
+    if (chosen := settings().robot) is None or not chosen.mcp:
+        return []
+    from robotlab_oncall.assistant.toolbox import Toolbox
+
+    return await Toolbox(chosen).try_servers()
+
+
 @bot.on_load
 def check_approvers() -> None:
     if (chosen := settings().assistant) is None or chosen.approvers is None:

@@ -1,5 +1,6 @@
 """The tools and the MCP servers that the settings name."""
 
+import asyncio
 import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -46,6 +47,18 @@ class Toolbox:
         ]
         # This refuses a function that is no tool, and a name in `read_only` that is none of them.
         Robot(chosen.name, local_tools=self.functions, tools=chosen.read_only)
+
+    async def try_servers(self) -> list[str]:
+        async def try_one(server: McpServer) -> str:
+            try:
+                await server.tools()
+            except (ToolError, UsageError) as error:
+                return f"oncall.assistant.mcp.{server.name}: {error}"
+            finally:
+                await server.close()
+            return ""
+
+        return list(filter(None, await asyncio.gather(*map(try_one, self.servers))))
 
     @property
     def problems(self) -> list[str]:
