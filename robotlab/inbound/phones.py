@@ -142,7 +142,9 @@ def _answer(uow: UnitOfWork, ring: StoredRing, choice: int, at: float | None) ->
         label = ring.choices[choice]
         question = _follow_up(uow, question, ring.person, label) if choice else question
         parsed = ParsedAnswer(label) if choice else wording.acknowledgement(question)
-        if question.status != "open":
+        if choice and question.status == "provisional":  # "Closed" would pass for resolved.
+            reply = "That did not count: an earlier answer is being checked. Try again in a moment."
+        elif question.status != "open":
             reply = f"That is closed already. {status_line(question)}"
         elif parsed is None:
             _stop_ringing(uow, question, ring.person)

@@ -1,5 +1,6 @@
 import pytest
 
+from robotlab import Bot
 from robotlab.connector import ActionEvent, CommandEvent, MessageEvent, Place, Sender
 from robotlab.testing import Lab
 from tests.services.ladders.flaky import Flaky
@@ -103,3 +104,20 @@ async def test_whatever_a_phone_hands_in_it_approves_nothing_and_runs_no_command
         assert await lab.platform.questions() == [question]
         assert len(await lab.platform.runs()) == 1
         assert (phone.host.person("+4915100000001"), phone.host.person("+1555")) == ("ana", None)
+
+
+async def test_a_choice_that_comes_while_an_answer_is_checked_is_said_not_to_count():
+    checking = Bot("checking")
+
+    @checking.command()
+    async def wake(ctx):
+        choices = ["Acknowledge", "Resolve"]
+        await ctx.page("Disk full", steps=[("ana", None)], choices=choices, provisional=True)
+        await ctx.sleep("1m")
+
+    people = {"ana": {"phone": "+15550100001", "ladder": [["0m", "sms"]]}}
+    async with Lab(checking, people=people) as lab:
+        await lab.command("ana", "/wake")
+        acknowledge, resolve = codes((phone := lab.phone("ana")).rings[0])
+        assert "Acknowledged" in await phone.text(acknowledge)
+        assert "did not count" in await phone.text(resolve)
