@@ -197,10 +197,18 @@ class _Checkup:
                     with self._about(bot.name):
                         for line in await asyncio.wait_for(handler(), TIMEOUT) or ():
                             self._add("note", bot.name, line)
-                for handler in bot.check_handlers:
-                    with self._about(bot.name):
-                        problems = await asyncio.wait_for(handler(), TIMEOUT)
-                        self._judge(bot.name, problems, "Its own check passes.")
+                await self._ask_the_bot(bot)
+
+    async def _ask_the_bot(self, bot: Bot) -> None:
+        """It passes only if each of its checks does."""
+        before = len(self.findings)
+        for handler in bot.check_handlers:
+            with self._about(bot.name):
+                problems = await asyncio.wait_for(handler(), TIMEOUT)
+                for problem in problems or ():
+                    self._add("mistake", bot.name, problem)
+        if bot.check_handlers and len(self.findings) == before:
+            self._add("ok", bot.name, "Its own check passes.")
 
     def _check_triggers(self, registry: Registry) -> None:
         for one in registry.all(Automatic):
