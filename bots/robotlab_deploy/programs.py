@@ -44,7 +44,7 @@ _SECRET_SHAPES = [
         r"\b(gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_live_|hvs\.)[\w-]{16,}+",
         r"(?<![\w-])(eyJ)[\w-]++\.[\w-]++\.[\w-]++",
         r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]++",
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s?)(?:[^-]|-(?!----))++",
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s?)(?>[^-]|-(?!----))++",
     )
 ]
 #: Reads a process group's id, and kills the group when its input ends.

@@ -36,8 +36,8 @@ UMBRELLA_INFO = CommandInfo(
 )
 _MOST_LISTED = 30
 _BROADCAST_REMINDER = "1h"
-_FLAGS = r"((?:(?:--|[—–])\w+\s+)*+)"
-_BROADCAST = re.compile(rf"{_FLAGS}((?:[^\s,]+,\s*)*+[^\s,]+)\s+{_FLAGS}(.+)", re.DOTALL)
+_FLAGS = r"((?>(?:--|[—–])\w+\s+)*+)"
+_BROADCAST = re.compile(rf"{_FLAGS}((?>[^\s,]+,\s*)*+[^\s,]+)\s+{_FLAGS}(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 # Not the "@" in a mail address or a link. A name may hold hyphens and dots, but not end in one.
-_MENTION = re.compile(r"(?<![\w@/])(?<!\w[+%=-])@(\w++(?:[.-]\w++)*+)(?!@\w)")
+_MENTION = re.compile(r"(?<![\w@/])(?<!\w[+%=-])@(\w++(?>[.-]\w++)*+)(?!@\w)")
 
 
 def find_mentions(text: str, names: Iterable[str]) -> tuple[list[str], list[str]]:

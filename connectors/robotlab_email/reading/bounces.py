@@ -33,7 +33,7 @@ _COPY_STARTS = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _FIELD = re.compile(
-    r"^(action|status|diagnostic-code) ?:(.*+(?:\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE
+    r"^(action|status|diagnostic-code) ?:(.*+(?>\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE
 )
 _NO_FAILURE = re.compile("delay|deliver|relay|expand", re.IGNORECASE)
 _REFUSAL = re.compile(r"(?<![\w.-])(?:5[0-7]\d[ :-]++(?=[^\s\d]|5\.)|5\.\d\.\d{1,3}(?![.\d]\d)).*+")

@@ -16,7 +16,7 @@ _MARKS = re.compile(r"\A[\s>|]*+(?:\w{1,12}+>)?")
 _URL = re.compile(r"https?://\S++|www\.\S++")
 _HOST = re.compile(r"//([\w.-]++)")
 _ADDRESS = re.compile(r"(?<!\S)[^\s@]*+@\S++")
-_WRAPPED_MAILTO = re.compile(r"<mailto:[^<>\s]*+(?:\n[^<>\s%]*+(?:%[^<>\s]*+|(?=>)))*+>?")
+_WRAPPED_MAILTO = re.compile(r"<mailto:[^<>\s]*+(?>\n[^<>\s%]*+(?:%[^<>\s]*+|(?=>)))*+>?")
 #: Fewer letters than this could be found in our mail by chance.
 _DISTINCT = 12
 #: Each row that is not found costs a search of the whole mail.

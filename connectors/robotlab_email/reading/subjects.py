@@ -17,7 +17,7 @@ _FORWARD = any_of(
     "fw, fwd, wg, tr, rv, enc, i, vb, vl, pd, doorst, ilt, i̇lt, továbbítás, πρθ, пересл, "
     "转发, 轉寄, 転送, 전달"
 )
-_PREFIXES = re.compile(rf"(?:{_TAGS}(?:{_REPLY}|{_FORWARD}){_COLON})*+", re.IGNORECASE)
+_PREFIXES = re.compile(rf"(?>{_TAGS}(?:{_REPLY}|{_FORWARD}){_COLON})*+", re.IGNORECASE)
 #: What a gateway calls mail from outside.
 EXTERNAL = any_of(
     "external, ext, extern, externe, externo, externa, esterno, esterna, eksternt, ekstern, "
@@ -26,7 +26,7 @@ EXTERNAL = any_of(
 _WARNING = rf"(?:{EXTERNAL}|caution|warning|spam|unverified|secure|encrypted)"
 _GATEWAY_WORDS = (
     rf"(?:(?:possible|suspected|marketing) )?{_WARNING}"
-    rf"(?:\W{{1,3}}(?:{_WARNING}|e-?mail|mail|sender|message|source|use caution))*+"
+    rf"(?>\W{{1,3}}(?:{_WARNING}|e-?mail|mail|sender|message|source|use caution))*+"
 )
 # Only tags that say no more than this are a gateway's: not "[ON HOLD]" or "[DRY RUN]".
 _GATEWAY_TAG = re.compile(
@@ -34,7 +34,7 @@ _GATEWAY_TAG = re.compile(
     rf"|\A{_GATEWAY_WORDS}(?::| -))",
     re.IGNORECASE,
 )
-_REPLY_PREFIXES = re.compile(rf"\A\s*+(?:{_REPLY}{_COLON})++", re.IGNORECASE)
+_REPLY_PREFIXES = re.compile(rf"\A\s*+(?>{_REPLY}{_COLON})++", re.IGNORECASE)
 _IS_REPLY = re.compile(_TAGS + _REPLY + _COLON, re.IGNORECASE)
 _IS_FORWARD = re.compile(rf"\[fwd?:|{_TAGS}{_FORWARD}{_COLON}", re.IGNORECASE)
 _AWAY = any_of(
