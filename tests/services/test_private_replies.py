@@ -118,6 +118,8 @@ async def test_a_reply_that_a_crash_cut_off_is_sent_after_the_restart(lab, monke
         patch.setattr(lab.chat, "send_ephemeral", hang)
         thread = await lab.command("ana", "/code slowly", settle=False)
         await reached.wait()
+        while [run.status for run in await lab.platform.runs()] != ["waiting"]:
+            pass  # Otherwise the stop would cut the run off too.
         await lab.stop()
     await lab.start()
     assert thread.reply == "Looking."

@@ -108,7 +108,8 @@ async def test_runs_that_were_cut_off_are_taken_up_by_urgency(lab):
 async def test_each_row_is_taken_once_and_in_order_even_if_it_stays(idle_lab, times, staying):
     lab = idle_lab
     database, batches = lab.platform.database, []
-    rows = [Timer(kind="hold", subject=f"{20 - n}", due=due) for n, due in enumerate(times)]
+    soon = lab.clock.now() + 60  # The platform itself would fire those that are due.
+    rows = [Timer(kind="hold", subject=f"{20 - n}", due=soon + due) for n, due in enumerate(times)]
     await database.commit(lambda uow: [uow.tx.put(row) for row in rows])
 
     async def take(batch):
@@ -119,7 +120,7 @@ async def test_each_row_is_taken_once_and_in_order_even_if_it_stays(idle_lab, ti
         )
 
     await backlog.Backlog(database, Timer, "due", take).work_off(
-        lambda tx, *page: tx.due_timers(*page, until=10)
+        lambda tx, *page: tx.due_timers(*page, until=soon + 10)
     )
     await lab.settle()
     assert [row for batch in batches for row in batch] == rows

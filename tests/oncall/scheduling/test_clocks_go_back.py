@@ -203,7 +203,8 @@ async def test_pages_go_out_and_are_answered_while_the_model_hangs():
             await it.lab.clock.advance(wait)
         await it.slack.wait_for("nobody is left", channel=FALLBACK)
         assert it.pages() == UNANSWERED
-        await it.slack.click(IDS["ana"], await it.slack.wait_for(button="Resolve"), "Resolve")
+        card = await it.slack.wait_for(button="Resolve", channel=OPS)
+        await it.slack.click(IDS["ana"], card, "Resolve")
         await it.slack.wait_for("is resolved by ana")
         assert len(model.requests) == 1
 
