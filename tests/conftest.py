@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from robotlab.lifecycle import YOUNG_OBJECTS
 from robotlab.testing.clock import FakeClock
-from tests.databases import connections, database, postgres_url  # noqa: F401 (fixtures)
+from tests.databases import blank_postgres_url, connections, database, postgres_url  # noqa: F401
 from tests.tracing.collected import spans, tracer_provider  # noqa: F401 (fixtures)
 
 # Tests talk to loopback only, whatever proxy the machine has.

@@ -30,20 +30,24 @@ def database(request, monkeypatch):
 
     def on_postgres(database, base):
         if (file := (base, database)) not in urls:
-            urls[file] = _spare.pop() if _spare else server.new_database()
+            urls[file] = _spare.pop() if _spare else server.new_database_with_tables()
         return postgres_store(urls[file], base)
 
     monkeypatch.setattr(plugins, "store_class", lambda scheme: on_postgres)
     yield request.param
     for url in urls.values():
-        if postgres.execute(url, "SELECT to_regclass('runs')") != [(None,)]:
-            postgres.execute(url, _EMPTY)
+        postgres.execute(url, _EMPTY)
         _spare.append(url)
 
 
 @pytest.fixture
 def postgres_url():
-    """An empty database."""
+    """A database with its tables, and no rows."""
+    return postgres.shared().new_database_with_tables()
+
+
+@pytest.fixture
+def blank_postgres_url():
     return postgres.shared().new_database()
 
 

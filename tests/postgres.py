@@ -14,7 +14,9 @@ from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
+import robotlab_migrations
 from tests.ports import free_port
 
 PASSWORD = "tests-only"
@@ -54,7 +56,10 @@ class Postgres:
         with (self._folder / "data" / "postgresql.conf").open("a") as config:
             config.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n")
             config.write(f"unix_socket_directories = ''\nfsync = {durable}\n")
+            config.write(f"full_page_writes = {durable}\nautovacuum = {durable}\n")
         self.start()
+        # Checking a SCRAM password costs more than most tests' queries.
+        execute(self.url(), f"SET password_encryption = md5; ALTER USER lab PASSWORD '{PASSWORD}'")
 
     def start(self):
         self._run("pg_ctl", "start", "--wait", "--log", "log")
@@ -77,6 +82,20 @@ class Postgres:
         name = f"lab{next(self._numbers)}"
         execute(self.url(), f"CREATE DATABASE {name} TEMPLATE template0 {options}")
         return self.url(name)
+
+    def new_database_with_tables(self):
+        """A copy takes a tenth of the time that the migrations do."""
+        name = f"lab{next(self._numbers)}"
+        execute(self.url(), f"CREATE DATABASE {name} TEMPLATE {self._migrated} STRATEGY file_copy")
+        return self.url(name)
+
+    @functools.cached_property
+    def _migrated(self):
+        url = self.new_database()
+        engine = sa.create_engine(url.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
+        with engine.begin() as connection:
+            robotlab_migrations.upgrade(connection)
+        return url.rpartition("/")[2]
 
     def _run(self, program, *arguments):
         command = [programs() / program, "-D", "data", *arguments]

@@ -1,10 +1,11 @@
 """Tells whose a database is and how old, and makes a new one, without Alembic."""
 
+import atexit
+import sqlite3
 from functools import cache
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.schema import CreateIndex, CreateTable, ExecutableDDLElement
+from sqlalchemy import Column, Connection, MetaData, String, Table, create_engine, inspect, select
+from sqlalchemy.pool import StaticPool
 
 from robotlab.errors import StoreError
 from robotlab_migrations import REVISIONS, VERSION_TABLE
@@ -39,16 +40,13 @@ def revision_of(connection: Connection) -> str:
     return str(connection.scalar(select(_VERSION)))
 
 
-def create(connection: Connection) -> None:
-    """What the migrations would make of an empty SQLite file. Each `Lab` waits for this."""
-    for statement in _statements():
-        connection.exec_driver_sql(statement)
-    connection.execute(_VERSION.insert().values(version_num=REVISIONS[-1]))
-
-
 @cache
-def _statements() -> list[str]:
-    tables = [*metadata.sorted_tables, _VERSION]
-    statements: list[ExecutableDDLElement] = [CreateTable(table) for table in tables]
-    statements += [CreateIndex(index) for table in tables for index in table.indexes]
-    return [str(one.compile(dialect=sqlite.dialect())) for one in statements]
+def new_sqlite_database() -> sqlite3.Connection:
+    """In memory, what the migrations would make. A copy is quicker, and each `Lab` needs one."""
+    memory = sqlite3.connect(":memory:", check_same_thread=False)
+    atexit.register(memory.close)
+    with create_engine("sqlite://", creator=lambda: memory, poolclass=StaticPool).begin() as made:
+        metadata.create_all(made, checkfirst=False)
+        _VERSION.create(made)
+        made.execute(_VERSION.insert().values(version_num=REVISIONS[-1]))
+    return memory

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, NullPool, create_engine, inspect
+from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
@@ -19,7 +19,7 @@ from robotlab.store.coordinator import Coordinator
 from robotlab.store.protocol import BACKUP_MARK, RowId, Schema, StoreBusy, StoreMissing
 from robotlab_sql.codec import Values
 from robotlab_sql.lock import Lock
-from robotlab_sql.schema import create, is_current
+from robotlab_sql.schema import is_current, new_sqlite_database
 from robotlab_sql.session import Prefetched
 from robotlab_sql.statements import Statements
 from robotlab_sql.store import SqlStore
@@ -186,6 +186,8 @@ class SqliteStore(SqlStore):
             )
 
     def _is_current(self) -> bool:
+        if self._is_blank():
+            return False
         # A connection that may write folds a leftover log into the file when it closes, and
         # one that may not leaves a new log behind.
         mode = "ro" if Path(f"{self._path}-wal").exists() else "rw"
@@ -194,13 +196,15 @@ class SqliteStore(SqlStore):
             return is_current(connection, str(self._path))
 
     def _migrate(self) -> None:
-        if self._is_current():
-            return
-        with self._aside(writes=True) as connection:
-            if inspect(connection).has_table(robotlab_migrations.VERSION_TABLE):
+        if self._is_blank():
+            with closing(self._connect("rw")) as connection:
+                new_sqlite_database().backup(connection)  # in one transaction
+        elif not self._is_current():
+            with self._aside(writes=True) as connection:
                 robotlab_migrations.upgrade(connection)
-            else:
-                create(connection)
+
+    def _is_blank(self) -> bool:
+        return self._path.stat().st_size == 0
 
     @contextmanager
     def _aside(self, *, writes: bool) -> Iterator[Connection]:

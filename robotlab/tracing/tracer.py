@@ -20,6 +20,8 @@ from robotlab.store.unit_of_work import UnitOfWork
 from robotlab.tracing import spans
 from robotlab.tracing.spans import Span
 
+_VERSION = version("robotlab-chatops")
+
 
 class Tracer:
     def __init__(self, tracer: sdk.Tracer) -> None:
@@ -28,7 +30,7 @@ class Tracer:
     @classmethod
     def attach(cls, database: Database, provider: trace.TracerProvider | None) -> "Tracer | None":
         """None if the provider, by default the global one, is not the SDK's or is disabled."""
-        found = trace.get_tracer("robotlab", version("robotlab-chatops"), provider)
+        found = trace.get_tracer("robotlab", _VERSION, provider)
         if not isinstance(found, sdk.Tracer):
             return None
         tracer = cls(found)

@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from tempfile import TemporaryFile
 from unittest import mock
 
 import aiohttp
@@ -140,6 +141,19 @@ class Project:
             if process.returncode is None:
                 process.kill()
         return Ending(process.returncode, out.decode(), err.decode())
+
+    async def run_forked(self, *arguments):
+        """In a process that has the libraries already, to its end. For commands that serve."""
+        with open(os.devnull) as nothing, TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+            streams = [stream.fileno() for stream in (nothing, out, err)]
+            process = Fork(arguments, self.folder, self.environment, streams)
+            try:
+                status = await asyncio.wait_for(process.wait(), _TIMEOUT)
+            finally:
+                process.send_signal(signal.SIGKILL)
+            out.seek(0)
+            err.seek(0)
+            return Ending(status, out.read(), err.read())
 
     async def call(self, *arguments):
         """In this process, which is quicker. For commands that run no platform."""

@@ -46,7 +46,7 @@ async def leave_both_unfinished(url):
 )
 async def test_the_server_comes_up_with_only_the_culprit_held(project, database):
     file = f"sqlite:///{project.folder}/robotlab.db"
-    url = file if database == "sqlite" else postgres.shared().new_database()
+    url = file if database == "sqlite" else postgres.shared().new_database_with_tables()
     (project.folder / "reports.py").write_text(BOT)
     project.configure('[server]\ntakeover = "3s"', bots=["reports.py"])
     project.config.write_text(f'database = "{url}"\n{project.config.read_text()}')

@@ -19,7 +19,7 @@ from tests.ports import free_port
 async def test_a_second_server_is_told_who_has_the_database_and_not_about_the_port(project):
     first = await project.serve()
     project.configure(port=first.url.rpartition(":")[2])
-    second = await project.run("serve")
+    second = await project.run_forked("serve")
     assert second.status == 1
     assert f"in use by process {first.process.pid}" in second.err
     assert await first.health() == 200
@@ -29,7 +29,7 @@ async def test_a_taken_port_is_named(project):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         project.configure(port=port)
-        ending = await project.run("serve")
+        ending = await project.run_forked("serve")
     assert ending.status == 1
     assert f"127.0.0.1:{port}: the port is in use" in ending.err
 
@@ -43,7 +43,7 @@ async def test_a_newer_database_is_refused_untouched(project):
         connection.execute("UPDATE robotlab_version SET version_num = '9999'")
     before = database.read_bytes()
 
-    for ending in (await project.run("serve"), await project.call("runs")):
+    for ending in (await project.run_forked("serve"), await project.call("runs")):
         assert ending.status == 1
         assert "newer" in ending.err
     assert database.read_bytes() == before
@@ -60,7 +60,7 @@ async def test_a_newer_database_is_refused_untouched(project):
 async def test_a_mistake_in_the_set_up_is_explained(project, config, expected):
     (project.folder / "broken.py").write_text("\n1 / 0\n")
     project.config.write_text(config)
-    ending = await project.run("serve")
+    ending = await project.run_forked("serve")
     assert ending.status == 2
     assert expected in ending.err
     assert not list(project.folder.glob("*.db*"))
@@ -68,7 +68,7 @@ async def test_a_mistake_in_the_set_up_is_explained(project, config, expected):
 
 async def test_a_bad_token_is_named_but_not_shown(project, slack):
     project.configure(slack.toml.replace(slack.settings["bot_token"], "xoxb-revoked"))
-    ending = await project.run("serve")
+    ending = await project.run_forked("serve")
     assert ending.status == 2
     assert "slack.bot_token does not work" in ending.err
     assert "xoxb-revoked" not in ending.err

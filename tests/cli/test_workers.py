@@ -24,18 +24,18 @@ async def start_worker(project):
 
 
 async def test_processes_start_at_once_and_a_worker_takes_a_dead_servers_place(
-    project, slack, postgres_url
+    project, slack, blank_postgres_url
 ):
-    share(project, slack, postgres_url, takeover="3s")
+    share(project, slack, blank_postgres_url, takeover="3s")
     server, worker = await asyncio.gather(project.serve(slack), start_worker(project))
-    assert postgres.execute(postgres_url, "SELECT count(*) FROM robotlab_version") == [(1,)]
+    assert postgres.execute(blank_postgres_url, "SELECT count(*) FROM robotlab_version") == [(1,)]
     assert await server.health() == 200
     await slack.command(ANA, "/ship it")
     card = await slack.wait_for("Ship it?", button="Approve")
     await server.kill()
 
     await worker.wait_for("This process leads")
-    ending = await project.call("answer", the_question(postgres_url), "yes", "--as", "ben")
+    ending = await project.call("answer", the_question(blank_postgres_url), "yes", "--as", "ben")
     assert ending.status == 0
     await slack.wait_for("it was approved.", thread=card)
     assert project.effects == ["prepared it", "shipped it"]
@@ -43,11 +43,13 @@ async def test_processes_start_at_once_and_a_worker_takes_a_dead_servers_place(
     assert "Traceback" not in worker.output and postgres.PASSWORD not in worker.output
 
 
-async def test_one_process_at_a_time_holds_the_gateway_and_the_mailbox(project, postgres_url):
+async def test_one_process_at_a_time_holds_the_gateway_and_the_mailbox(project, blank_postgres_url):
     async with standin.Discord([standin.ANA]) as discord, Post() as post:
         people = f'[people]\nana.discord = "{standin.ANA}"\nben.email = "ben@example.com"'
         project.configure(discord.toml + post.toml, people=people)
-        project.config.write_text(f'database = "{postgres_url}"\n{project.config.read_text()}')
+        project.config.write_text(
+            f'database = "{blank_postgres_url}"\n{project.config.read_text()}'
+        )
         first = await start_worker(project)
         second = await start_worker(project)
         ben = post.mailbox("ben@example.com")
@@ -71,9 +73,9 @@ def the_question(url):
 
 
 async def test_a_paused_process_is_replaced_and_cannot_overwrite_its_successor(
-    project, slack, postgres_url
+    project, slack, blank_postgres_url
 ):
-    share(project, slack, postgres_url, takeover="3s")
+    share(project, slack, blank_postgres_url, takeover="3s")
     server = await project.serve(slack)
     await slack.command(ANA, "/migrate")
     await project.until_effect("migration began")
@@ -117,24 +119,26 @@ async def test_a_crash_of_the_database_interrupts_no_task_and_loses_no_question(
 
 
 async def test_an_installation_moves_to_postgres_with_its_open_questions(
-    project, slack, postgres_url
+    project, slack, blank_postgres_url
 ):
     server = await project.serve(slack)
     await slack.command(ANA, "/ship it")
     card = await slack.wait_for("Ship it?", button="Approve")
-    assert "in use" in (await project.call("db", "copy", "--to", postgres_url)).err
+    assert "in use" in (await project.call("db", "copy", "--to", blank_postgres_url)).err
     await server.end(signal.SIGTERM)
 
-    assert "Open questions: 1." in (await project.call("db", "copy", "--to", postgres_url)).out
-    assert "used already" in (await project.call("db", "copy", "--to", postgres_url)).err
+    assert (
+        "Open questions: 1." in (await project.call("db", "copy", "--to", blank_postgres_url)).out
+    )
+    assert "used already" in (await project.call("db", "copy", "--to", blank_postgres_url)).err
     audit = (await project.call("audit")).out
-    share(project, slack, postgres_url)
+    share(project, slack, blank_postgres_url)
     assert (await project.call("audit")).out == audit != ""
     await project.serve(slack)
     await slack.click(BEN, card, "Approve")
     await slack.wait_for("it was approved.", thread=card)
     assert project.effects == ["prepared it", "shipped it"]
-    assert "needs it alone" in (await project.run("chat")).err
+    assert "needs it alone" in (await project.run_forked("chat")).err
 
     backup = project.folder / "backup.db"
     assert (await project.call("db", "backup", str(backup))).status == 0
@@ -145,10 +149,12 @@ async def test_an_installation_moves_to_postgres_with_its_open_questions(
     assert (await project.call("runs", "--json")).json == runs
 
 
-async def test_no_server_starts_on_a_database_that_is_being_copied(project, slack, postgres_url):
-    share(project, slack, postgres_url)
+async def test_no_server_starts_on_a_database_that_is_being_copied(
+    project, slack, blank_postgres_url
+):
+    share(project, slack, blank_postgres_url)
     assert (await project.call("db", "upgrade")).status == 0
-    with psycopg.connect(postgres_url) as obstacle:
+    with psycopg.connect(blank_postgres_url) as obstacle:
         obstacle.execute("LOCK TABLE audit")
         copy = await project.start("db", "copy", "--to", str(project.config.with_name("new.db")))
         await copy.wait_for("Copying")
@@ -158,11 +164,11 @@ async def test_no_server_starts_on_a_database_that_is_being_copied(project, slac
     assert await copy.end() == 0
 
 
-async def test_no_server_starts_beside_a_chat(project, slack, postgres_url):
-    share(project, slack, postgres_url)
+async def test_no_server_starts_beside_a_chat(project, slack, blank_postgres_url):
+    share(project, slack, blank_postgres_url)
     chat = await project.start("chat")
     await chat.wait_for("You are ana")
-    ending = await project.run("serve")
+    ending = await project.run_forked("serve")
     assert ending.status == 1 and "in use by `robotlab chat`" in ending.err
     assert (await project.call("questions")).status == 0
     assert "leads" not in chat.output
@@ -179,5 +185,5 @@ async def test_no_server_starts_beside_a_chat(project, slack, postgres_url):
     ],
 )
 async def test_a_mistake_is_named(project, arguments, told):
-    ending = await (project.run if arguments == ["worker"] else project.call)(*arguments)
+    ending = await (project.run_forked if arguments == ["worker"] else project.call)(*arguments)
     assert ending.status == 2 and told in ending.err and "p@ss" not in ending.err

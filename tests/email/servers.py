@@ -167,7 +167,8 @@ def _pymap():
     command += ["--host", "127.0.0.1", "--port", str(port)]
     for service in ("managesieve", "admin", "swim"):
         command += ["--no-service", service]
-    _start([*command, "dict", "--demo-user", "bot", "--demo-password", PASSWORD], port)
+    server = _start([*command, "dict", "--demo-user", "bot", "--demo-password", PASSWORD], port)
+    atexit.register(server.kill)  # Asked to stop, it waits for connections that tests left open.
     admin = imaplib.IMAP4("127.0.0.1", port)
     admin.login("bot", PASSWORD)
     atexit.register(admin.shutdown)
@@ -212,7 +213,7 @@ def _start(command, port, **options):
     while process.poll() is None:
         try:
             socket.create_connection(("127.0.0.1", port)).close()
-            return
+            return process
         except ConnectionRefusedError:
             time.sleep(0.02)
     raise RuntimeError(f"{command[0]} did not start: {output.read_text()}")

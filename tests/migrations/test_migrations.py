@@ -26,6 +26,13 @@ from robotlab_sql import SqliteStore
 asyncio.run(SqliteStore("sqlite:///lab.db", pathlib.Path(sys.argv[1])).open(exclusive=False))
 print("alembic" in sys.modules)
 """
+DIE_WRITING = """
+import resource, signal, sys
+sys.dont_write_bytecode = True
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+"""
 DIE_HALFWAY = """
 import os, sqlalchemy
 
@@ -92,7 +99,8 @@ def test_a_kill_leaves_nothing_half_made_and_only_a_migration_imports_alembic(tm
             [sys.executable, "-c", code, tmp_path], capture_output=True, text=True
         )
 
-    assert run(DIE_HALFWAY + OPEN).returncode == -signal.SIGKILL
+    assert run(DIE_WRITING + OPEN).returncode == -signal.SIGXFSZ
+    assert (tmp_path / "lab.db").stat().st_size == 50_000
     assert execute(tmp_path, "SELECT name FROM sqlite_master") == []
     make_the_first_format(tmp_path)
     schema = execute(tmp_path, "SELECT sql FROM sqlite_master")

@@ -23,10 +23,10 @@ from tests.sql.helpers import note, notes, put, row_of
 
 
 @pytest.fixture
-async def opened(postgres_url):
+async def opened(blank_postgres_url):
     stores = []
 
-    async def open_one(url=postgres_url, takeover=10, exclusive=False, **options):
+    async def open_one(url=blank_postgres_url, takeover=10, exclusive=False, **options):
         stores.append(store := PostgresStore(url, Path()))
         store.coordinator.set_takeover(takeover)
         await store.open(exclusive=exclusive, **options)
@@ -43,9 +43,13 @@ def count(tx):
     tx.put(row)
 
 
-async def test_several_starting_at_once_make_the_tables_that_the_code_defines(opened, postgres_url):
+async def test_several_starting_at_once_make_the_tables_that_the_code_defines(
+    opened, blank_postgres_url
+):
     await asyncio.gather(*(opened() for _ in range(3)))
-    engine = sa.create_engine(postgres_url.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
+    engine = sa.create_engine(
+        blank_postgres_url.replace(":", "+psycopg:", 1), poolclass=sa.NullPool
+    )
     with engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         differences = compare_metadata(context, metadata)
@@ -58,30 +62,36 @@ async def test_several_starting_at_once_make_the_tables_that_the_code_defines(op
     }
 
 
-async def test_a_database_that_cannot_be_used_is_explained_and_left_alone(opened, postgres_url):
-    async def refusal(url=postgres_url, **options):
+async def test_a_database_that_cannot_be_used_is_explained_and_left_alone(
+    opened, blank_postgres_url
+):
+    async def refusal(url=blank_postgres_url, **options):
         with pytest.raises(StoreError) as refused:
             await opened(url, **options)
         assert postgres.PASSWORD not in str(refused.value)
         return refused.value
 
     assert isinstance(await refusal(create=False), StoreMissing)
-    assert "createdb" in str(await refusal(f"{postgres_url}_typo"))
-    assert "PGPASSWORD" in str(await refusal(postgres_url.replace("@", "x@")))
+    assert "createdb" in str(await refusal(f"{blank_postgres_url}_typo"))
+    assert "PGPASSWORD" in str(await refusal(blank_postgres_url.replace("@", "x@")))
     assert "encoding LATIN1" in str(
         await refusal(postgres.shared().new_database("ENCODING LATIN1"))
     )
-    postgres.execute(postgres_url, "CREATE TABLE customers ()")
+    postgres.execute(blank_postgres_url, "CREATE TABLE customers ()")
     assert "not RobotLab's" in str(await refusal())
-    postgres.execute(postgres_url, "DROP TABLE customers; CREATE EXTENSION pg_stat_statements")
+    postgres.execute(
+        blank_postgres_url, "DROP TABLE customers; CREATE EXTENSION pg_stat_statements"
+    )
     await opened(exclusive=True)
     assert isinstance(await refusal(exclusive=True), StoreBusy)
-    postgres.execute(postgres_url, f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    postgres.execute(blank_postgres_url, f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
     assert "newer RobotLab" in str(await refusal())
 
 
 @pytest.mark.parametrize("arrives", [True, False])
-async def test_a_commit_whose_reply_is_lost_is_made_exactly_once(opened, postgres_url, arrives):
+async def test_a_commit_whose_reply_is_lost_is_made_exactly_once(
+    opened, blank_postgres_url, arrives
+):
     port, cuts = postgres.shared().port, []
 
     async def relay(from_client, to_client):
@@ -108,7 +118,7 @@ async def test_a_commit_whose_reply_is_lost_is_made_exactly_once(opened, postgre
 
     async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
         store = await opened(
-            postgres_url.replace(f":{port}/", f":{proxy.sockets[0].getsockname()[1]}/")
+            blank_postgres_url.replace(f":{port}/", f":{proxy.sockets[0].getsockname()[1]}/")
         )
         await store.transact(count)
         cuts.append(1)

@@ -17,6 +17,7 @@ _FORWARD = any_of(
     "fw, fwd, wg, tr, rv, enc, i, vb, vl, pd, doorst, ilt, i̇lt, továbbítás, πρθ, пересл, "
     "转发, 轉寄, 転送, 전달"
 )
+# Before Python 3.11.5, only an atomic group can be repeated possessively (gh-106052).
 _PREFIXES = re.compile(rf"(?>{_TAGS}(?:{_REPLY}|{_FORWARD}){_COLON})*+", re.IGNORECASE)
 #: What a gateway calls mail from outside.
 EXTERNAL = any_of(

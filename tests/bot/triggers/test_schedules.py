@@ -85,7 +85,10 @@ async def test_a_time_that_may_have_passed_since_a_backup_waits_for_the_operator
 
 
 async def test_it_runs_once_on_postgres_though_the_next_process_has_a_slower_clock():
-    config = OPS | {"database": postgres.shared().new_database(), "server": {"takeover": "1s"}}
+    config = OPS | {
+        "database": postgres.shared().new_database_with_tables(),
+        "server": {"takeover": "1s"},
+    }
     slow = Lab(ticking("1 * * * *"), config=config)
     async with Lab(ticking("1 * * * *"), config=config) as first, slow:
         await until_acquainted(first, slow)

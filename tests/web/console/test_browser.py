@@ -21,7 +21,8 @@ expect.set_options(timeout=20_000)
 
 @pytest.fixture(scope="module")
 def chromium():
-    if not (path := shutil.which("chromium")):
+    # The shell opens a window in a fraction of the whole browser's time.
+    if not (path := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("chromium is not on the PATH")
     return path
