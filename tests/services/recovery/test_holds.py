@@ -109,7 +109,7 @@ async def test_check_does_so_before_an_upgrade_and_changes_nothing(project, data
     with closing(sqlite3.connect(f"{(FOLDER / '0001.db').as_uri()}?immutable=1", uri=True)) as old:
         ids = old.execute("SELECT id FROM runs WHERE status = 'waiting'").fetchall()
     if database == "postgresql":
-        url = postgres.shared().new_database_with_tables()
+        url = postgres.shared().new_database()
         source = SqliteStore(f"sqlite:///{file}", project.folder)
         await source.copy_in_its_format(PostgresStore(url, project.folder))
         project.config.write_text(f'database = "{url}"\n{project.config.read_text()}')
