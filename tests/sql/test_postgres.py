@@ -55,6 +55,7 @@ async def test_several_starting_at_once_make_the_tables_that_the_code_defines(
         differences = compare_metadata(context, metadata)
     assert {(d[0], getattr(d[1], "table", d[1]).name) for d in differences} == {
         ("remove_table", "robotlab_commits"),
+        ("remove_table", "robotlab_origin"),
         *itertools.product(
             ("remove_table", "remove_index"),
             (f"procrastinate_{name}" for name in ("jobs", "events", "periodic_defers", "workers")),

@@ -43,6 +43,21 @@ def upgrade() -> None:
     _give_summaries_to_the_assistant()
     _add_fingerprints()
     _record_offered_snoozes()
+    if op.get_bind().dialect.name == "postgresql":
+        _add_origin()
+
+
+def _add_origin() -> None:
+    """It has no key, so that pg_repack, which would write its row anew, passes it over."""
+    op.create_table(
+        "robotlab_origin",
+        sa.Column("stamp", sa.Text, nullable=False),
+        sa.Column("made_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.execute(
+        "INSERT INTO robotlab_origin VALUES "
+        "(concat('robotlab_origin'::regclass::oid, ' ', pg_current_xact_id()::xid), now())"
+    )
 
 
 def _add_fingerprints() -> None:

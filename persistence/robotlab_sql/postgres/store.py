@@ -11,6 +11,7 @@ import robotlab_migrations
 from robotlab.errors import StoreError
 from robotlab.store.coordinator import Coordinator
 from robotlab.store.protocol import Schema, StoreBusy, StoreMissing
+from robotlab_sql.postgres import dumps
 from robotlab_sql.postgres.coordinator import PostgresCoordinator
 from robotlab_sql.postgres.locks import Locks
 from robotlab_sql.postgres.server import WRITE_LOCK, Server
@@ -38,11 +39,11 @@ class PostgresStore(SqlStore):
     async def open(self, *, exclusive: bool, wait: bool = True, create: bool = True) -> None:
         if self._writer:
             raise StoreError(f"The database {self.name} is open already.")
-        schema = await self.inspect()
+        schema, is_restored = await asyncio.to_thread(self._look)
         if schema == "missing" and not create:
             raise self._missing()
-        if schema != "current":
-            await asyncio.to_thread(self._migrate)
+        if schema != "current" or is_restored:
+            await asyncio.to_thread(self._prepare)
         if exclusive and not await self._locks.hold_lead(renewed=False):
             await self._locks.release()
             raise StoreBusy(
@@ -63,15 +64,8 @@ class PostgresStore(SqlStore):
         """PostgreSQL keeps old values until it vacuums, and its log until that is recycled."""
 
     async def inspect(self) -> Schema:
-        def look() -> Schema:
-            self._server.check_sessions_are_private()
-            with self._aside(writes=False) as connection:
-                self._check_server(connection)
-                if is_current(connection, self.name):
-                    return "current"
-                return "outdated" if inspect(connection).get_table_names() else "missing"
-
-        return await asyncio.to_thread(look)
+        schema, _ = await asyncio.to_thread(self._look)
+        return schema
 
     async def back_up(self, target: Path) -> None:
         """As a SQLite file, which `robotlab db copy` brings back."""
@@ -82,10 +76,20 @@ class PostgresStore(SqlStore):
         await self.copy_in_its_format(backup)
         await backup.mark_as_backup()
 
-    def _migrate(self) -> None:
+    def _look(self) -> tuple[Schema, bool]:
+        """Also whether it is known to be a restored dump that has yet to be marked."""
+        self._server.check_sessions_are_private()
+        with self._aside(writes=False) as connection:
+            self._check_server(connection)
+            if is_current(connection, self.name):
+                return "current", dumps.is_restored(connection)
+            return "outdated" if inspect(connection).get_table_names() else "missing", False
+
+    def _prepare(self) -> None:
         with self._aside(writes=True) as connection:
             if not is_current(connection, self.name):  # Another process may have come first.
                 robotlab_migrations.upgrade(connection)
+            dumps.mark_if_restored(connection)
 
     @contextmanager
     def _aside(self, *, writes: bool) -> Iterator[Connection]:

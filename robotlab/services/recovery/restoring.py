@@ -4,6 +4,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from robotlab.errors import Refused
+from robotlab.services import question_messages
 from robotlab.services.admins import tell_admins
 from robotlab.services.recovery import holds
 from robotlab.services.recovery.holds import Hold
@@ -50,6 +51,10 @@ def announce(uow: UnitOfWork) -> int:
     if uow.tx.get(Document, _RESTORED[0], "unannounced") is None:
         return 0
     uow.tx.delete(Document, _RESTORED[0], "unannounced")
+    # Their cards may show answers that were given after the backup, and have no buttons.
+    for question in uow.tx.all_open_questions():
+        for message in question_messages.of(uow, question.id):
+            uow.redraw(message)
     held = 0
     for run in restored_runs(uow):
         if _pages(uow, run):

@@ -1,10 +1,14 @@
 """A backup is put to use after the world has moved on."""
 
+import asyncio
+import subprocess
+
 import pytest
 
 import robotlab_oncall
 from robotlab import Bot, Refused
 from robotlab.testing import Lab
+from robotlab_sql.postgres import PostgresStore
 from tests import postgres
 from tests.cli.project import Project
 from tests.scenarios.team import mail_address, team_of
@@ -98,6 +102,50 @@ async def test_an_approval_that_is_read_again_deploys_nothing(operator, bot, don
         await lab.start()
         assert [run.status for run in await lab.platform.runs()] == ["cancelled"]
     assert done == ["ship"]
+
+
+async def test_a_restored_pg_dump_is_a_backup_and_its_source_is_not(
+    postgres_url, bot, done, tmp_path
+):
+    def run(program, *arguments):
+        subprocess.run([postgres.programs() / program, "--dbname", *arguments], check=True)
+
+    async with Lab(bot, config={"database": postgres_url, "admins": ["chi"]}) as lab:
+        thread = await lab.command("ana", "/deploy")
+        run("pg_dump", postgres_url, "--format=custom", "--file", tmp_path / "dump")
+        postgres.execute(postgres_url, "VACUUM (FULL, FREEZE) robotlab_origin")
+        await lab.restart()
+        await thread.say("ben", "approve")
+        assert done == ["ship"]
+        await lab.stop()
+
+        run("pg_restore", postgres_url, "--clean", "--single-transaction", tmp_path / "dump")
+        stores = [PostgresStore(postgres_url, tmp_path) for _ in range(3)]
+        await asyncio.gather(*(store.open(exclusive=False) for store in stores))
+        await asyncio.gather(*(store.close() for store in stores))
+        await lab.start()
+        await lab.restart()
+        assert len(await lab.platform.runs(status="held")) == 1
+        assert str(lab.direct("chi")).count("Open runs that are held: 1.") == 1
+    assert done == ["ship"]
+
+
+async def test_a_question_that_is_open_again_has_its_buttons_back(tmp_path, bot):
+    operator = Operator(tmp_path, on_postgres=False)
+    async with team_of(["ana", "ben", "chi"], bot, config=operator.config) as team:
+        await team.command("ana", "/deploy")
+        await team.command("chi", "/robotlab broadcast --ack ana,ben Freeze at five")
+        [card], [own] = team.in_room("Ship?"), team.sent_to("ben", "Freeze at five")
+        when_open = card.text, own.text
+        await operator.back_up()
+        await team.click("ben", card, "Approve")
+        await team.click("ben", own, "Acknowledge")
+        assert "Approved" in card.text
+        await operator.restore(team.lab)
+        await team.restart()
+        await team.settle()
+        assert (card.text, own.text) == when_open
+        await team.click("ben", card, "Reject")
 
 
 @pytest.mark.parametrize("before_the_start", [False, True])
