@@ -55,6 +55,10 @@ def quick_repeat(tx: Transaction, service: str, report: Report) -> int | None:
     return None
 
 
+def has_incident(tx: Transaction, service: str, report: Report) -> bool:
+    return tx.records.get(_key(service, report)) is not None
+
+
 def _key(service: str, report: Report) -> str:
     return f"group/{service}/{report.source}/{digest(report.group)}"
 

@@ -77,6 +77,10 @@ async def _webhook(
 
 
 async def _store(service: str, report: Report, received: datetime) -> int | None:
+    def quick_repeat(tx: Transaction) -> int | None:
+        number = alerts.quick_repeat(tx, service, report)
+        return None if number and order.needs_a_turn(tx, service, report) else number
+
     def store(tx: Transaction) -> int | None:
         order.take_turn(tx, service, report, received)
         return alerts.receive(tx, service, report)
@@ -85,8 +89,7 @@ async def _store(service: str, report: Report, received: datetime) -> int | None
     _pending.add(ticket := object())
     try:
         # Most of a storm is repeats, which need not queue for a commit.
-        repeated = await bot.read(lambda tx: alerts.quick_repeat(tx, service, report))
-        return repeated or await bot.transaction(store)
+        return await bot.read(quick_repeat) or await bot.transaction(store)
     except order.Overtaken:
         log.warning("A report for %s was held up, and a later one has taken its place.", service)
         raise

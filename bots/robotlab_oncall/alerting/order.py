@@ -8,6 +8,7 @@ Prometheus sends an alert's old start again after an outage in which it was take
 from datetime import datetime
 
 from robotlab import Transaction
+from robotlab_oncall.alerting import alerts
 from robotlab_oncall.alerting.payloads import Report, digest
 from robotlab_oncall.definition import bot
 
@@ -24,12 +25,29 @@ class Overtaken(Exception):
 
 def take_turn(tx: Transaction, service: str, report: Report, received: datetime) -> None:
     """Raises `Overtaken` if a report on the same group has come since, and has been stored."""
-    key = f"{_PREFIX}{service}/{report.source}/{digest(report.group)}"
+    key = _key(service, report)
     # A time in our future is from a clock that is ahead, and must not cost a page.
     if received.timestamp() + _MARGIN < tx.records.get(key, 0) <= tx.now.timestamp():
-        raise Overtaken
-    if report.action != "acknowledge":  # which does not say whether the alert is firing
+        # A trigger undoes nothing in an open incident, and it may be the more severe one.
+        if not (_is_a_trigger(report) and alerts.has_incident(tx, service, report)):
+            raise Overtaken
+    elif report.action != "acknowledge":  # which does not say whether the alert is firing
         tx.records.put(key, received.timestamp())
+
+
+def needs_a_turn(tx: Transaction, service: str, report: Report) -> bool:
+    """For a repeat. A "resolve" may be held up before it, and nobody need send a trigger again."""
+    if not _is_a_trigger(report):
+        return False
+    return bool(abs(tx.now.timestamp() - tx.records.get(_key(service, report), 0)) > _MARGIN)
+
+
+def _is_a_trigger(report: Report) -> bool:
+    return (report.source, report.action) == ("events", "update")
+
+
+def _key(service: str, report: Report) -> str:
+    return f"{_PREFIX}{service}/{report.source}/{digest(report.group)}"
 
 
 async def forget_old() -> None:

@@ -261,3 +261,16 @@ async def test_a_server_whose_clock_is_ahead_hides_no_later_alert(desk):
         await desk.enqueue("resolve")
     await desk.enqueue()
     assert desk.paged() == ["ana"]
+
+
+async def test_a_late_resolve_does_not_undo_a_trigger_that_only_repeated_the_first(desk):
+    await desk.enqueue()
+    async with desk.paused_in(desk.enqueue("resolve")):
+        await desk.enqueue()
+    assert await desk.status(1) == "paging"
+
+
+async def test_a_late_trigger_still_makes_an_open_incident_more_urgent(desk):
+    async with desk.paused_in(desk.enqueue(severity="critical")):
+        await desk.enqueue(severity="warning")
+    assert "critical" in await desk.command("ana", "/oncall incidents")
