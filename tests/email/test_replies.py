@@ -156,6 +156,29 @@ async def test_a_logo_is_asked_about_once_and_another_picture_in_its_place_again
     assert await outcome(office, run) == "B: approved"
 
 
+async def test_a_logo_delays_no_answer_to_a_page_but_one_that_names_an_approval(office, bot, ana):
+    @bot.command()
+    async def alarm(ctx: Context):
+        choices = ["Acknowledge", "Escalate"]
+        return (await ctx.page("db1 is down", steps=[("ana", "1h")], choices=choices)).value
+
+    async def reply(text):
+        markup = f'<p>{text}</p><p>Ana</p><img src="https://cdn.test/logo.png">'
+        mail = clients.new_mail(ana.address, page.sender, f"Re: {page.subject}", None, markup)
+        await ana.send(mail, {"In-Reply-To": page["Message-ID"]})
+
+    await office.start()
+    await ask(office, ana)
+    [approval] = await office.platform.questions()
+    run = await office.platform.start("alarm", "")
+    page = await ana.wait_for("db1 is down")
+    await office.advance("1m")
+    await reply(f"{approval.id} approve")
+    await reply("Escalate")
+    assert await outcome(office, run) == "Escalate"
+    assert await office.open_questions() == ["Ship A?"]
+
+
 async def test_a_remark_in_the_signature_below_a_tapped_choice_is_asked_about(office, bot, ana):
     @bot.command()
     async def pick(ctx: Context):

@@ -81,8 +81,10 @@ class Reply:
     #: The rows above the signature, and the others that are new in the body.
     message: list[str] = field(default_factory=list)
     besides: list[str] = field(default_factory=list)
-    #: What is new in the subject and in the quote above our text, and the unknown logos.
+    #: What is new in the subject, and in the quote above our text.
     outside: list[str] = field(default_factory=list)
+    #: Those that are not yet known, each after an empty row.
+    logos: list[str] = field(default_factory=list)
     #: What could not be read, each as a sentence.
     unread: list[str] = field(default_factory=list)
     quotes_a_part: bool = False
@@ -101,11 +103,12 @@ class Reply:
     @property
     def whole(self) -> str:
         """What it says to a question. With anything unknown in it, this is never a plain yes."""
-        return _joined([self.text, "", *self.outside, "", f"[{_PARTIAL}]" * self.quotes_a_part])
+        partial = f"[{_PARTIAL}]" * self.quotes_a_part
+        return _joined([self.text, "", *self.outside, *self.logos, "", partial])
 
     def apart_from(self, is_answer: IsAnswer | None) -> tuple[str, list[str]]:
         """The answer, and each other paragraph. With None, the answer is the whole message."""
-        rows = [*self.message, "", *self.besides, "", *self.outside]
+        rows = [*self.message, "", *self.besides, "", *self.outside, *self.logos]
         if is_answer is None:
             return _joined(self.message), _paragraphs(rows[len(self.message) :])
         head = rows[:_MOST_ROWS]
@@ -154,7 +157,7 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
         shown = {*reply.message, *reply.besides}
         logos = [row for row in rows if row.startswith(PICTURE) and row not in shown]
         for logo in [*logos, *(PICTURE + words for words in mail.web_pictures)]:
-            reply.outside += ["", *_unknown([logo], expected.footers)]
+            reply.logos += ["", *_unknown([logo], expected.footers)]
 
     reply.unread = [f"The attachment {name[:100]} was not read." for name in mail.files[:10]]
     reply.quotes_a_part = edits.is_partial
