@@ -4,36 +4,48 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 import robotlab_oncall
 from robotlab.connector import Place
 from robotlab.services.starting import started_with
 from robotlab.testing import Lab
 from robotlab.testing.chat import Message
+from robotlab_sql.postgres.store import PostgresStore
+from robotlab_sql.sqlite import SqliteStore
+from tests import postgres
 from tests.migrations.sample import CONFIG, FOLDER, answer
 
-
-def lab_on(path, **oncall):
-    config = {"database": f"sqlite:///{path}", "rooms": CONFIG["rooms"]}
-    lab = Lab(robotlab_oncall.bot, config=config | {"oncall": CONFIG["oncall"] | oncall})
-    for _ in range(100):  # The service still has the messages from back then.
-        lab.chat.add(Message(lab.chat.new_ref(), Place("earlier"), 0, ""))
-    return lab
+KEY, FINGERPRINT = 'api ["ci", "build 7"]', "0f" * 32
 
 
-async def test_an_open_page_snoozes_for_as_long_as_its_button_says(tmp_path):
-    async with lab_on(shutil.copy(FOLDER / "0001.db", tmp_path), snooze=["5m"]) as lab:
-        await answer(lab, "Down", "Snooze 1h")
-        assert (await robotlab_oncall.get_incident(1)).timeline[-1][1] == "Snoozed by ben, for 1h."
-
-
-async def test_an_idempotency_key_keeps_its_run_and_its_fingerprint(tmp_path):
-    path, key = shutil.copy(FOLDER / "0001.db", tmp_path), 'api ["ci", "build 7"]'
+@pytest.fixture(params=["sqlite", "postgresql"])
+async def first_format(request, tmp_path):
+    """The sample with an idempotency key. `db copy` would upgrade it on SQLite."""
+    path = shutil.copy(FOLDER / "0001.db", tmp_path)
     with closing(sqlite3.connect(path)) as db, db:
         db.execute(
             "INSERT INTO inbox (id, source, status, payload, reply, received_at) "
             "VALUES (?, 'api', 'done', 'null', ?, 0)",
-            [key, f"r7 {'0f' * 32}"],
+            [KEY, f"r7 {FINGERPRINT}"],
         )
-    async with lab_on(path) as lab:
-        found = await lab.platform.database.read(lambda uow: started_with(uow, key))
-    assert found == ("r7", "0f" * 32)
+    if request.param == "sqlite":
+        return f"sqlite:///{path}"
+    url, source = postgres.shared().new_database(), SqliteStore(f"sqlite:///{path}", tmp_path)
+    await source.copy_in_its_format(PostgresStore(url, tmp_path))
+    assert postgres.execute(url, "SELECT version_num FROM robotlab_version") == [("0001",)]
+    return url
+
+
+async def test_a_key_keeps_its_run_and_an_open_page_the_snooze_that_its_button_says(first_format):
+    config = {"database": first_format, "rooms": CONFIG["rooms"]}
+    lab = Lab(
+        robotlab_oncall.bot, config=config | {"oncall": CONFIG["oncall"] | {"snooze": ["5m"]}}
+    )
+    for _ in range(100):  # The service still has the messages from back then.
+        lab.chat.add(Message(lab.chat.new_ref(), Place("earlier"), 0, ""))
+    async with lab:
+        found = await lab.platform.database.read(lambda uow: started_with(uow, KEY))
+        assert found == ("r7", FINGERPRINT)
+        await answer(lab, "Down", "Snooze 1h")
+        assert (await robotlab_oncall.get_incident(1)).timeline[-1][1] == "Snoozed by ben, for 1h."
