@@ -44,6 +44,7 @@ class Journal:
         self.abandoned = False
         #: The platform will stop soon, so no more work begins than must.
         self.stopping = False
+        self.when_stopping: list[Callable[[], None]] = []
         #: Why the run will be held, once what is running has finished.
         self.hold: Hold | None = None
         #: Its process has died under it, and it has got no further since.
@@ -68,6 +69,11 @@ class Journal:
         self._later_ends: set[int] = set()
         self._attempt = 0
         self._attempt_stored = False
+
+    def begin_stopping(self) -> None:
+        self.stopping = True
+        while self.when_stopping:
+            self.when_stopping.pop()()
 
     async def read(self) -> Stored:
         return await self.database.read_with_retry(

@@ -213,9 +213,10 @@ class Suspender:
             self.release()
 
     def put_off_parking(self, until: asyncio.Future[Any]) -> None:
-        """Unlike `busy`, this lets the step end meanwhile."""
+        """Unlike `busy`, this lets the step end, and park at a stop, which would interrupt it."""
         self._parks_after.append(until)
         until.add_done_callback(self.stir)
+        self._journal.when_stopping.append(self.stir)
 
     def busy(self) -> AbstractContextManager[None]:
         """Something is being done, so the step must not unwind."""
@@ -306,7 +307,7 @@ class Suspender:
             self._close()
 
     def _is_parking_put_off(self) -> bool:
-        return not all(one.done() for one in self._parks_after)
+        return not (self._journal.stopping or all(one.done() for one in self._parks_after))
 
     def _must_go_on(self) -> bool:
         """Whether a branch is held, or waits to try its clean-up again."""

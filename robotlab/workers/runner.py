@@ -95,7 +95,7 @@ class Runner(Worker):
         self._coordinator.takes_runs = False
         self._suspended.discard_all()
         for attempt in self._attempts.values():
-            attempt.journal.stopping = True
+            attempt.journal.begin_stopping()
 
     async def stop(self, grace: float = 0) -> None:
         """Cut off what is still running, and queue it, so that this counts as no crash."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -84,3 +85,25 @@ async def test_that_holds_across_waits_and_no_other_process_can_take_the_run_mea
         hosts.freed.set()
         await lab.settle()
     assert (thread.last, hosts.log) == ("over", ["db1", "db2", "freed", "db1", "db1"])
+
+
+@on_both_databases
+async def test_a_stop_parks_a_run_that_only_waits_though_its_thread_hangs():
+    hosts = Hosts()
+
+    async def go(ctx):
+        with suppress(TimeoutError):
+            async with ctx.timeout("1m"):
+                await ctx.once("restart", hosts.restart, "db1")
+        return (await ctx.approve("Fail over?", to="ben")).status
+
+    async with Lab(bot_with(go)) as lab:
+        thread = await lab.command("ana", "/go", settle=False)
+        await until(lambda: hosts.log)
+        await lab.clock.advance("1m")
+        await until(lambda: "Fail over?" in thread)
+        lab.platform.grace = 10
+        await lab.restart()
+        hosts.freed.set()
+        await thread.click("ben", "Approve")
+        assert thread.last == "approved"
