@@ -1,5 +1,6 @@
 """Automatic replies that carry no marker, and are known only by how they came."""
 
+import re
 from email.utils import mktime_tz, parsedate_tz
 
 from robotlab.answers import is_acknowledgement, is_verdict, read_yes_or_no
@@ -10,6 +11,8 @@ from robotlab_email.threads import Thread
 
 #: A responder answers within this many seconds, and a person hardly ever.
 _AT_ONCE = 15
+#: The hop at which a mail program logged in and handed the mail over (RFC 3848).
+_SUBMISSION = re.compile(r"\bwith\s+(?:E|UTF8)SMTPS?A\b", re.IGNORECASE)
 LOOKS_AUTOMATIC = (
     "That reply looked automatic, so it did not count. If it was yours, use Reply on the "
     f"question's mail once that is {_AT_ONCE} seconds old, or tap your answer there."
@@ -40,7 +43,10 @@ def _looks_automatic(received: Received, thread: Thread, said: Said) -> bool:
 
 
 def _written_at(received: Received) -> float:
-    date = parsedate_tz("".join(received.mail.raw_header("date")[:1]))
+    """A laptop's clock may be off, so the stamp of the server that it gave the mail to is best."""
+    first_hop = "".join(received.mail.raw_header("received")[-1:])
+    date = parsedate_tz(first_hop.rpartition(";")[2]) if _SUBMISSION.search(first_hop) else None
+    date = date or parsedate_tz("".join(received.mail.raw_header("date")[:1]))
     try:
         return mktime_tz(date) if date else received.at
     except (ValueError, OverflowError):

@@ -113,6 +113,22 @@ async def test_an_unmarked_responders_yes_approves_nothing(office, ana):
     assert await outcome(office, run) == "A: approved"
 
 
+async def test_the_time_of_submission_counts_and_not_the_writers_slow_clock(office, ana):
+    async def reply(*hops):
+        mail = clients.reply_to(question, ana.address, "Yes", "gmail", after=5)
+        for protocol, time in hops:
+            mail["Received"] = f"by mx.test with {protocol} id 1; 4 Jan 2027 {time} +0000 (UTC)"
+        await ana.send(mail)
+
+    await office.start()
+    run, question = await ask(office, ana)
+    await office.advance("1m")
+    await reply(("ESMTPSA", "09:00:55"), ("ESMTP", "09:00:05"))  # A responder's, held up.
+    await ana.wait_for("looked automatic")
+    await reply(("ESMTP", "09:00:56"), ("ESMTPSA", "09:00:55"))
+    assert await outcome(office, run) == "A: approved"
+
+
 async def test_a_responder_takes_no_page_and_a_hasty_person_can_withdraw(office, bot, ana):
     @bot.command()
     async def alarm(ctx: Context):
