@@ -1,5 +1,6 @@
 """Talking to a robot in a thread. Each message is a run, and the reply streams into one message."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, cast, get_args
 
 from robotlab.bot.triggers.base import Trigger, network_of
 from robotlab.calling import call
+from robotlab.cancellation import unless_cancelled
 from robotlab.connector import MessageEvent
 from robotlab.errors import Cancelled, describe
 from robotlab.members.results import as_text
@@ -24,6 +26,8 @@ _SECONDS_BETWEEN_EDITS = 1.5
 _SMALLEST_CONTEXT = 1_000
 #: How many of a person's runs are searched for their latest talk with a robot.
 _LATEST_RUNS = 20
+#: Real seconds for which a message waits for the reply to the one before, and between its looks.
+_TURN_TIMEOUT, _TURN_INTERVAL = 120.0, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +84,7 @@ def robot_trigger(robot: Any, allow: Sequence[str], context: str, size: int) -> 
     async def on_message(ctx: Context, on_content: Callable[[str], None]) -> Any:
         from robotlab.network.thread_prompt import file_as_text
 
+        await _wait_for_earlier_replies(cast(RunScope, current_scope()))
         said = [f"{ctx.user}: {ctx.message}", *[await file_as_text(file) for file in ctx.files]]
         return await ctx.run(robot, "\n\n".join(said), on_content=on_content)
 
@@ -89,6 +94,24 @@ def robot_trigger(robot: Any, allow: Sequence[str], context: str, size: int) -> 
     if context == "thread":
         return _trigger(ThreadMention, robot.name, on_thread, allow)
     return _trigger(Mention, robot.name, on_message, allow)
+
+
+async def _wait_for_earlier_replies(scope: RunScope) -> None:
+    """So that the history has this person's earlier messages, and has them in order.
+
+    A reply that waits for an approval is not running, and holds nothing up.
+    """
+    run = scope.run
+
+    def is_behind(uow: UnitOfWork) -> bool:
+        running = uow.tx.list_runs_started_by(str(run.requester), ("running",), _LATEST_RUNS)
+        here = [one.id for one in running if (one.command, one.room) == (run.command, run.room)]
+        return run.id in here[:-1]
+
+    for _ in range(int(_TURN_TIMEOUT / _TURN_INTERVAL)):
+        if not await scope.journal.database.read_with_retry(is_behind):
+            return
+        await unless_cancelled(asyncio.sleep(_TURN_INTERVAL))
 
 
 def function_trigger(

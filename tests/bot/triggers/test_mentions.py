@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -247,3 +248,20 @@ async def test_it_sees_its_own_earlier_tool_results_in_that_thread_and_within_it
     again, elsewhere = (request.text for request in model.requests[2:])
     assert "db8 is full" in again and "db0" not in again and len(again) < 2600
     assert "is full" not in elsewhere
+
+
+async def test_a_quick_second_message_is_answered_with_the_first_in_its_history():
+    async def slowly(request):
+        await asyncio.wait([asyncio.ensure_future(model.received(2))], timeout=0.3)
+        return "Noted."
+
+    model = ScriptedModel(slowly, "The disk.", "Yes.")
+    async with Lab(talker(), model=model) as lab:
+        thread = await lab.command("ana", "/alert")
+        await thread.say("ana", "@sre db1 is slow", settle=False)
+        await model.received(1)
+        await thread.say("ana", "why?")
+        await thread.say("ana", "really?")
+    said = ["ana: @sre db1 is slow", "Noted.", "ana: why?", "The disk.", "ana: really?"]
+    seen = [[one["content"] for one in request.messages] for request in model.requests]
+    assert seen == [said[:1], said[:3], said]
