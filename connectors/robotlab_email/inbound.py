@@ -30,6 +30,7 @@ from robotlab_email.reading.lines import PICTURE
 from robotlab_email.reading.quotes import single_spaced
 from robotlab_email.received import Received
 from robotlab_email.replies import Replies
+from robotlab_email.secret_commands import how_to_run, secret_command_in
 from robotlab_email.settings import EmailSettings
 from robotlab_email.threads import Thread, Threads
 from robotlab_email.transport.imap import Fetched
@@ -112,6 +113,9 @@ class Inbound:
     async def _take_reply(self, received: Received, thread: Thread) -> None:
         thread = await self._remember(received, thread)
         said = await self._replies.read(received, thread)
+        if said.doubt and (secret := secret_command_in(said.text, self._host.commands)):
+            await self._write_back(thread, received.id, how_to_run(secret))
+            return
         # The mail that explains a doubt may go as soon as the platform has the reply.
         if said.doubt:
             await self._keep_doubt(thread, said.doubt)
@@ -142,10 +146,16 @@ class Inbound:
         """A listed person's mail that belongs to no thread."""
         thread = self._new_thread(received, self._threads.token_for(received.id), sender)
         reply = await self._replies.sort(received, thread)
+        if named := secret_command_in(thread.subject, self._host.commands):
+            thread.subject = named.name
         request, doubt = self._request_in(received, reply)
         files = [*received.mail.attachments, *reply.pictures]
         if self._settings.verify != "token" and not doubt:
             await self._execute(received, await self._remember(received, thread), request, files)
+            return
+        if secret := secret_command_in(request, self._host.commands):
+            thread = await self._remember(received, thread)
+            await self._write_back(thread, received.id, how_to_run(secret))
             return
         # Anyone can write that From. Only its owner gets the token with which to reply.
         thread.unconfirmed, thread.doubt = request, doubt

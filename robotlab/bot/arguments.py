@@ -83,7 +83,13 @@ class Arguments:
     @property
     def parameters(self) -> list[Parameter]:
         return [
-            Parameter(one.name, _TYPES.get(one.kind, "text"), one.required, list(one.choices))
+            Parameter(
+                one.name,
+                _TYPES.get(one.kind, "text"),
+                one.required,
+                list(one.choices),
+                secret=one.name in self.secrets,
+            )
             for one in self._arguments.values()
         ]
 

@@ -18,6 +18,8 @@ class Parameter:
     choices: Sequence[str] = ()
     #: `Host.complete` has suggestions for it.
     completes: bool = False
+    #: Its value must not be stored or repeated.
+    secret: bool = False
 
 
 @dataclass(frozen=True)
