@@ -7,9 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from robotlab.questions.answers import is_courtesy, read
+from robotlab.questions.meaning import Utterance
 from robotlab.questions.model import Ask
 
-__all__ = ["is_acknowledgement", "is_answer", "is_courtesy", "is_verdict", "read_yes_or_no"]
+__all__ = [
+    "is_acknowledgement",
+    "is_answer",
+    "is_courtesy",
+    "is_verdict",
+    "leaves_a_page",
+    "read_yes_or_no",
+]
 
 
 def read_yes_or_no(text: str, by: str | None = None) -> bool | None:
@@ -27,6 +35,11 @@ def is_acknowledgement(text: str) -> bool:
     """Whether it would take a page or acknowledge a broadcast, as a yes also does."""
     page = replace(_ask("choice", ["Acknowledge"]), priority="page")
     return any(read(ask, text) for ask in (page, _ask("acknowledgement")))
+
+
+def leaves_a_page(text: str) -> bool:
+    """Whether it puts the work off, hands it on, or says that its writer is away."""
+    return Utterance(text).leaves_a_page
 
 
 def is_answer(text: str, choices: Sequence[str] = (), *, numbers: bool = False) -> bool:

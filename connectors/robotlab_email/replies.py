@@ -82,6 +82,7 @@ class Replies:
             is_answer=_answers_in(thread),
             filled_in=tap.label if tap else None,
             is_choice=bool(tap and tap.is_choice and tap.question in thread.open),
+            is_paged=any(one.takes_a_page and one.question in thread.open for one in thread.taps),
         )
         reply = await asyncio.to_thread(read_reply, mail, tokens.untagged(mail.subject), expected)
         reply.unread += filter(None, [received.cut])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from robotlab.answers import is_answer
+from robotlab.answers import is_acknowledgement, is_answer, is_verdict
 from robotlab.connector import Button, Card
 from robotlab_email import tokens
 from robotlab_email.reading.answer import SEND_AS_IT_IS
@@ -22,6 +22,7 @@ class Tap:
     value: str = ""
     #: It picks one of the bot's own choices, and not for a page, which nothing may delay.
     is_choice: bool = False
+    takes_a_page: bool = False
 
     @property
     def code(self) -> str:
@@ -55,6 +56,7 @@ def pressing(mail: str, card: Card, *, is_page: bool) -> list[Tap]:
             question=card.question,
             value=value,
             is_choice=is_choice,
+            takes_a_page=is_page and is_acknowledgement(label) and not is_verdict(label),
         )
         for value, label in labels.items()
     ]

@@ -15,7 +15,9 @@ _AGAINST = (Kind.DOUBT, Kind.OBJECTION)
 _NEGATIVE = (Kind.NEGATION, Kind.NO, Kind.REJECT)
 _HEDGES = (*_AGAINST, Kind.CONDITION, Kind.NEGATION)
 #: Looked for only where they matter, or "let me check it" would hide the doubt in it.
-_ON_DEMAND = frozenset({Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.REASON, Kind.DISMISSAL})
+_ON_DEMAND = frozenset(
+    {Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.WORK, Kind.REASON, Kind.DISMISSAL}
+)
 _BEFORE_A_REASON = re.compile(
     r"\s*[:,.!—–，。、：！،\n][\s:,.!—–-]*|\s+-+\s+|\s+(?=because\b)|(?<=[👎❌])\s+", re.IGNORECASE
 )
@@ -84,12 +86,29 @@ class Utterance:
     @property
     def takes_a_page(self) -> bool:
         """It says "I have it", and nothing before or after takes that away."""
-        if _has(_flat(self._parse(self._text, Kind.UNAVAILABLE)), Kind.UNAVAILABLE):
+        if self.leaves_a_page or not self.claims_a_page:
             return False
+        clauses = self._parse(self._text, Kind.ACK, Kind.CLAIM, Kind.WORK)
+        if any(map(_takes_away, clauses)):
+            return False
+        # There is no end to the ways of leaving, so beside a mere "ack" or a promise, what is
+        # unknown is a doubt.
+        claims = [phrase for phrase in _flat(clauses) if phrase.is_a(Kind.CLAIM)]
+        is_at_work = any(not phrase.is_a(Kind.ACK, Kind.WORK) for phrase in claims)
+        return is_at_work or all(map(_is_about_the_work, clauses))
+
+    @property
+    def leaves_a_page(self) -> bool:
+        """It puts the work off, hands it on, or says that its writer is away."""
+        return _has(_flat(self._parse(self._text, Kind.UNAVAILABLE)), Kind.UNAVAILABLE)
+
+    @property
+    def claims_a_page(self) -> bool:
+        """It says "I have it", whatever follows."""
         clauses = self._parse(self._text, Kind.ACK, Kind.CLAIM)
         for number, clause in enumerate(clauses):
             if _claims(clause, opens=all(_has(c, Kind.YES) for c in clauses[:number])):
-                return not any(map(_takes_away, clauses[number + 1 :]))
+                return True
             if _asks(clause) or _has(clause, Kind.CONDITION, Kind.NEGATION):
                 break
         return False
@@ -239,7 +258,18 @@ def _claims(clause: Clause, opens: bool) -> bool:
 
 
 def _takes_away(clause: Clause) -> bool:
-    """Whether this undoes an "I have it" before it: "not", "tomorrow", "but I can't"."""
-    if all(phrase.is_a(Kind.CONDITION, *_NEGATIVE) or phrase.text == "?" for phrase in clause):
+    """This undoes an "I have it": "not", "if I can", "but I can't", "Chi will look"."""
+    if all(phrase.is_a(*_NEGATIVE) or phrase.text == "?" for phrase in clause):
         return True
-    return clause[0].is_a(Kind.DOUBT) and _has(clause[1:], *_NEGATIVE, Kind.CONDITION)
+    if any(not one.kinds - {Kind.NAME} and two.is_a(Kind.CLAIM) for one, two in pairwise(clause)):
+        return True
+    objects = clause[0].is_a(Kind.DOUBT) and _has(clause[1:], *_NEGATIVE)
+    return objects or _has(clause, Kind.CONDITION)
+
+
+def _is_about_the_work(clause: Clause) -> bool:
+    """As "db is out of disk" is, and "at the dentist" is not. One unknown word may name a thing."""
+    rest = [phrase for phrase in clause if not phrase.is_a(Kind.YES, Kind.ACK, Kind.WORK)]
+    if _asks(clause) or _has(rest, Kind.NAME, Kind.DOUBT, *_NEGATIVE):
+        return False
+    return not rest or (len(rest) == 1 and _has(clause[: clause.index(rest[0])], Kind.WORK))

@@ -11,8 +11,14 @@ from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
 from robotlab import File
+from robotlab.answers import (
+    is_acknowledgement,
+    is_courtesy,
+    is_verdict,
+    leaves_a_page,
+    read_yes_or_no,
+)
 from robotlab.answers import is_answer as is_usual_answer
-from robotlab.answers import is_courtesy, is_verdict, read_yes_or_no
 from robotlab_email.reading import signatures, subjects
 from robotlab_email.reading.edits import edits_in
 from robotlab_email.reading.lines import PICTURE
@@ -74,6 +80,8 @@ class Expected:
     filled_in: str | None = None
     #: That link picks a choice, and the question can wait for its writer to be asked.
     is_choice: bool = False
+    #: A page is open in the thread.
+    is_paged: bool = False
 
 
 @dataclass
@@ -152,7 +160,11 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     if not reply.message:  # They answered in the subject.
         reply.message, added = single_spaced(added), []
     reply.outside = [*added, "", *(row and f"> {row}" for row in above)]
-    if heeds_all and not _is_harmless(reply.whole):
+    said = _joined(reply.message)
+    if expected.is_paged and is_acknowledgement(said) and not read_yes_or_no(said):
+        # A page must not go on for the sake of a footer that we have never seen.
+        reply.besides, reply.outside = _cautions(reply.besides), _cautions(reply.outside)
+    elif heeds_all and not _is_harmless(reply.whole):
         # Words may be drawn in what looks like a logo.
         shown = {*reply.message, *reply.besides}
         logos = [row for row in rows if row.startswith(PICTURE) and row not in shown]
@@ -186,10 +198,19 @@ def _as_filled_in(rows: list[str], answer: str, writer: Names, heeds_all: bool) 
     else:
         kept = [one for one in kept if answer in one or not _is_banner(one)]
         typed = list(takewhile(lambda row: not _is_of_a_signature(row.strip(), writer), under))
-        added = [*_paragraphs(typed), *filter(telling, _paragraphs(under[len(typed) :]))]
-        kept += [one for one in added if not (_is_legal(one) or _is_banner(one))]
+        kept += [one for one in _paragraphs(typed) if not (_is_legal(one) or _is_banner(one))]
+        kept += filter(_is_a_caution, _paragraphs(under[len(typed) :]))
         rows = "\n\n".join([*kept, beside.strip()]).split("\n")
     return rows if answer in rows else [answer, "", *rows]
+
+
+def _cautions(rows: Sequence[str]) -> list[str]:
+    kept = filter(_is_a_caution, _paragraphs(rows[:_MOST_ROWS]))
+    return [*"\n\n".join(kept).split("\n"), *rows[_MOST_ROWS:]]
+
+
+def _is_a_caution(text: str) -> bool:
+    return (telling(text) or leaves_a_page(text)) and not (_is_legal(text) or _is_banner(text))
 
 
 def _is_of_a_signature(row: str, writer: Names) -> bool:

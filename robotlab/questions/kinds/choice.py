@@ -20,7 +20,9 @@ class Choice(QuestionKind):
         start = " ".join(words) + " "
         if any(start.startswith(tidy(choice) + " ") for choice in [*ask.choices, *ask.words]):
             return True
-        return ask.priority != "page" and len(words) == 1 and words[0].rstrip(")").isdigit()
+        if ask.priority == "page":
+            return not ask.optional and reply.utterance.claims_a_page
+        return len(words) == 1 and words[0].rstrip(")").isdigit()
 
     def buttons(self, ask: Ask) -> list[Button]:
         return [Button(label, f"choice-{n}") for n, label in enumerate(ask.choices)]
