@@ -33,8 +33,6 @@ class Kind(StrEnum):
     CLAIM = auto()
     #: Says that a page is for someone else: "I am driving".
     UNAVAILABLE = auto()
-    #: May stand beside an "ack": "disk", "restarting". A `CLAIM` that is one too only promises.
-    WORK = auto()
     #: A greeting, thanks or a sign-off, which a name may follow.
     GREETING = auto()
     #: Ends a talk with a robot: "thanks", "stop".

@@ -15,9 +15,7 @@ _AGAINST = (Kind.DOUBT, Kind.OBJECTION)
 _NEGATIVE = (Kind.NEGATION, Kind.NO, Kind.REJECT)
 _HEDGES = (*_AGAINST, Kind.CONDITION, Kind.NEGATION)
 #: Looked for only where they matter, or "let me check it" would hide the doubt in it.
-_ON_DEMAND = frozenset(
-    {Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.WORK, Kind.REASON, Kind.DISMISSAL}
-)
+_ON_DEMAND = frozenset({Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.REASON, Kind.DISMISSAL})
 _BEFORE_A_REASON = re.compile(
     r"\s*[:,.!—–，。、：！،\n][\s:,.!—–-]*|\s+-+\s+|\s+(?=because\b)|(?<=[👎❌])\s+", re.IGNORECASE
 )
@@ -88,14 +86,7 @@ class Utterance:
         """It says "I have it", and nothing before or after takes that away."""
         if self.leaves_a_page or not self.claims_a_page:
             return False
-        clauses = self._parse(self._text, Kind.ACK, Kind.CLAIM, Kind.WORK)
-        if any(map(_takes_away, clauses)):
-            return False
-        # There is no end to the ways of leaving, so beside a mere "ack" or a promise, what is
-        # unknown is a doubt.
-        claims = [phrase for phrase in _flat(clauses) if phrase.is_a(Kind.CLAIM)]
-        is_at_work = any(not phrase.is_a(Kind.ACK, Kind.WORK) for phrase in claims)
-        return is_at_work or all(map(_is_about_the_work, clauses))
+        return not any(map(_takes_away, self._parse(self._text, Kind.ACK, Kind.CLAIM)))
 
     @property
     def leaves_a_page(self) -> bool:
@@ -258,18 +249,9 @@ def _claims(clause: Clause, opens: bool) -> bool:
 
 
 def _takes_away(clause: Clause) -> bool:
-    """This undoes an "I have it": "not", "if I can", "but I can't", "Chi will look"."""
-    if all(phrase.is_a(*_NEGATIVE) or phrase.text == "?" for phrase in clause):
+    """This undoes an "I have it": "not", "but I can't", "infra will look"."""
+    if all(phrase.is_a(Kind.CONDITION, *_NEGATIVE) or phrase.text == "?" for phrase in clause):
         return True
     if any(not one.kinds - {Kind.NAME} and two.is_a(Kind.CLAIM) for one, two in pairwise(clause)):
         return True
-    objects = clause[0].is_a(Kind.DOUBT) and _has(clause[1:], *_NEGATIVE)
-    return objects or _has(clause, Kind.CONDITION)
-
-
-def _is_about_the_work(clause: Clause) -> bool:
-    """As "db is out of disk" is, and "at the dentist" is not. One unknown word may name a thing."""
-    rest = [phrase for phrase in clause if not phrase.is_a(Kind.YES, Kind.ACK, Kind.WORK)]
-    if _asks(clause) or _has(rest, Kind.NAME, Kind.DOUBT, *_NEGATIVE):
-        return False
-    return not rest or (len(rest) == 1 and _has(clause[: clause.index(rest[0])], Kind.WORK))
+    return clause[0].is_a(Kind.DOUBT) and _has(clause[1:], *_NEGATIVE, Kind.CONDITION)
