@@ -49,7 +49,7 @@ class Doubt:
         lines = (f"    {line.removeprefix('> ')}".rstrip() for line in shown.split("\n"))
         return (
             "These words came with your answer:\n\n" + "\n".join(lines) + "\n\n"
-            f'If all of them are only a signature, a logo or a banner, reply "{FOOTER}". Your '
+            f'If all of them are only a signature, a footer or a banner, reply "{FOOTER}". Your '
             "answer then counts, and you are not asked about them again. If you meant any of "
             "them, reply with the answer that you want to give."
         )

@@ -86,16 +86,7 @@ class Replies:
         )
         reply = await asyncio.to_thread(read_reply, mail, tokens.untagged(mail.subject), expected)
         reply.unread += filter(None, [received.cut])
-        plain = replace(reply, logos=[])
-        is_for_another = plain.whole.startswith("/") or LABEL.search(plain.whole)
-        return plain if _is_a_page_or_broadcast(thread) and not is_for_another else reply
-
-
-def _is_a_page_or_broadcast(thread: Thread) -> bool:
-    """Nothing that is open here takes a yes, a choice that can wait, or free text."""
-    taps = [tap for tap in thread.taps if tap.question in thread.open]
-    can_wait = any(thread.open.values()) or any(t.is_choice or is_verdict(t.label) for t in taps)
-    return bool(taps) and not can_wait
+        return reply
 
 
 def _weigh(received: Received, thread: Thread, reply: Reply, reply_to: str | None) -> Said:

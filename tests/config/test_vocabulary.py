@@ -19,7 +19,7 @@ async def test_a_team_s_words_and_names_combine_with_the_built_in_ones():
         await thread.say("ben", "Kyllä, kiitos Chi 🙂")
         await thread.say("ben", "yellow card")
         assert "is withdrawn" in thread.last
-        await thread.say("chi", "OK, go for launch!", to_bot=True)
+        await thread.say("chi", "OK, go for launch!")
         await thread.say("ben", "go for launch tomorrow")
         assert "1 of 2 approvals (chi)" in thread
         await thread.say("ben", "kylla")

@@ -2,10 +2,9 @@
 
 import html
 import textwrap
-from datetime import timedelta
 from email.message import EmailMessage
 from email.policy import SMTP
-from email.utils import format_datetime, make_msgid, parsedate_to_datetime
+from email.utils import make_msgid
 
 WHEN = "Mon, 4 Jan 2027 at 09:00"
 
@@ -25,13 +24,10 @@ def new_mail(sender, to, subject, text, markup=None):
     return mail
 
 
-def reply_to(letter, sender, text, client, after=60):
-    """It is dated `after` so many seconds, since a person takes a while and a test does not."""
+def reply_to(letter, sender, text, client):
     subject = letter.subject if letter.subject.startswith("Re:") else f"Re: {letter.subject}"
     to = letter["Reply-To"] or letter["From"]
     mail = new_mail(sender, to, subject, *CLIENTS[client](letter, text))
-    written = parsedate_to_datetime(letter["Date"]) + timedelta(seconds=after)
-    mail.replace_header("Date", format_datetime(written))
     mail["In-Reply-To"] = letter["Message-ID"]
     mail["References"] = f"{letter['References'] or ''} {letter['Message-ID']}".strip()
     return mail

@@ -96,36 +96,23 @@ async def test_a_tapped_yes_is_asked_about_any_unknown_words(office, ana, ben):
     assert await outcome(office, run) == "A: rejected"
 
 
+async def respond(person, letter, text, headers=None):
+    mail = clients.new_mail(person.address, letter.sender, letter.subject, text)
+    await person.send(mail, {"In-Reply-To": letter["Message-ID"]} if headers is None else headers)
+
+
 async def test_an_unmarked_responders_yes_approves_nothing(office, ana):
     await office.start()
     run, question = await ask(office, ana)
+    await respond(ana, question, "Yes")
+    await respond(ana, await ana.wait_for("looked automatic"), "Yes")
+    await ana.wait_for("looked automatic", count=2)
     await office.advance("5m")
-    # One was written at once and held up on the way. No mail program's Reply made the other.
-    await ana.send(clients.reply_to(question, ana.address, "Yes", "gmail", after=2))
-    await ana.send(clients.new_mail(ana.address, question.sender, question.subject, "Yes"))
-    told = await ana.wait_for("looked automatic", count=2)
-    bare = clients.new_mail(ana.address, told.sender, told.subject, "Yes")
-    await ana.send(bare, {"In-Reply-To": told["Message-ID"], "Date": "soon"})
+    await respond(ana, question, "Yes", headers={})  # No mail program's Reply made this.
     await ana.wait_for("looked automatic", count=3)
     assert await office.open_questions() == ["Ship A?"]
-    bare = clients.new_mail(ana.address, told.sender, told.subject, "Yes")
-    await ana.send(bare, {"In-Reply-To": question["Message-ID"], "Date": None})
-    assert await outcome(office, run) == "A: approved"
-
-
-async def test_the_time_of_submission_counts_and_not_the_writers_slow_clock(office, ana):
-    async def reply(*hops):
-        mail = clients.reply_to(question, ana.address, "Yes", "gmail", after=5)
-        for protocol, time in hops:
-            mail["Received"] = f"by mx.test with {protocol} id 1; 4 Jan 2027 {time} +0000 (UTC)"
-        await ana.send(mail)
-
-    await office.start()
-    run, question = await ask(office, ana)
     await office.advance("1m")
-    await reply(("ESMTPSA", "09:00:55"), ("ESMTP", "09:00:05"))  # A responder's, held up.
-    await ana.wait_for("looked automatic")
-    await reply(("ESMTP", "09:00:56"), ("ESMTPSA", "09:00:55"))
+    await respond(ana, question, "Yes")
     assert await outcome(office, run) == "A: approved"
 
 
@@ -142,57 +129,13 @@ async def test_a_responder_takes_no_page_and_a_hasty_person_can_withdraw(office,
     for command, text in (("alarm", "db1 is down"), ("where", "Which region?")):
         await office.platform.start(command, "")
         asked = await ana.wait_for(text)
-        await ana.send(clients.reply_to(asked, ana.address, "We are looking into it.", "plain", 1))
+        await respond(ana, asked, "We are looking into it.")
         await ana.wait_for("looked automatic", thread=asked)
     _, question = await ask(office, ana, "A ana,ben 2")
     await ana.tap(question, "Approve")
-    await ana.send(clients.reply_to(question, ana.address, "wait, let me check", "plain", after=9))
+    await respond(ana, question, "wait, let me check")
     await ana.wait_for("is withdrawn")
     assert len(await office.open_questions()) == 3
-
-
-async def test_a_logo_is_asked_about_once_and_another_picture_in_its_place_again(office, ana):
-    async def reply(letter, text, content, name):
-        markup = f'<p>{text}</p><p>Ana</p><img src="cid:p"><blockquote>{letter.html}</blockquote>'
-        mail = clients.new_mail(ana.address, letter.sender, f"Re: {letter.subject}", None, markup)
-        mail.add_related(content, "image", "png", cid="<p>", filename=name)
-        await ana.send(mail, {"In-Reply-To": letter["Message-ID"], "Date": later})
-
-    later = "Mon, 04 Jan 2027 09:05:00 +0000"
-    await office.start()
-    run, question = await ask(office, ana)
-    await reply(question, "Yes", b"Acme", "image001.png")
-    await reply(await ana.wait_for("[Picture: image001.png"), "footer", b"Acme", "image002.png")
-    assert await outcome(office, run) == "A: approved"
-    run, question = await ask(office, ana, "B")
-    await reply(question, "Yes", b"only staging", "image001.png")
-    await ana.wait_for("[Picture: image001.png", thread=question)
-    assert await office.open_questions() == ["Ship B?"]
-    await reply(question, "Yes", b"Acme", "Outlook-x1k2.png")
-    assert await outcome(office, run) == "B: approved"
-
-
-async def test_a_logo_delays_no_answer_to_a_page_but_one_that_names_an_approval(office, bot, ana):
-    @bot.command()
-    async def alarm(ctx: Context):
-        choices = ["Acknowledge", "Escalate"]
-        return (await ctx.page("db1 is down", steps=[("ana", "1h")], choices=choices)).value
-
-    async def reply(text):
-        markup = f'<p>{text}</p><p>Ana</p><img src="https://cdn.test/logo.png">'
-        mail = clients.new_mail(ana.address, page.sender, f"Re: {page.subject}", None, markup)
-        await ana.send(mail, {"In-Reply-To": page["Message-ID"]})
-
-    await office.start()
-    await ask(office, ana)
-    [approval] = await office.platform.questions()
-    run = await office.platform.start("alarm", "")
-    page = await ana.wait_for("db1 is down")
-    await office.advance("1m")
-    await reply(f"{approval.id} approve")
-    await reply("Escalate")
-    assert await outcome(office, run) == "Escalate"
-    assert await office.open_questions() == ["Ship A?"]
 
 
 async def test_a_remark_in_the_signature_below_a_tapped_choice_is_asked_about(office, bot, ana):

@@ -1,7 +1,7 @@
 """All that is new in a reply, sorted into the answer and whatever else came with it.
 
 Dropping a line can turn "yes, but" into "yes". So a line is dropped only if it is a courtesy, the
-writer's name, title or contact details, or words or a picture that the writer has called a footer.
+writer's name, title or contact details, or words that the writer has called a footer.
 """
 
 import hashlib
@@ -14,11 +14,9 @@ from robotlab import File
 from robotlab.answers import (
     is_acknowledgement,
     is_courtesy,
-    is_verdict,
     leaves_a_page,
     read_yes_or_no,
 )
-from robotlab.answers import is_answer as is_usual_answer
 from robotlab_email.reading import signatures, subjects
 from robotlab_email.reading.edits import edits_in
 from robotlab_email.reading.lines import PICTURE
@@ -42,7 +40,6 @@ _UNNAMED = re.compile(
     r"#\w{8}\]|cid:\S++|outlook-\w++|[\W\d_]|picture|image|img|inline|png|jpe?g|gif"
     r"|linkedin|twitter|facebook|instagram|youtube|github"
 )
-_DIGEST = re.compile(rf"(?:> )?{PICTURE}\[Picture: .* (#\w{{8}})\]")
 _URL = re.compile(r"https?://([\w.-]*+)\S*+")
 _BANNER = re.compile(
     rf"\W*+(?:caution|warning|attention|achtung|{subjects.EXTERNAL})\b"
@@ -91,8 +88,6 @@ class Reply:
     besides: list[str] = field(default_factory=list)
     #: What is new in the subject, and in the quote above our text.
     outside: list[str] = field(default_factory=list)
-    #: Those that are not yet known, each after an empty row.
-    logos: list[str] = field(default_factory=list)
     #: What could not be read, each as a sentence.
     unread: list[str] = field(default_factory=list)
     quotes_a_part: bool = False
@@ -111,12 +106,11 @@ class Reply:
     @property
     def whole(self) -> str:
         """What it says to a question. With anything unknown in it, this is never a plain yes."""
-        partial = f"[{_PARTIAL}]" * self.quotes_a_part
-        return _joined([self.text, "", *self.outside, *self.logos, "", partial])
+        return _joined([self.text, "", *self.outside, "", f"[{_PARTIAL}]" * self.quotes_a_part])
 
     def apart_from(self, is_answer: IsAnswer | None) -> tuple[str, list[str]]:
         """The answer, and each other paragraph. With None, the answer is the whole message."""
-        rows = [*self.message, "", *self.besides, "", *self.outside, *self.logos]
+        rows = [*self.message, "", *self.besides, "", *self.outside]
         if is_answer is None:
             return _joined(self.message), _paragraphs(rows[len(self.message) :])
         head = rows[:_MOST_ROWS]
@@ -131,8 +125,6 @@ def fingerprint(text: str) -> str:
 
 
 def _essence(row: str) -> bytes:
-    if picture := _DIGEST.fullmatch(row):  # Its name may be new in each mail.
-        return picture[1].encode()
     plain = _URL.sub(r"\1", LINK.sub("", row)) if len(row) < _LONGEST_ROW else ""
     return (letters(plain) or row).encode()
 
@@ -142,12 +134,10 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     writer = Names.of(" ".join([expected.person, *mail.header("from")[:1]]))
     bot = Names.of(expected.bot)
     rows = list(mail.lines.rows)
-    tapped = expected.filled_in
-    heeds_all = tapped is None or expected.is_choice or bool(read_yes_or_no(tapped))
-    if tapped is not None:
+    if (tapped := expected.filled_in) is not None:
+        heeds_all = expected.is_choice or bool(read_yes_or_no(tapped))
         rows = _as_filled_in(rows, tapped, writer, heeds_all)
-    rows = _unknown(rows, expected.footers)
-    reply = _sorted(rows, writer, bot, expected.is_answer)
+    reply = _sorted(_unknown(rows, expected.footers), writer, bot, expected.is_answer)
     kept = "\n".join([*reply.message, *reply.besides])
     pictures = zip(mail.picture_words, mail.pictures, strict=True)
     reply.pictures = [picture for words, picture in pictures if words in kept]
@@ -164,24 +154,12 @@ def read_reply(mail: Mail, subject: str, expected: Expected) -> Reply:
     if expected.is_paged and is_acknowledgement(said) and not read_yes_or_no(said):
         # A page must not go on for the sake of a footer that we have never seen.
         reply.besides, reply.outside = _cautions(reply.besides), _cautions(reply.outside)
-    elif heeds_all and not _is_harmless(reply.whole):
-        # Words may be drawn in what looks like a logo.
-        shown = {*reply.message, *reply.besides}
-        logos = [row for row in rows if row.startswith(PICTURE) and row not in shown]
-        for logo in [*logos, *(PICTURE + words for words in mail.web_pictures)]:
-            reply.logos += ["", *_unknown([logo], expected.footers)]
 
     reply.unread = [f"The attachment {name[:100]} was not read." for name in mail.files[:10]]
     reply.quotes_a_part = edits.is_partial
     if mail.reaction:  # With a "not" in it, this would take back an earlier yes.
         reply.unread.append("That was a reaction. An answer is written in words.")
     return reply
-
-
-def _is_harmless(text: str) -> bool:
-    """Thanks, a no or an "ack", none of which should have to wait."""
-    is_known = is_verdict(text) or is_usual_answer(text)
-    return is_courtesy(text) or (is_known and not read_yes_or_no(text))
 
 
 def _as_filled_in(rows: list[str], answer: str, writer: Names, heeds_all: bool) -> list[str]:

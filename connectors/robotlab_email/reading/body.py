@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 
 from robotlab import File
 from robotlab_email.reading.lines import PICTURE, Line, plain_lines
-from robotlab_email.reading.markup import html_lines, is_emoji
+from robotlab_email.reading.markup import html_lines
 from robotlab_email.reading.mime import Part, decode_header
 from robotlab_email.reading.words import listed
 
@@ -25,8 +25,6 @@ _NO_FILES = listed(
     "application/pgp-signature, application/pkcs7-signature, application/x-pkcs7-signature, "
     "application/pgp-keys, text/vnd.google.email-reaction+json"
 )
-# Without its query, which may be new in each mail.
-_ON_THE_WEB = re.compile(r"https?://([^/?#]*+)[^?#]*+", re.IGNORECASE)
 _CARDS = ("text/vcard", "text/x-vcard")
 # In a winmail.dat, the attribute that holds the name of a file packed into it.
 _PACKED_FILE = re.compile(rb"\x02\x10\x80\x01\x00.{4}([^\0]{1,200})", re.DOTALL)
@@ -40,8 +38,6 @@ class Body:
         self.files: list[str] = []
         #: The small pictures in the text, which may be logos, by the words that stand for them.
         self.pictures: dict[str, File] = {}
-        #: The words that stand for each picture that the mail shows from the web.
-        self.web_pictures: list[str] = []
         #: The sender's own contact card, which some programs add to every mail.
         self.cards: list[File] = []
         self._sender = parseaddr(mail.header("from"))[1].lower()
@@ -104,7 +100,7 @@ class Body:
         return self._tags <= _MOST_TAGS
 
     def _picture(self, source: str, alt: str) -> str:
-        """Only a picture that is in the mail has a line. One on the web is known by its address."""
+        """Only a picture that is in the mail has a line. Nobody pastes one that is on the web."""
         if source.startswith("data:") and len(source) > _LARGEST_LOGO:
             self.files.append(alt or "a picture")
             self.attachments.append(_embedded(source))
@@ -112,21 +108,14 @@ class Body:
             return self._describe(alt, _embedded(source), source.encode())
         elif part := self._unplaced.pop(source.removeprefix("cid:"), None):
             return self._describe(f"{_name(part)} {alt}", _file(part))
-        elif (address := _ON_THE_WEB.match(source)) and not is_emoji(alt):
-            digest = hashlib.sha256(address[0].encode()).hexdigest()
-            self.web_pictures.append(_words_for(alt.strip() or address[1], digest))
         return ""
 
     def _describe(self, name: str, file: File, source: bytes = b"") -> str:
         """Programs give all pictures one name. The digest tells a new one from a known one."""
         digest = hashlib.sha256(source).hexdigest() if source else file.digest
-        words = _words_for(name, digest)
+        words = f"[Picture: {' '.join(name[:80].split())} #{digest[:8]}]"
         self.pictures[words] = file
         return words
-
-
-def _words_for(name: str, digest: str) -> str:
-    return f"[Picture: {' '.join(name[:80].split())} #{digest[:8]}]"
 
 
 def _is_small_picture(part: Part) -> bool:

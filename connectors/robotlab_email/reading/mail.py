@@ -39,8 +39,6 @@ class Mail:
     pictures: tuple[File, ...] = ()
     #: What stands for each of those pictures in `lines`.
     picture_words: tuple[str, ...] = ()
-    #: The same for those that it shows from the web, which have no line.
-    web_pictures: tuple[str, ...] = ()
     #: False if the mail is too long or too intricate to be read to its end.
     is_whole: bool = True
     #: Why delivery failed for good. None for a delay notice or a delivery receipt.
@@ -95,7 +93,6 @@ def _read(mail: Part) -> Mail:
         attachments=tuple(body.attachments),
         pictures=tuple(file for words, file in body.pictures.items() if words in shown),
         picture_words=tuple(words for words in body.pictures if words in shown),
-        web_pictures=tuple(dict.fromkeys(body.web_pictures)),
         cards=tuple(body.cards),
         is_whole=body.is_whole,
         failure=bounce.failure if bounce else None,

@@ -22,8 +22,6 @@ _QUOTE_NAME = "quote"
 _QUOTE_STARTS = listed("divrplyfwdmsg, olk_src_body_section")
 _HIDDEN = re.compile(r";(?:display:none|mso-hide:all|opacity:0(?![.\d]*[1-9]))")
 _FLAT = re.compile(r";(?:max-)?height:0(?![.\d]*[1-9])")
-# A picture of this size only tells its sender that the mail was opened.
-_SPECK = re.compile(r";(?:width|height):[01](?:px)?(?![^;!])")
 # Unlike those above, these are inherited only until an inner element sets them again.
 _INKS = {
     re.compile(r";font-size:([^;!]*+)"): re.compile(r"0[.0]*+[a-z%]*+"),
@@ -189,7 +187,7 @@ class _Page:
             self._pieces.append(" ")
         elif tag == "img":
             shown = self._picture(element.source, element.alt)
-            if is_emoji(element.alt):
+            if element.alt.strip() and not re.search(r"\w", element.alt):
                 self.add_text(element.alt)  # An emoji, sent as a picture.
             elif shown:
                 self._end_line()
@@ -217,7 +215,6 @@ class _Page:
         named = tag == "div" and values.get("name") == _QUOTE_NAME
         quote = set_off or named or bool(_QUOTE.search(f"{classes} {values.get('id', '')}"))
         href = values.get("href", "")
-        size = f"{style};width:{values.get('width')};height:{values.get('height')}"
         return _Element(
             tag,
             block,
@@ -236,7 +233,7 @@ class _Page:
             link=href if href.startswith("http") and len(href) <= 2000 else outer.link,
             wraps="gmail_quote" in classes,
             starts_quote=values.get("id", "").lower() in _QUOTE_STARTS and not outer.quoted,
-            source="" if _SPECK.search(size) else values.get("src", ""),
+            source=values.get("src", ""),
             alt=values.get("alt", ""),
         )
 
@@ -268,10 +265,6 @@ class _Page:
             self._pieces, self._links = [], {}
         if spaced and self._lines and self._lines[-1].text:
             self._lines.append(Line(""))
-
-
-def is_emoji(alt: str) -> bool:
-    return bool(alt.strip()) and not re.search(r"\w", alt)
 
 
 def _hides(style: str) -> bool:

@@ -228,30 +228,7 @@ def test_what_is_added_to_the_subject_is_part_of_the_reply(subject, added):
 def with_picture(html, size=100, name="image.png"):
     message = compose(html=html)
     message.add_related(b"x" * size, "image", "png", cid="<p@1>", filename=name)
-    return reply_in(read_mail(message.as_bytes())).text
-
-
-@pytest.mark.parametrize(
-    "image",
-    [
-        '<img src="https://cdn.test/a.png?n=1">',
-        '<img alt="logo" src="data:image/png;base64,eA==">',
-    ],
-)
-def test_an_unknown_logo_stops_a_yes_but_no_rejection_and_no_thanks(image):
-    def signed(text, **headers):
-        return read(html=f"{text}<p>Ana Silva</p>{image}", **headers)
-
-    answer, (words,) = reply_in(signed("Yes")).apart_from(is_answer)
-    assert answer == "Yes" and not approves(said(signed("Yes")))
-    assert not approves(said(signed("Thanks", Subject="Approved - Re: Build 41")))
-    assert said(signed("Yes"), footers=[fingerprint(words)]) == "Yes"
-    assert [said(signed(text)) for text in ("No", "Thanks", "ack")] == ["No", "Thanks", "ack"]
-
-
-@pytest.mark.parametrize("rest", ['width="1" height="1"', 'style="height: 0px"', 'alt="👍"'])
-def test_a_tracking_pixel_or_an_emoji_has_no_words_in_it(rest):
-    assert approves(said(read(html=f'Yes <img src="https://cdn.test/7f3a" {rest}>')))
+    return said(read_mail(message.as_bytes()))
 
 
 def test_a_picture_is_a_logo_only_if_it_is_small_and_in_the_signature():
