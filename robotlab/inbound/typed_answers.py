@@ -155,27 +155,17 @@ class TypedAnswer:
         return bool(voted)
 
     def note_aside(self) -> None:
-        """Once a person has talked beside a question that takes a yes, a mere yes may be for them.
-
-        Any talk will do: people ask without a question mark, and say "ok" to what asks nothing.
-        """
+        """Once someone has asked something here, a mere yes may be for them."""
         first = [
             question
             for question in self._live
             if question.status == "open" and kind_of(question).acts_on_a_yes
             if self._at < question.asides.get(self._by, inf)
         ]
-        for question in first if first and self._is_talk() else ():
-            question.asides[self._by] = self._at
-            self._uow.tx.put(question)
-
-    def _is_talk(self) -> bool:
-        text = self._message.text.strip()
-        for question in self._live:
-            text = _without_label(text, question.id)
-        if Utterance(text, self._vocabulary).is_courtesy:
-            return bool(self._message.files)
-        return not any(self._answers(q, text) for q in self._live if not kind_of(q).takes_any_text)
+        if first and Utterance(self._message.text, self._vocabulary).is_a_question:
+            for question in first:
+                question.asides[self._by] = self._at
+                self._uow.tx.put(question)
 
     def hint(self) -> None:
         """Tell someone who was asked, in private and once, that this changed nothing."""

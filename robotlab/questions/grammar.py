@@ -48,6 +48,8 @@ class Kind(StrEnum):
     TALK = auto()
     #: Asks, even with no question mark: "please confirm".
     REQUEST = auto()
+    #: Makes a question of the clause that it begins: "is", "did you".
+    INTERROGATIVE = auto()
     #: Hesitates, restricts or takes back: "wait", "only".
     DOUBT = auto()
     #: Names trouble: "too risky".

@@ -15,7 +15,11 @@ _AGAINST = (Kind.DOUBT, Kind.OBJECTION)
 _NEGATIVE = (Kind.NEGATION, Kind.NO, Kind.REJECT)
 _HEDGES = (*_AGAINST, Kind.CONDITION, Kind.NEGATION)
 #: Looked for only where they matter, or "let me check it" would hide the doubt in it.
-_ON_DEMAND = frozenset({Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.REASON, Kind.DISMISSAL})
+_ON_DEMAND = frozenset(
+    {Kind.ACK, Kind.CLAIM, Kind.UNAVAILABLE, Kind.REASON, Kind.DISMISSAL, Kind.INTERROGATIVE}
+)
+# Not the mark in a link.
+_QUESTION_MARK = re.compile(r"\?(?!\w)|[？؟]")
 _BEFORE_A_REASON = re.compile(
     r"\s*[:,.!—–，。、：！،\n][\s:,.!—–-]*|\s+-+\s+|\s+(?=because\b)|(?<=[👎❌])\s+", re.IGNORECASE
 )
@@ -58,6 +62,14 @@ class Utterance:
         harmless = all(phrase.is_a(Kind.YES, Kind.AGREEABLE, Kind.NAME) for phrase in phrases)
         chats = len(self._clauses) == 1 and phrases[0].is_a(Kind.TALK)
         return (harmless or chats) and not self.doubts
+
+    @property
+    def is_a_question(self) -> bool:
+        """In chat, people often leave the mark out."""
+        clauses = self._parse(self._text, Kind.INTERROGATIVE)
+        unnamed = [[one for one in clause if one.kinds != {Kind.NAME}] for clause in clauses]
+        begins_so = any(_has(clause[:1], Kind.INTERROGATIVE) for clause in unnamed)
+        return begins_so or bool(_QUESTION_MARK.search(self._text))
 
     @property
     def is_casual(self) -> bool:

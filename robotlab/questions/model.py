@@ -144,7 +144,7 @@ class QuestionState(Ask):
     votes: dict[str, Vote] = field(default_factory=dict)
     #: When each person last doubted an approval. A yes of theirs from before then cannot count.
     doubts: dict[str, float] = field(default_factory=dict)
-    #: When each person first talked in its thread, if it acts on a yes.
+    #: When each person first asked something of their own in its thread, if it acts on a yes.
     asides: dict[str, float] = field(default_factory=dict)
     #: By writer. No gate opens past one of these without being confirmed.
     unplaced: dict[str, Unplaced] = field(default_factory=dict)

@@ -67,7 +67,7 @@ async def test_a_yes_is_taken_back_and_can_be_given_again(lab, thread, take_back
     await take_back(thread)
     assert "Your approval is withdrawn" in thread.last
     assert thread.messages[-1].mentions == ["ben"]
-    await thread.say("chi", "approve")
+    await thread.say("chi", "yes")
     assert await voters(lab) == ["chi"]
     await thread.click("ben", "Approve")
     assert thread.last == "approved"
@@ -206,7 +206,9 @@ async def test_a_hint_that_cannot_be_delivered_makes_nobody_unreachable(lab):
     ("talk", "yes"),
     [
         ("is staging green", "yes"),
-        ("The diff: https://git.example.com/compare?from=1", "👍"),
+        ("Ben, how is the migration? Did it finish", "looks good"),
+        ("hey ben did the migration finish", "👍"),
+        ("mind if I restart staging", "sure"),
         ("can I restart staging meanwhile?", "go ahead"),
     ],
 )
@@ -224,8 +226,11 @@ async def test_a_yes_that_may_answer_a_colleague_does_not_approve(lab, talk, yes
     assert thread.last == "approved"
 
 
-async def test_a_colleagues_answer_or_thanks_asks_for_no_reply(lab, thread):
-    await thread.say("ana", "thanks Ben!")
+@pytest.mark.parametrize(
+    "talk", ["The diff: https://git.example.com/compare?from=1", "staging is green", "thanks Ben!"]
+)
+async def test_talk_that_asks_nothing_leaves_a_yes_alone(lab, thread, talk):
+    await thread.say("ana", talk)
     await thread.say("chi", "yes")
     assert thread.last == "approved"
 
